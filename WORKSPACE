@@ -1,0 +1,13 @@
+workspace(name = "fanfare")
+
+# Bazel would download these for its built-in rules. Fanfare needs none of their content, so an empty stand-in
+# keeps the build offline. A project that depends on Fanfare never reads this file.
+[local_repository(
+    name = name,
+    path = "tools/bazel/offline",
+) for name in [
+    "remote_coverage_tools",
+    "rules_cc",
+    "rules_java",
+    "rules_python",
+]]

@@ -1,0 +1,107 @@
+// A node's settings. Load them from YAML or fill them in by name; each field is the YAML key of the same name, which
+// docs/configuration.md describes. These are plain values: any thread may use its own copy.
+#pragma once
+
+#include <fanfare/error.h>
+#include <fanfare/export.h>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fanfare {
+
+// A duration that never runs out.
+inline constexpr std::chrono::nanoseconds kNever = std::chrono::nanoseconds::max();
+
+enum class TransportKind { kUdp, kVerbs, kXdp };
+enum class JoinMethod { kRdmaCm, kDirect };
+enum class XdpMode { kAuto, kZeroCopy, kNative, kGeneric };
+enum class Redundancy { kMirror, kFailover, kBalance };
+enum class Threading { kDedicated, kCaller };
+enum class Idle { kAdaptive, kSpin };
+enum class Delivery { kReliable, kBestEffort };
+enum class SlowSubscriber { kWait, kSkip };
+enum class Priority { kLow, kNormal, kHigh };
+
+// One HCA port or network interface. A UDP rail that names neither an interface nor a subnet is on loopback.
+struct RailConfig {
+  TransportKind transport = TransportKind::kUdp;
+  std::string interface;
+  std::string subnet;
+  std::optional<int> cpu;
+  std::optional<uint32_t> packet_size;  // By default 1024 on verbs, otherwise 1472.
+  uint8_t traffic_class = 0;
+  std::optional<uint8_t> hop_limit;
+
+  // UDP and XDP.
+  uint16_t udp_port = 17380;
+  uint64_t socket_buffer = 4 << 20;
+  bool send_offload = true;
+  bool receive_offload = true;
+
+  // Verbs.
+  JoinMethod join = JoinMethod::kRdmaCm;
+  std::string device;
+  uint8_t port = 1;
+  std::optional<uint16_t> pkey;
+  std::optional<uint8_t> service_level;
+  std::optional<int> gid_index;
+  uint32_t receive_queue = 4096;
+
+  // XDP.
+  XdpMode xdp_mode = XdpMode::kAuto;
+  std::vector<int> queues;  // By default all of the card's.
+};
+
+// The settings of every topic that `pattern` matches best.
+struct TopicConfig {
+  std::string pattern = "**";
+  std::optional<uint32_t> channels;  // By default each topic is its own channel.
+  std::optional<uint32_t> group;
+  std::optional<uint64_t> buffer;  // By default 8 MiB.
+  Delivery delivery = Delivery::kReliable;
+  SlowSubscriber slow_subscriber = SlowSubscriber::kWait;
+  std::chrono::nanoseconds evict_after = std::chrono::seconds{5};
+  std::chrono::nanoseconds lifespan = kNever;
+  Priority priority = Priority::kNormal;
+  std::optional<uint64_t> rate_limit;   // Bytes a second.
+  uint64_t repair_budget = 256 << 20;  // Bytes a second.
+  bool timestamps = false;
+  std::string type;
+};
+
+struct MetricsConfig {
+  std::string listen;  // "address:port" or "address:first-last". Empty serves nothing.
+};
+
+struct FANFARE_API Config {
+  // Each throws ConfigError, naming the file, line, key, value and cure.
+  static Config load(const std::string& path);
+  static Config parse(std::string_view yaml, const std::string& origin = "<string>");
+
+  // Throws ConfigError for settings that no host could run. A node calls this itself.
+  void validate() const;
+
+  std::string domain = "default";
+  std::string name;  // Shown by the tools. By default the program's.
+  uint32_t groups = 256;
+  std::string group_base;
+  uint32_t qkey = 0x01234567;
+  std::vector<RailConfig> rails;  // By default one: UDP on loopback.
+  Redundancy redundancy = Redundancy::kMirror;
+  Threading threading = Threading::kDedicated;
+  Idle idle = Idle::kAdaptive;
+  std::vector<int> housekeeping_cpus;
+  uint64_t memory_limit = uint64_t{4} << 30;
+  bool shared_memory = true;
+  std::string shared_memory_directory;
+  std::string shared_memory_group;
+  MetricsConfig metrics;
+  std::vector<TopicConfig> topics;  // By default any topic is allowed, with TopicConfig's defaults.
+};
+
+}  // namespace fanfare

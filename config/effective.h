@@ -1,0 +1,25 @@
+// What a setting means once its default is applied.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "config/limits.h"
+
+namespace fanfare {
+
+inline std::vector<RailConfig> effective_rails(const Config& config) {
+  return config.rails.empty() ? std::vector<RailConfig>(1) : config.rails;
+}
+
+inline uint32_t effective_packet_size(const RailConfig& rail) {
+  return rail.packet_size.value_or(rail.transport == TransportKind::kVerbs ? 1024 : 1472);
+}
+
+inline uint64_t effective_buffer(const TopicConfig& topic) {
+  return std::bit_ceil(std::max(topic.buffer.value_or(limits::kDefaultBufferBytes), limits::kMinBufferBytes));
+}
+
+}  // namespace fanfare

@@ -1,0 +1,22 @@
+// Every fixed bound that a user can meet. docs/guarantees.md says what happens at each.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace fanfare::limits {
+
+inline constexpr size_t kRails = 4;
+inline constexpr uint32_t kGroups = 16'384;
+inline constexpr uint32_t kChannelsPerPattern = 4096;
+inline constexpr size_t kNameBytes = 200;  // A domain, topic, pattern or type.
+inline constexpr uint32_t kMinPacketBytes = 512;
+inline constexpr uint32_t kMaxPacketBytes = 8972;
+inline constexpr uint64_t kMinBufferBytes = uint64_t{64} << 10;
+inline constexpr uint64_t kDefaultBufferBytes = uint64_t{8} << 20;
+inline constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 30;
+inline constexpr size_t kStreams = 8192;  // Published by one node, and heard by one node.
+inline constexpr size_t kSubscribersPerStream = 2048;
+inline constexpr size_t kLocalSubscribers = 64;  // That read one node's logs through shared memory.
+
+}  // namespace fanfare::limits

@@ -1,0 +1,23 @@
+// Topic names and patterns: dotted segments, where `*` is one segment and `**` zero or more.
+#pragma once
+
+#include <string_view>
+
+namespace fanfare {
+
+// Each throws ConfigError, saying what is wrong with the name. The functions below expect names that pass.
+void check_topic(std::string_view topic);
+void check_pattern(std::string_view pattern);
+
+bool has_wildcard(std::string_view pattern);
+
+// Allocates nothing, and is safe for any bytes in `topic`.
+bool matches(std::string_view pattern, std::string_view topic);
+
+// Whether some topic matches both.
+bool overlaps(std::string_view a, std::string_view b);
+
+// True only if `outer` matches every topic that `inner` does.
+bool covers(std::string_view outer, std::string_view inner);
+
+}  // namespace fanfare

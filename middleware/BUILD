@@ -1,0 +1,9 @@
+package_group(
+    name = "layers_above",
+    packages = [
+        "//",
+        "//middleware/...",
+        "//tests/...",
+        "//tools/...",
+    ],
+)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <fanfare/export.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace fanfare {
+
+// Later releases may add kinds and causes.
+enum class EventKind {
+  // For a subscriber, in stream order.
+  kStreamStarted,   // Delivery starts at `sequence`. Also when a vanished stream comes back.
+  kLoss,            // `count` messages from `sequence` on will never be delivered.
+  kStreamEnded,     // The publisher closed it. `sequence` is one past its last message.
+  kStreamVanished,  // The publisher died or fell silent. Whatever it sent from `sequence` on is unknown.
+
+  // For a subscriber.
+  kStreamRefused,  // Following it would pass a limit.
+
+  // For a publisher. `text` names the process.
+  kSubscriberJoined,  // Also when an evicted one has caught up.
+  kSubscriberLeft,
+  kSubscriberEvicted,
+
+  // For both.
+  kMismatch,  // A peer's settings differ. `text` gives both values.
+  kRailDown,  // The port is down, a join failed, or a peer is heard only on other rails.
+  kRailUp,
+};
+
+enum class LossCause {
+  kNone,
+  kNetwork,         // Lost on the way, and not repaired while the publisher still held it.
+  kSlowSubscriber,  // The subscriber fell a whole buffer behind.
+  kExpired,         // Its `lifespan` ran out first.
+  kPublisherGone,   // The publisher went away before repairing it.
+  kPassedOver,      // By Subscriber::jump_to_newest.
+};
+
+// Its views live until the handler returns. Fields that do not apply to the kind are empty or zero.
+struct Event {
+  EventKind kind = EventKind::kStreamStarted;
+  std::string_view channel;
+  uint64_t stream = 0;
+  uint64_t sequence = 0;
+  uint64_t count = 0;
+  LossCause cause = LossCause::kNone;
+  int rail = 0;           // An index into Config::rails.
+  std::string_view text;  // Holds no control characters.
+};
+
+// One line for a person. Any thread.
+FANFARE_API std::string to_string(const Event& event);
+FANFARE_API std::string_view to_string(LossCause cause);
+
+}  // namespace fanfare

@@ -1,0 +1,153 @@
+// The sending end. A publisher, its topics and its loans are used by one thread at a time. Only calls that take a
+// timeout, `topic` and the destructor can wait.
+#pragma once
+
+#include <fanfare/callback.h>
+#include <fanfare/event.h>
+#include <fanfare/export.h>
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+namespace fanfare {
+
+namespace detail {
+class Outlet;
+class PublisherState;
+struct TopicState;
+}  // namespace detail
+
+enum class [[nodiscard]] Status {
+  kOk,             // Queued.
+  kBackPressured,  // The buffer is full. Nothing was queued; try again.
+  kTooLarge,       // More than `max_message_size`. Raise the topic's `buffer`.
+  kClosed,         // The publisher is closed, or the loan is spent.
+  kLoanOpen,       // Publish or drop the channel's open loan first.
+  kNeedsTopic,     // The publisher was opened on a pattern. Publish through `topic(name)`.
+};
+
+FANFARE_API std::string_view to_string(Status status);
+
+// With `threading: caller`, kMore leaves the message for the next publish without it, or the next poll, so that
+// messages share packets. Dedicated threads batch by themselves.
+enum class Send { kNow, kMore };
+
+// Room for one message in the publisher's buffer, to fill in place. Dropping it sends nothing. It must not outlive its
+// publisher.
+class FANFARE_API Loan {
+ public:
+  Loan(Loan&& other) noexcept;
+  Loan& operator=(Loan&& other) noexcept;
+  ~Loan();
+
+  Status status() const { return status_; }
+  explicit operator bool() const { return status_ == Status::kOk; }
+
+  // Aligned to 8 bytes, and valid until the loan is published or dropped. Empty if it was refused.
+  std::span<std::byte> bytes() const { return bytes_; }
+
+  // Keeps only the first `size` bytes.
+  void shrink(size_t size) { bytes_ = bytes_.first(size < bytes_.size() ? size : bytes_.size()); }
+
+  Status publish(Send send = Send::kNow);
+
+ private:
+  friend class Topic;
+  Loan(Status status, detail::Outlet* outlet, std::span<std::byte> bytes)
+      : status_(status), outlet_(outlet), bytes_(bytes) {}
+
+  Status status_;
+  detail::Outlet* outlet_;
+  std::span<std::byte> bytes_;
+};
+
+// A cheap, copyable handle on one topic. Valid until its publisher is destroyed.
+class FANFARE_API Topic {
+ public:
+  // Copies the message into the buffer. Never waits.
+  Status publish(std::span<const std::byte> message, Send send = Send::kNow) const;
+  Status publish(std::string_view text, Send send = Send::kNow) const {
+    return publish(std::as_bytes(std::span{text}), send);
+  }
+
+  // Waits out back-pressure for up to `timeout`.
+  Status publish(std::span<const std::byte> message, std::chrono::nanoseconds timeout, Send send = Send::kNow) const;
+
+  [[nodiscard]] Loan loan(size_t size) const;
+  [[nodiscard]] Loan loan(size_t size, std::chrono::nanoseconds timeout) const;
+
+  std::string_view name() const;
+  size_t max_message_size() const;
+
+ private:
+  friend class Publisher;
+  explicit Topic(const detail::TopicState* state) : state_(state) {}
+
+  const detail::TopicState* state_;
+};
+
+// How closing went, counted in subscribers.
+struct DrainResult {
+  size_t complete = 0;  // Have every message since they joined.
+  size_t lost = 0;      // Lost some.
+  size_t evicted = 0;
+  size_t behind = 0;     // Still lacked some at the deadline.
+  bool all_sent = true;  // False if messages never left, as when every rail is down.
+
+  bool ok() const { return all_sent && lost + evicted + behind == 0; }
+};
+
+class FANFARE_API Publisher {
+ public:
+  Publisher(Publisher&& other) noexcept;
+  Publisher& operator=(Publisher&& other) noexcept;
+
+  // Closes with a timeout of one second, unless closed already.
+  ~Publisher();
+
+  // Resolves a topic that the publisher's pattern matches; keep the handle. Throws Error.
+  Topic topic(std::string_view name);
+
+  // As on Topic, for a publisher that was opened on one topic.
+  Status publish(std::span<const std::byte> message, Send send = Send::kNow) { return own_.publish(message, send); }
+  Status publish(std::string_view text, Send send = Send::kNow) { return own_.publish(text, send); }
+  Status publish(std::span<const std::byte> message, std::chrono::nanoseconds timeout, Send send = Send::kNow) {
+    return own_.publish(message, timeout, send);
+  }
+  [[nodiscard]] Loan loan(size_t size) { return own_.loan(size); }
+  [[nodiscard]] Loan loan(size_t size, std::chrono::nanoseconds timeout) { return own_.loan(size, timeout); }
+  size_t max_message_size() const { return own_.max_message_size(); }
+
+  // How many subscribers follow at least one of its channels. Observers do not count.
+  size_t subscriber_count() const;
+  [[nodiscard]] bool wait_for_subscribers(size_t count, std::chrono::nanoseconds timeout);
+
+  // Passes on the events since the last call and returns how many. Optional: unread events harm nothing.
+  template <std::invocable<const Event&> OnEvent>
+  size_t poll(OnEvent&& on_event) {
+    auto call = [&](const Event& event) { on_event(event); };
+    return poll_events(detail::Callback<Event>::to(call));
+  }
+
+  // Stops taking messages and waits, for up to `timeout`, until every subscriber has them all. A stream younger than
+  // 250 ms first waits out that age, for subscribers that it has yet to hear from. Later calls repeat the answer.
+  DrainResult close(std::chrono::nanoseconds timeout = std::chrono::seconds{10});
+
+  // The first half of `close`, for an event loop: stops taking messages and says whether `close` would return at once.
+  [[nodiscard]] bool drain();
+
+ private:
+  friend class Node;
+  explicit Publisher(std::unique_ptr<detail::PublisherState> state);
+  size_t poll_events(detail::Callback<Event> on_event);
+
+  std::unique_ptr<detail::PublisherState> state_;
+  Topic own_;
+};
+
+}  // namespace fanfare

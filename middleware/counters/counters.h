@@ -1,0 +1,148 @@
+// The counter table. Tests, Prometheus and the tools all read these.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+namespace fanfare {
+
+// Each row: enumerator, name, unit, scope, meaning. The directory sends a row's index, so rows are only ever appended.
+// clang-format off
+#define FANFARE_COUNTERS(ROW) \
+  ROW(kMessagesPublished, "messages_published", kCount, kChannel, "Messages accepted from publishers.") \
+  ROW(kBytesPublished, "published_bytes", kBytes, kChannel, "Payload bytes accepted from publishers.") \
+  ROW(kBackPressured, "back_pressured", kCount, kChannel, "Times that a publisher ran into a full buffer.") \
+  ROW(kBackPressureTime, "back_pressure_time", kNanoseconds, kChannel, "Time from a refused publish to the next accepted one.") \
+  ROW(kEvictions, "evictions", kCount, kChannel, "Subscribers that stopped holding a publisher back, after evict_after.") \
+  ROW(kMessagesDelivered, "messages_delivered", kCount, kChannel, "Messages passed to handlers.") \
+  ROW(kBytesDelivered, "delivered_bytes", kBytes, kChannel, "Payload bytes passed to handlers.") \
+  ROW(kLostNetwork, "lost_network", kCount, kChannel, "Messages lost on the way and not repaired in time.") \
+  ROW(kLostSlowSubscriber, "lost_slow_subscriber", kCount, kChannel, "Messages lost because a subscriber fell a whole buffer behind.") \
+  ROW(kLostExpired, "lost_expired", kCount, kChannel, "Messages whose lifespan ran out before they arrived.") \
+  ROW(kLostPublisherGone, "lost_publisher_gone", kCount, kChannel, "Messages whose publisher went away before repairing them.") \
+  ROW(kPassedOver, "passed_over", kCount, kChannel, "Messages that a subscriber chose to jump over.") \
+  ROW(kStreamsVanished, "streams_vanished", kCount, kChannel, "Streams whose publisher died or fell silent without closing.") \
+  ROW(kDataPacketsSent, "data_packets_sent", kCount, kChannelRail, "Packets of new data sent by multicast.") \
+  ROW(kDataBytesSent, "data_sent_bytes", kBytes, kChannelRail, "Log bytes in those packets.") \
+  ROW(kHeartbeatsSent, "heartbeats_sent", kCount, kChannelRail, "Heartbeats sent. Several may share a packet.") \
+  ROW(kStatusesReceived, "statuses_received", kCount, kChannelRail, "Status reports received from subscribers.") \
+  ROW(kNaksReceived, "naks_received", kCount, kChannelRail, "NAK packets received.") \
+  ROW(kNaksAnswered, "naks_already_answered", kCount, kChannelRail, "NAKed ranges ignored because a repair was on its way.") \
+  ROW(kNaksTooLate, "naks_too_late", kCount, kChannelRail, "NAKs for data that the log no longer offers.") \
+  ROW(kUnicastRepairs, "unicast_repairs", kCount, kChannelRail, "Repair packets sent to one node.") \
+  ROW(kMulticastRepairs, "multicast_repairs", kCount, kChannelRail, "Repair packets sent to the group.") \
+  ROW(kRepairBytesSent, "repair_sent_bytes", kBytes, kChannelRail, "Log bytes in repair packets.") \
+  ROW(kRepairsOverBudget, "repairs_over_budget", kCount, kChannelRail, "NAKed ranges put off or refused because a repair budget was spent.") \
+  ROW(kPacingStalls, "pacing_stalls", kCount, kChannelRail, "Times that sending paused for a receive queue.") \
+  ROW(kFailovers, "failovers", kCount, kChannelRail, "Times that a standby rail began to carry a stream.") \
+  ROW(kSubscribersRefused, "subscribers_refused", kCount, kChannelRail, "Status reports ignored because the stream has its limit of subscribers.") \
+  ROW(kNaksSent, "naks_sent", kCount, kChannelRail, "NAK packets sent.") \
+  ROW(kNakRetries, "nak_retries", kCount, kChannelRail, "Ranges asked for again.") \
+  ROW(kGaps, "gaps", kCount, kChannelRail, "Holes noticed in a stream.") \
+  ROW(kRepairsReceived, "repairs_received", kCount, kChannelRail, "Repair packets that filled a hole.") \
+  ROW(kDuplicates, "duplicates", kCount, kChannelRail, "Data or repair packets that brought nothing new.") \
+  ROW(kWindowDrops, "window_drops", kCount, kChannelRail, "Packets dropped because a subscriber's window was full.") \
+  ROW(kMalformedRecords, "malformed_records", kCount, kChannelRail, "Records with impossible headers, which were discarded.") \
+  ROW(kPacketsSent, "packets_sent", kCount, kRail, "Packets of every kind sent.") \
+  ROW(kBytesSent, "sent_bytes", kBytes, kRail, "Bytes in those packets.") \
+  ROW(kPacketsReceived, "packets_received", kCount, kRail, "Packets of every kind received.") \
+  ROW(kBytesReceived, "received_bytes", kBytes, kRail, "Bytes in those packets.") \
+  ROW(kMalformedPackets, "malformed_packets", kCount, kRail, "Packets dropped because they could not be parsed.") \
+  ROW(kUnknownVersionPackets, "unknown_version_packets", kCount, kRail, "Packets dropped because of their wire version.") \
+  ROW(kForeignPackets, "foreign_packets", kCount, kRail, "Packets for another domain, or a channel or stream not followed here.") \
+  ROW(kEarlyPacketDrops, "early_packet_drops", kCount, kRail, "Packets dropped while their stream's window was being made.") \
+  ROW(kSendQueueFull, "send_queue_full", kCount, kRail, "Times that the device's send queue filled.") \
+  ROW(kSendDrops, "send_drops", kCount, kRail, "Packets that could not be sent: no link, no route yet, or a stuck queue.") \
+  ROW(kReceiveDrops, "receive_drops", kCount, kRail, "Packets dropped at a full socket or receive ring.") \
+  ROW(kQkeyViolations, "qkey_violations", kCount, kRail, "Packets that the port dropped for their Q_Key.") \
+  ROW(kRailFailures, "rail_failures", kCount, kRail, "Times that the port went down.") \
+  ROW(kRailRebuilds, "rail_rebuilds", kCount, kRail, "Times that the queue pair or sockets were made anew.") \
+  ROW(kQueueOverflows, "queue_overflows", kCount, kRail, "Notes between threads dropped at a full queue. Each is repeated later.") \
+  ROW(kStreamsRefused, "streams_refused", kCount, kNode, "Streams not followed because of a limit.") \
+  ROW(kMismatches, "mismatches", kCount, kNode, "Disagreements found with a peer's settings.") \
+  ROW(kEventsDropped, "events_dropped", kCount, kNode, "Events about rails and peers that nobody polled for. Never a loss event.") \
+  ROW(kLocalStreams, "local_streams", kCount, kNode, "Streams followed through shared memory.")
+// clang-format on
+
+enum class Counter : uint8_t {
+#define FANFARE_ENUMERATOR(id, ...) id,
+  FANFARE_COUNTERS(FANFARE_ENUMERATOR)
+#undef FANFARE_ENUMERATOR
+};
+
+struct CounterInfo {
+  enum class Unit { kCount, kBytes, kNanoseconds };
+  enum class Scope { kNode, kRail, kChannel, kChannelRail };
+
+  Counter counter;
+  std::string_view name;
+  Unit unit;
+  Scope scope;
+  std::string_view meaning;
+};
+
+inline constexpr std::array kCounterTable{
+#define FANFARE_INFO(id, name, unit, scope, meaning) \
+  CounterInfo{Counter::id, name, CounterInfo::Unit::unit, CounterInfo::Scope::scope, meaning},
+    FANFARE_COUNTERS(FANFARE_INFO)
+#undef FANFARE_INFO
+};
+
+// A histogram of durations. Bucket i counts those above bucket i - 1's bound, up to 2^i µs; the last is unbounded.
+struct HistogramValues {
+  static constexpr size_t kBuckets = 22;
+
+  std::array<uint64_t, kBuckets> buckets{};
+  uint64_t sum_nanoseconds = 0;
+};
+
+// A reading of every counter, which can be summed with others.
+struct CounterValues {
+  std::array<uint64_t, kCounterTable.size()> values{};
+  HistogramValues durations;  // Repair times in a rail's counters; delivery latencies in a channel's.
+
+  uint64_t operator[](Counter counter) const { return values[static_cast<size_t>(counter)]; }
+  uint64_t& operator[](Counter counter) { return values[static_cast<size_t>(counter)]; }
+
+  CounterValues& operator+=(const CounterValues& other) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] += other.values[i];
+    for (size_t i = 0; i < HistogramValues::kBuckets; ++i) durations.buckets[i] += other.durations.buckets[i];
+    durations.sum_nanoseconds += other.durations.sum_nanoseconds;
+    return *this;
+  }
+};
+
+// One thread's counters. With one writer, counting needs no locked instruction. Any thread may read.
+class alignas(64) Counters {
+ public:
+  void add(Counter counter, uint64_t amount = 1) { bump(values_[static_cast<size_t>(counter)], amount); }
+
+  void observe(std::chrono::nanoseconds duration) {
+    const uint64_t nanoseconds = duration.count() > 0 ? duration.count() : 1;
+    const size_t bucket = std::bit_width((nanoseconds - 1) / 1000);
+    bump(buckets_[bucket < buckets_.size() ? bucket : buckets_.size() - 1], 1);
+    bump(sum_nanoseconds_, nanoseconds);
+  }
+
+  CounterValues read() const {
+    CounterValues reading;
+    for (size_t i = 0; i < values_.size(); ++i) reading.values[i] = values_[i].load(kRelaxed);
+    for (size_t i = 0; i < buckets_.size(); ++i) reading.durations.buckets[i] = buckets_[i].load(kRelaxed);
+    reading.durations.sum_nanoseconds = sum_nanoseconds_.load(kRelaxed);
+    return reading;
+  }
+
+ private:
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+  static void bump(std::atomic<uint64_t>& value, uint64_t amount) { value.store(value.load(kRelaxed) + amount, kRelaxed); }
+
+  std::array<std::atomic<uint64_t>, kCounterTable.size()> values_{};
+  std::array<std::atomic<uint64_t>, HistogramValues::kBuckets> buckets_{};
+  std::atomic<uint64_t> sum_nanoseconds_{};
+};
+
+}  // namespace fanfare

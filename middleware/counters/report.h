@@ -1,0 +1,84 @@
+// A snapshot of one node, for its metrics and for the directory.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "middleware/counters/counters.h"
+#include "transport/clock.h"
+
+namespace fanfare {
+
+struct RailReport {
+  std::string name;
+  TransportKind transport = TransportKind::kUdp;
+  uint32_t packet_size = 0;
+  bool up = false;
+  uint32_t silent_peers = 0;  // Nodes heard on another rail but not on this one.
+  uint64_t receive_queue_capacity = 0;
+  uint64_t receive_queue_low_water = 0;
+  Duration longest_pause{};  // Between polls in about the last minute, not counting sleep.
+  CounterValues counters;
+};
+
+// A subscriber as a publisher sees it.
+struct FollowerReport {
+  uint64_t subscriber = 0;
+  uint64_t node = 0;
+  std::string process;  // "name (host, pid N)", or as much as is known.
+  uint64_t lag_bytes = 0;
+  uint64_t naks = 0;
+  bool evicted = false;
+  bool lost_messages = false;
+  bool local = false;  // Through shared memory.
+};
+
+struct StreamReport {
+  uint64_t stream = 0;
+  uint64_t buffer_bytes = 0;
+  uint64_t buffer_used_bytes = 0;  // Still needed by a rail or a subscriber that holds the publisher back.
+  std::vector<FollowerReport> followers;
+};
+
+// A channel that the node publishes or subscribes to.
+struct ChannelReport {
+  std::string name;
+  std::string entry;           // The pattern of the `topics` entry that applies.
+  uint32_t channel_count = 0;  // That entry's `channels`, or 0.
+  uint32_t group_index = 0;
+  std::string type;
+  std::vector<StreamReport> streams;  // Published here.
+  uint32_t subscribers = 0;
+  uint32_t observers = 0;
+  CounterValues counters;                    // Of scope kChannel.
+  std::vector<CounterValues> rail_counters;  // Of scope kChannelRail, by rail.
+};
+
+struct NodeReport {
+  uint64_t node = 0;
+  std::string domain;
+  std::string name;
+  std::string host;
+  uint32_t pid = 0;
+  uint32_t groups = 0;
+  uint32_t qkey = 0;
+  uint64_t config_hash = 0;  // Equal for equal effective settings.
+  uint64_t memory_bytes = 0;
+  uint64_t memory_limit = 0;
+  CounterValues counters;  // Of scope kNode.
+  std::vector<RailReport> rails;
+  std::vector<ChannelReport> channels;
+  std::vector<std::string> patterns;  // Subscribed to, as the subscribers wrote them.
+};
+
+// Another node's latest announcement. Its text came from the network.
+struct PeerReport {
+  NodeReport report;
+  Instant heard_at;
+  Duration uptime{};  // On the peer's clock, when it took the report. Rates are differences over this.
+};
+
+}  // namespace fanfare

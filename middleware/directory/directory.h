@@ -1,0 +1,72 @@
+// The directory: nodes announce their channels and settings to one group per domain. It serves wildcards, mismatch
+// reports, rail health and the tools. Like the rest of the protocol it touches neither network nor clock. Control
+// thread only.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "middleware/counters/report.h"
+#include "transport/transport.h"
+
+namespace fanfare {
+
+class Directory {
+ public:
+  // What the directory needs from its node, and tells it.
+  class Host {
+   public:
+    virtual ~Host() = default;
+
+    virtual NodeReport report() = 0;
+
+    // Sends what follows the ControlHeader of one packet. Returns false if the rail's queue is full.
+    virtual bool announce(size_t rail, Bytes body) = 0;
+
+    // A peer is heard for the first time, or again after it was forgotten.
+    virtual void on_peer(uint64_t node) = 0;
+
+    // A peer publishes this topic on a channel of its own. Said for each announcement, so it repeats.
+    virtual void on_topic(const std::string& topic) = 0;
+
+    // Said once for each peer and disagreement. `channel` is this node's, or empty if all are concerned.
+    virtual void on_mismatch(const std::string& channel, const std::string& text) = 0;
+
+    // A peer is heard on other rails but not on this one, or is heard on it again.
+    virtual void on_rail_silence(size_t rail, bool silent, const std::string& text) = 0;
+  };
+
+  // `body_limits` holds, for each rail, the most that `announce` takes.
+  Directory(Host& host, uint64_t node, std::vector<size_t> body_limits, Instant now);
+  ~Directory();
+
+  // The node's channels or patterns have changed: announce at once, and repeat soon in case that is lost.
+  void changed(Instant now);
+
+  // Asks every peer to announce at once.
+  void query(Instant now);
+
+  // Tells the peers, without waiting, that this node is closing.
+  void farewell();
+
+  // Returns false if the body is malformed.
+  bool on_packet(size_t rail, uint64_t node, Bytes body, Instant now);
+
+  // Sends what is due, forgets silent peers, and returns when to call again.
+  Instant run(Instant now);
+
+  std::vector<PeerReport> peers() const;
+  std::vector<std::string> topics() const;  // All that peers publish on channels of their own.
+  uint32_t silent_peers(size_t rail) const;
+
+  // "name (host, pid N)", free of control characters, or empty for a node that it has not heard.
+  std::string describe(uint64_t node) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,25 @@
+// What Fanfare's own tools and tests may do with a node, beyond the public API.
+#pragma once
+
+#include <fanfare/node.h>
+
+#include <functional>
+#include <vector>
+
+#include "middleware/counters/report.h"
+#include "transport/transport.h"
+
+namespace fanfare::detail {
+
+struct NodeAccess {
+  // A node whose rails come from `open_rail`.
+  static Node open(const Config& config, LogHandler on_log, const TransportFactory& open_rail);
+
+  // Returns a function that any thread may call for the node's state. Once the node is gone, it gives an empty report.
+  static std::function<NodeReport()> reporter(const Node& node);
+
+  // What the directory says of the other nodes in the domain.
+  static std::vector<PeerReport> peers(const Node& node);
+};
+
+}  // namespace fanfare::detail

@@ -1,0 +1,7 @@
+[filegroup(
+    name = name,
+    visibility = ["//visibility:public"],
+) for name in [
+    "coverage_report_generator",
+    "lcov_merger",
+]]

@@ -1,0 +1,19 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = [
+    "//middleware:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+    "//transport:__subpackages__",
+])
+
+fanfare_library(
+    name = "contract",
+    hdrs = [
+        "clock.h",
+        "descriptor.h",
+        "group.h",
+        "transport.h",
+    ],
+    deps = ["//config:settings"],
+)

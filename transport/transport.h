@@ -1,0 +1,129 @@
+// The datagram contract. A transport moves bursts of datagrams to a group or a peer, may lose, repeat or reorder them,
+// and knows nothing of topics or repair.
+//
+// It has two sides, which run at the same time on two threads. The data side belongs to whoever drives the rail: it
+// never waits, locks, allocates or throws. The control side belongs to the control thread. A transport heals itself:
+// when a port or device comes back, it rebuilds what it must and joins its groups again.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "transport/clock.h"
+#include "transport/group.h"
+
+namespace fanfare {
+
+using Bytes = std::span<const std::byte>;
+
+// Where a unicast reply goes. Learnt from a received datagram, and opaque outside the transport that made it.
+struct PeerAddress {
+  std::array<uint64_t, 3> words{};
+
+  friend bool operator==(const PeerAddress&, const PeerAddress&) = default;
+};
+
+// One datagram: `header` then `payload`, together at most the rail's packet size. `send` copies both.
+struct Outgoing {
+  const PeerAddress* peer = nullptr;  // Null sends to `group`.
+  uint32_t group = 0;                 // A Group::index.
+  Bytes header;
+  Bytes payload;
+};
+
+// `bytes` may end in zeros that the sending transport added, to make a burst's datagrams equally long.
+struct Incoming {
+  Bytes bytes;
+  PeerAddress from;
+};
+
+// A member that receives may send too. It also receives its own datagrams, and those of others on its host.
+enum class Membership { kNone, kSend, kReceive };
+
+struct LinkEvent {
+  enum class Kind {
+    kUp,           // Only after kDown.
+    kDown,         // Also from the first `maintain`, if the port starts down.
+    kJoinFailed,   // The transport keeps trying.
+    kKeyMismatch,  // Q_Key violations are rising, or a join was refused in a way that suggests another key.
+    kNote,         // For the log.
+  };
+  Kind kind;
+  std::string text;  // The cause and, where there is one, the cure.
+};
+
+// Totals since the transport was opened, across rebuilds.
+struct LinkCounters {
+  uint64_t send_drops = 0;     // Accepted by `send` but not sent: no link, no route yet, or an error.
+  uint64_t receive_drops = 0;  // Dropped at a full receive queue, where the link tells.
+  uint64_t qkey_violations = 0;
+  uint64_t rebuilds = 0;
+  uint64_t receive_queue_low_water = 0;  // The fewest free receive slots, in packets, in about the last minute.
+};
+
+class Transport {
+ public:
+  static constexpr size_t kMaxSendBurst = 64;
+
+  virtual ~Transport() = default;
+
+  // ---- Data side.
+
+  // Takes up to kMaxSendBurst datagrams in order and returns how many. It stops short only when the device's queue is
+  // full. A datagram that cannot be sent for any other reason is taken, dropped and counted.
+  virtual size_t send(std::span<const Outgoing> burst) = 0;
+
+  // What has arrived, valid until the next call.
+  virtual std::span<const Incoming> receive() = 0;
+
+  // Whether the link is up and this group is joined. Cheap enough to ask before each burst.
+  virtual bool can_send(uint32_t group) = 0;
+
+  // Says that datagrams to this peer will follow, so that its route can be made ready.
+  virtual void expect(const PeerAddress& peer) = 0;
+
+  // Bytes sent that the device has yet to put on the wire. Asking repeatedly must see it drain.
+  virtual size_t backlog() = 0;
+
+  // How many full-sized datagrams can wait for `receive` without loss.
+  virtual uint32_t receive_capacity() = 0;
+
+  // Call before sleeping. Returns false if there is work already. Otherwise `receive_descriptor` becomes readable when
+  // the data side should run again.
+  virtual bool arm() = 0;
+
+  // ---- Control side.
+
+  // Asks for a membership, replacing the group's last. It takes effect in this call or a later `maintain`.
+  virtual void set_membership(const Group& group, Membership membership) = 0;
+
+  // Whether the membership last asked for is in effect.
+  virtual bool joined(const Group& group) = 0;
+
+  // Serves joins, routes and port events, and returns when to call again. Call it sooner if `control_descriptor` is
+  // readable. It returns promptly: a look-up that can take a second runs on a thread that it starts.
+  virtual Instant maintain(Instant now, std::vector<LinkEvent>& events) = 0;
+
+  virtual LinkCounters counters() = 0;
+
+  // ---- Either side. These never change.
+
+  virtual int receive_descriptor() const = 0;
+  virtual int control_descriptor() const = 0;
+
+  // Short and fit for a label, such as "udp:eth0" or "verbs:mlx5_0/1".
+  virtual std::string name() const = 0;
+};
+
+// Opens one rail of a configuration. Throws Error, naming the cause and the cure. A port that is down is no error.
+using TransportFactory = std::function<std::unique_ptr<Transport>(const Config&, const RailConfig&)>;
+
+}  // namespace fanfare
