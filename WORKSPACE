@@ -11,3 +11,10 @@ workspace(name = "fanfare")
     "rules_java",
     "rules_python",
 ]]
+
+# Debian's GoogleTest archives are for the host, so a cross build compiles the sources that come with them.
+new_local_repository(
+    name = "googletest_source",
+    build_file = "//tools/bazel:googletest.BUILD",
+    path = "/usr/src/googletest",
+)

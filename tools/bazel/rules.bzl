@@ -18,11 +18,46 @@ def fanfare_library(name, copts = [], **kwargs):
 def fanfare_binary(name, copts = [], **kwargs):
     native.cc_binary(name = name, copts = COPTS + copts, **kwargs)
 
-def fanfare_test(name, copts = [], linkopts = [], **kwargs):
+def fanfare_test(name, copts = [], linkopts = [], deps = [], **kwargs):
     """A GoogleTest program. Optimising its own source would triple the time to compile it."""
     native.cc_test(
         name = name,
         copts = COPTS + ["-O0", "-U_FORTIFY_SOURCE"] + copts,
-        linkopts = linkopts + ["-lgmock", "-lgtest_main", "-lgtest", "-pthread"],
+        linkopts = linkopts + select({
+            "//tools/bazel:gtest_from_source": ["-pthread"],
+            "//conditions:default": ["-lgmock", "-lgtest_main", "-lgtest", "-pthread"],
+        }),
+        deps = deps + select({
+            "//tools/bazel:gtest_from_source": ["@googletest_source//:gtest_main"],
+            "//conditions:default": [],
+        }),
+        **kwargs
+    )
+
+def fanfare_fuzzer(name, corpus = [], dictionary = None, runs = 20000, args = [], copts = [], linkopts = [], **kwargs):
+    """A libFuzzer program, for --config=asan or --config=fuzz. As a test it makes a short run with a fixed seed.
+
+    Args:
+      name: The target. Its `srcs` define LLVMFuzzerTestOneInput.
+      corpus: Files to start from, one input each.
+      dictionary: A file of tokens in libFuzzer's format.
+      runs: How many inputs the test tries.
+      args: More libFuzzer flags.
+      copts: As for cc_test.
+      linkopts: As for cc_test.
+      **kwargs: As for cc_test.
+    """
+    flags = ["-seed=1", "-runs={}".format(runs)]
+    if corpus:
+        flags.append("-seed_inputs=" + ",".join(["$(rootpath {})".format(seed) for seed in corpus]))
+    if dictionary:
+        flags.append("-dict=$(rootpath {})".format(dictionary))
+    native.cc_test(
+        name = name,
+        args = flags + args,
+        copts = COPTS + copts,
+        data = corpus + ([dictionary] if dictionary else []),
+        linkopts = linkopts + ["-fsanitize=fuzzer"],
+        tags = ["fuzz"],
         **kwargs
     )
