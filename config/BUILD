@@ -19,10 +19,66 @@ fanfare_library(
 )
 
 fanfare_library(
-    name = "settings",
-    hdrs = [
-        "effective.h",
-        "limits.h",
-    ],
+    name = "limits",
+    hdrs = ["limits.h"],
+)
+
+fanfare_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
     deps = [":public_headers"],
+)
+
+fanfare_library(
+    name = "units",
+    srcs = ["units.cc"],
+    hdrs = ["units.h"],
+    deps = [
+        ":public_headers",
+        ":text",
+    ],
+)
+
+fanfare_library(
+    name = "pattern",
+    srcs = ["pattern.cc"],
+    hdrs = ["pattern.h"],
+    deps = [
+        ":limits",
+        ":text",
+    ],
+)
+
+fanfare_library(
+    name = "settings",
+    hdrs = ["effective.h"],
+    deps = [
+        ":limits",
+        ":pattern",
+        ":public_headers",
+    ],
+)
+
+# All that a node needs. It leaves out yaml-cpp, so that the protocol builds for any target.
+fanfare_library(
+    name = "validate",
+    srcs = [
+        "config_hash.cc",
+        "keys.cc",
+        "validate.cc",
+    ],
+    hdrs = [
+        "config_hash.h",
+        "keys.h",
+        "setting_error.h",
+    ],
+    deps = [
+        ":limits",
+        ":pattern",
+        ":public_headers",
+        ":settings",
+        ":text",
+        ":units",
+    ],
 )

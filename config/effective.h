@@ -7,11 +7,19 @@
 #include <bit>
 
 #include "config/limits.h"
+#include "config/pattern.h"
 
 namespace fanfare {
 
 inline std::vector<RailConfig> effective_rails(const Config& config) {
   return config.rails.empty() ? std::vector<RailConfig>(1) : config.rails;
+}
+
+// In order of precedence: the first that matches a topic applies to it.
+inline std::vector<TopicConfig> effective_topics(const Config& config) {
+  std::vector<TopicConfig> topics = config.topics.empty() ? std::vector<TopicConfig>(1) : config.topics;
+  std::sort(topics.begin(), topics.end(), [](const auto& a, const auto& b) { return outranks(a.pattern, b.pattern); });
+  return topics;
 }
 
 inline uint32_t effective_packet_size(const RailConfig& rail) {

@@ -1,4 +1,5 @@
-// Topic names and patterns: dotted segments, where `*` is one segment and `**` zero or more.
+// Topic names and patterns: dotted segments, where `*` is one segment and `**` zero or more. A name is UTF-8
+// without control characters, whitespace or `#`. Any thread.
 #pragma once
 
 #include <string_view>
@@ -19,5 +20,9 @@ bool overlaps(std::string_view a, std::string_view b);
 
 // True only if `outer` matches every topic that `inner` does.
 bool covers(std::string_view outer, std::string_view inner);
+
+// Whether `a` applies rather than `b` to a topic that matches both. A total order, so that a file's order never
+// matters.
+bool outranks(std::string_view a, std::string_view b);
 
 }  // namespace fanfare

@@ -3,13 +3,18 @@
 
 #include <fanfare/config.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "transport/group.h"
 
 namespace fanfare {
+
+// XXH64 with seed 0. It is part of the wire contract: docs/topics.md.
+uint64_t hash_name(std::string_view name);
 
 // The unit of order and repair.
 struct Channel {
@@ -46,8 +51,17 @@ class TopicMap {
   bool is_open_ended(std::string_view pattern) const;
 
  private:
-  Config config_;
-  uint32_t domain_hash_ = 0;
+  Channel channel(std::string name, const TopicConfig& entry) const;
+  std::vector<const TopicConfig*> entries_for(std::string_view pattern) const;
+  [[noreturn]] void refuse_undeclared(std::string_view name) const;
+
+  std::string domain_;
+  uint32_t domain_hash_;
+  uint32_t groups_;
+  std::optional<uint32_t> group_base_;
+  std::vector<TopicConfig> entries_;  // Each outranks those after it.
+  std::unordered_map<std::string_view, const TopicConfig*> literal_entries_;
+  std::vector<const TopicConfig*> wildcard_entries_;
 };
 
 }  // namespace fanfare

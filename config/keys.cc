@@ -1,0 +1,275 @@
+#include "config/keys.h"
+
+#include <net/if.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "config/limits.h"
+#include "config/text.h"
+#include "config/units.h"
+
+namespace fanfare {
+namespace {
+
+// ---- The forms that a value can take. Each parses what it formats, and refuses what no host could run.
+
+struct Integer {
+  uint64_t least;
+  uint64_t most;
+
+  uint64_t parse(std::string_view text) const { return parse_integer(text, least, most); }
+  static std::string format(int64_t value) { return std::to_string(value); }
+};
+
+struct Qkey {
+  static uint64_t parse(std::string_view text) {
+    const uint64_t qkey = parse_integer(text, 0, std::numeric_limits<uint32_t>::max());
+    if (qkey >= 0x8000'0000) {
+      refuse(text, "is a controlled Q_Key (its high bit is set), which needs privilege; use one below 0x80000000");
+    }
+    return qkey;
+  }
+  static std::string format(uint64_t qkey) { return format_hex(qkey, 8); }
+};
+
+struct Pkey {
+  static uint64_t parse(std::string_view text) {
+    const uint64_t pkey = parse_integer(text, 1, 0xffff);
+    if (pkey == 0x8000) refuse(text, "names no partition; use a P_Key from the port's table, such as 0xffff");
+    return pkey;
+  }
+  static std::string format(uint64_t pkey) { return format_hex(pkey, 4); }
+};
+
+// A size or a rate.
+struct Amount {
+  uint64_t (*parse_any)(std::string_view);
+  std::string (*format)(uint64_t);
+  uint64_t least;
+  uint64_t most;
+
+  uint64_t parse(std::string_view text) const {
+    const uint64_t value = parse_any(text);
+    if (value < least || value > most)
+      refuse(text, "is out of range; write from " + format(least) + " to " + format(most));
+    return value;
+  }
+};
+
+constexpr uint64_t kKiB = 1 << 10;
+constexpr uint64_t kGiB = 1 << 30;
+constexpr uint64_t kPlenty = uint64_t{1} << 50;
+constexpr Amount kRate{parse_rate, format_rate, kKiB, kPlenty};
+constexpr Amount size(uint64_t least, uint64_t most) { return {parse_size, format_size, least, most}; }
+
+struct Period {
+  static std::chrono::nanoseconds parse(std::string_view text) {
+    const std::chrono::nanoseconds period = parse_duration(text);
+    if (period.count() == 0) refuse(text, "would run out at once; write a longer time, or never");
+    return period;
+  }
+  static std::string format(std::chrono::nanoseconds period) { return format_duration(period); }
+};
+
+struct Flag {
+  static bool parse(std::string_view text) {
+    for (const std::string_view yes : {"true", "True", "TRUE", "yes", "on"}) {
+      if (text == yes) return true;
+    }
+    for (const std::string_view no : {"false", "False", "FALSE", "no", "off"}) {
+      if (text == no) return false;
+    }
+    refuse(text, "is neither true nor false; write one of those");
+  }
+  static std::string format(bool flag) { return flag ? "true" : "false"; }
+};
+
+// An enumeration, with a word for each enumerator in the order of their declaration.
+struct Choice {
+  std::vector<std::string_view> words;
+
+  size_t parse(std::string_view text) const {
+    const auto found = std::find(words.begin(), words.end(), text);
+    if (found == words.end()) refuse(text, "is not a choice here; write " + one_of(words));
+    return found - words.begin();
+  }
+
+  template <typename Enum>
+  std::string format(Enum value) const {
+    const auto index = static_cast<size_t>(value);
+    return index < words.size() ? std::string{words[index]} : std::to_string(index);
+  }
+};
+
+// ---- What text must look like.
+
+void check_label(std::string_view text) {
+  if (!is_printable(text)) refuse(text, "has a control character or is not UTF-8; remove the bytes shown as \\xNN");
+  if (text.size() > limits::kNameBytes) {
+    refuse(text,
+           "is " + std::to_string(text.size()) + " bytes long; shorten it to " + std::to_string(limits::kNameBytes));
+  }
+}
+
+void check_word(std::string_view text) {
+  check_label(text);
+  if (has_whitespace(text)) refuse(text, "has whitespace; write one word");
+}
+
+void check_interface(std::string_view text) {
+  check_word(text);
+  if (text.size() >= IFNAMSIZ) refuse(text, "is too long for an interface; use a name that `ip link` lists");
+}
+
+void check_subnet(std::string_view text) {
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos) refuse(text, "has no prefix length; write it as in 10.2.0.0/24");
+  try {
+    parse_ipv4(text.substr(0, slash));
+    parse_integer(text.substr(slash + 1), 0, 32);
+  } catch (const ConfigError&) {
+    refuse(text, "is not an IPv4 subnet; write it as in 10.2.0.0/24");
+  }
+}
+
+void check_group_base(std::string_view text) {
+  const uint32_t address = parse_ipv4(text);
+  if (address < parse_ipv4("224.0.1.0") || address > parse_ipv4("239.255.255.255")) {
+    refuse(text, "is not a multicast address that a site may assign; use one such as 239.10.0.0");
+  }
+}
+
+void check_listen(std::string_view text) {
+  check_word(text);
+  const std::string cure = "write it as in 127.0.0.1:9464, or with a range of ports as in 0.0.0.0:9464-9479";
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || colon == 0) refuse(text, "needs an address and a port; " + cure);
+  const std::string_view ports = text.substr(colon + 1);
+  const size_t dash = ports.find('-');
+  try {
+    const uint64_t first = parse_integer(ports.substr(0, dash), 0, 65'535);
+    if (dash != std::string_view::npos) parse_integer(ports.substr(dash + 1), first, 65'535);
+  } catch (const ConfigError&) {
+    refuse(text, "does not end in a port or a rising range of ports; " + cure);
+  }
+}
+
+void check_directory(std::string_view text) {
+  check_label(text);
+  if (!text.starts_with('/')) refuse(text, "would depend on each process's working directory; write a path from /");
+}
+
+// ---- Binding a form to a field.
+
+template <typename Field, typename Form>
+Key key(std::string_view name, Field& field, const Form& form) {
+  return {name, Key::Shape::kWord, {form.format(field)}, [&field, form](std::string_view text) {
+            field = static_cast<Field>(form.parse(text));
+          }};
+}
+
+template <typename Value, typename Form>
+Key key(std::string_view name, std::optional<Value>& field, const Form& form) {
+  Key bound{name, Key::Shape::kWord, {}, [&field, form](std::string_view text) {
+              field = static_cast<Value>(form.parse(text));
+            }};
+  if (field) bound.values.push_back(form.format(*field));
+  return bound;
+}
+
+Key list_key(std::string_view name, std::vector<int>& field, Integer form) {
+  Key bound{name, Key::Shape::kList, {}, [&field, form](std::string_view text) {
+              field.push_back(static_cast<int>(form.parse(text)));
+            }};
+  for (const int item : field) bound.values.push_back(Integer::format(item));
+  return bound;
+}
+
+// Empty text is the same as none.
+Key text_key(std::string_view name, std::string& field, void (*check)(std::string_view)) {
+  Key bound{name, Key::Shape::kText, {}, [&field, check](std::string_view text) {
+              if (!text.empty()) check(text);
+              field = text;
+            }};
+  if (!field.empty()) bound.values.push_back(field);
+  return bound;
+}
+
+Key only_if(bool applies, Key bound) {
+  bound.applies = applies;
+  return bound;
+}
+
+constexpr Integer kCpu{0, CPU_SETSIZE - 1};
+
+}  // namespace
+
+std::vector<Key> keys_of(Config& config) {
+  return {
+      text_key("domain", config.domain, check_word),
+      text_key("name", config.name, check_label),
+      key("groups", config.groups, Integer{1, limits::kGroups}),
+      text_key("group_base", config.group_base, check_group_base),
+      key("qkey", config.qkey, Qkey{}),
+      key("redundancy", config.redundancy, Choice{{"mirror", "failover", "balance"}}),
+      key("threading", config.threading, Choice{{"dedicated", "caller"}}),
+      key("idle", config.idle, Choice{{"adaptive", "spin"}}),
+      list_key("housekeeping_cpus", config.housekeeping_cpus, kCpu),
+      key("memory_limit", config.memory_limit, size(limits::kMinBufferBytes, kPlenty)),
+      key("shared_memory", config.shared_memory, Flag{}),
+      text_key("shared_memory_directory", config.shared_memory_directory, check_directory),
+      text_key("shared_memory_group", config.shared_memory_group, check_label),
+  };
+}
+
+std::vector<Key> keys_of(RailConfig& rail) {
+  const bool verbs = rail.transport == TransportKind::kVerbs;
+  const bool xdp = rail.transport == TransportKind::kXdp;
+  return {
+      key("transport", rail.transport, Choice{{"udp", "verbs", "xdp"}}),
+      text_key("interface", rail.interface, check_interface),
+      text_key("subnet", rail.subnet, check_subnet),
+      key("cpu", rail.cpu, kCpu),
+      key("packet_size", rail.packet_size, Integer{limits::kMinPacketBytes, limits::kMaxPacketBytes}),
+      key("traffic_class", rail.traffic_class, Integer{0, 255}),
+      key("hop_limit", rail.hop_limit, Integer{0, 255}),
+      only_if(!verbs, key("udp_port", rail.udp_port, Integer{1, 65'535})),
+      only_if(!verbs, key("socket_buffer", rail.socket_buffer, size(kKiB, kGiB))),
+      only_if(!verbs, key("send_offload", rail.send_offload, Flag{})),
+      only_if(!verbs, key("receive_offload", rail.receive_offload, Flag{})),
+      only_if(verbs, key("join", rail.join, Choice{{"rdma_cm", "direct"}})),
+      only_if(verbs, text_key("device", rail.device, check_word)),
+      only_if(verbs, key("port", rail.port, Integer{1, 255})),
+      only_if(verbs, key("pkey", rail.pkey, Pkey{})),
+      only_if(verbs, key("service_level", rail.service_level, Integer{0, 15})),
+      only_if(verbs, key("gid_index", rail.gid_index, Integer{0, 255})),
+      only_if(verbs, key("receive_queue", rail.receive_queue, Integer{1, 1 << 20})),
+      only_if(xdp, key("xdp_mode", rail.xdp_mode, Choice{{"auto", "zero_copy", "native", "generic"}})),
+      only_if(xdp, list_key("queues", rail.queues, Integer{0, 4095})),
+  };
+}
+
+std::vector<Key> keys_of(MetricsConfig& metrics) { return {text_key("listen", metrics.listen, check_listen)}; }
+
+std::vector<Key> keys_of(TopicConfig& topic) {
+  return {
+      key("channels", topic.channels, Integer{1, limits::kChannelsPerPattern}),
+      key("group", topic.group, Integer{0, limits::kGroups - 1}),
+      key("buffer", topic.buffer, size(1, limits::kMaxBufferBytes)),
+      key("delivery", topic.delivery, Choice{{"reliable", "best_effort"}}),
+      key("slow_subscriber", topic.slow_subscriber, Choice{{"wait", "skip"}}),
+      key("evict_after", topic.evict_after, Period{}),
+      key("lifespan", topic.lifespan, Period{}),
+      key("priority", topic.priority, Choice{{"low", "normal", "high"}}),
+      key("rate_limit", topic.rate_limit, kRate),
+      key("repair_budget", topic.repair_budget, kRate),
+      key("timestamps", topic.timestamps, Flag{}),
+      text_key("type", topic.type, check_label),
+  };
+}
+
+}  // namespace fanfare

@@ -1,0 +1,33 @@
+// The one table of configuration keys. Loading, validating, printing and hashing all walk it.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fanfare {
+
+// A key, bound to a field that must outlive it.
+struct Key {
+  enum class Shape { kWord, kText, kList };
+
+  std::string_view name;
+  Shape shape = Shape::kWord;
+  std::vector<std::string> values;  // The field as a file would spell it. Empty if it is unset.
+
+  // Sets the field, or adds to a list. Throws ConfigError with the value and the cure.
+  std::function<void(std::string_view)> read;
+
+  bool applies = true;  // False for a rail's key that its transport has no use for.
+};
+
+// A Config's keys leave out its sections: `rails`, `metrics` and `topics`.
+std::vector<Key> keys_of(Config& config);
+std::vector<Key> keys_of(RailConfig& rail);
+std::vector<Key> keys_of(MetricsConfig& metrics);
+std::vector<Key> keys_of(TopicConfig& topic);
+
+}  // namespace fanfare

@@ -1,0 +1,148 @@
+#include "config/pattern.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "config/limits.h"
+#include "config/text.h"
+
+namespace fanfare {
+namespace {
+
+constexpr std::string_view kOneSegment = "*";
+constexpr std::string_view kAnySegments = "**";
+
+// A place in a dotted name.
+class Segments {
+ public:
+  explicit Segments(std::string_view name) : rest_(name), front_(name.substr(0, name.find('.'))) {}
+
+  bool done() const { return done_; }
+  std::string_view front() const { return front_; }  // Empty once done.
+
+  void pop() {
+    done_ = front_.size() == rest_.size();
+    rest_.remove_prefix(done_ ? rest_.size() : front_.size() + 1);
+    front_ = rest_.substr(0, rest_.find('.'));
+  }
+
+ private:
+  std::string_view rest_;
+  std::string_view front_;
+  bool done_ = false;
+};
+
+std::vector<std::string_view> split(std::string_view name) {
+  std::vector<std::string_view> all;
+  for (Segments segments{name}; !segments.done(); segments.pop()) all.push_back(segments.front());
+  return all;
+}
+
+// Only the latest `**` ever needs to take more, so the work is at most the product of the two lengths.
+template <typename Accepts>
+bool spans(Segments pattern, Segments name, Accepts accepts) {
+  std::optional<std::pair<Segments, Segments>> retry;
+  while (!name.done()) {
+    if (pattern.front() == kAnySegments) {
+      pattern.pop();
+      retry.emplace(pattern, name);
+    } else if (!pattern.done() && accepts(pattern.front(), name.front())) {
+      pattern.pop();
+      name.pop();
+    } else if (retry) {
+      retry->second.pop();
+      pattern = retry->first;
+      name = retry->second;
+    } else {
+      return false;
+    }
+  }
+  while (pattern.front() == kAnySegments) pattern.pop();
+  return pattern.done();
+}
+
+enum class Rank { kLiteral, kOne, kEnd, kAny };
+
+Rank rank(const Segments& segments) {
+  if (segments.done()) return Rank::kEnd;
+  if (segments.front() == kAnySegments) return Rank::kAny;
+  return segments.front() == kOneSegment ? Rank::kOne : Rank::kLiteral;
+}
+
+}  // namespace
+
+void check_pattern(std::string_view pattern) {
+  if (pattern.empty()) refuse(pattern, "is an empty name; write a dotted one, such as md.eq.AAPL");
+  if (pattern.size() > limits::kNameBytes) {
+    refuse(pattern,
+           "is " + std::to_string(pattern.size()) + " bytes long; shorten it to " + std::to_string(limits::kNameBytes));
+  }
+  if (!is_printable(pattern))
+    refuse(pattern, "has a control character or is not UTF-8; remove the bytes shown as \\xNN");
+  if (has_whitespace(pattern)) refuse(pattern, "has whitespace; join the words with a dot or an underscore");
+  if (pattern.find('#') != std::string_view::npos) {
+    refuse(pattern, "has a #, which is kept for the names of shared channels; to match any segments, write **");
+  }
+  for (Segments segments{pattern}; !segments.done(); segments.pop()) {
+    if (segments.front().empty()) refuse(pattern, "has an empty segment; remove the stray dot");
+    if (rank(segments) == Rank::kLiteral && has_wildcard(segments.front())) {
+      refuse(pattern, "has a * inside a segment; write * or ** alone between dots, as in md.*.AAPL");
+    }
+  }
+}
+
+void check_topic(std::string_view topic) {
+  check_pattern(topic);
+  if (has_wildcard(topic)) refuse(topic, "is a pattern, and one topic is needed here; name it without * or **");
+}
+
+bool has_wildcard(std::string_view pattern) { return pattern.find('*') != std::string_view::npos; }
+
+bool matches(std::string_view pattern, std::string_view topic) {
+  return spans(Segments{pattern}, Segments{topic}, [](std::string_view wanted, std::string_view found) {
+    return wanted == kOneSegment || wanted == found;
+  });
+}
+
+bool covers(std::string_view outer, std::string_view inner) {
+  return spans(Segments{outer}, Segments{inner}, [](std::string_view wanted, std::string_view found) {
+    return wanted == kOneSegment ? found != kAnySegments : wanted == found;
+  });
+}
+
+bool overlaps(std::string_view a, std::string_view b) {
+  const std::vector<std::string_view> left = split(a);
+  const std::vector<std::string_view> right = split(b);
+
+  // reached[i][j]: some run of segments takes `left` to its segment i and `right` to its segment j.
+  std::vector reached(left.size() + 2, std::vector<bool>(right.size() + 2));
+  reached[0][0] = true;
+  for (size_t i = 0; i <= left.size(); ++i) {
+    for (size_t j = 0; j <= right.size(); ++j) {
+      if (!reached[i][j]) continue;
+      const std::string_view x = i < left.size() ? left[i] : "";
+      const std::string_view y = j < right.size() ? right[j] : "";
+      if (x == kAnySegments || y == kAnySegments) {
+        reached[i + 1][j] = true;
+        reached[i][j + 1] = true;
+      } else if (x == y || x == kOneSegment || y == kOneSegment) {
+        reached[i + 1][j + 1] = true;
+      }
+    }
+  }
+  return reached[left.size()][right.size()];
+}
+
+bool outranks(std::string_view a, std::string_view b) {
+  Segments left{a};
+  Segments right{b};
+  while (!left.done() && left.front() == right.front()) {
+    left.pop();
+    right.pop();
+  }
+  return std::pair{rank(left), left.front()} < std::pair{rank(right), right.front()};
+}
+
+}  // namespace fanfare

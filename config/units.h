@@ -1,0 +1,32 @@
+// Numbers as people write them. Each `parse_` throws ConfigError with the text and the cure, and reads what the
+// matching `format_` writes. Any thread.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace fanfare {
+
+// Decimal, or hexadecimal after 0x.
+uint64_t parse_integer(std::string_view text, uint64_t least, uint64_t most);
+std::string format_hex(uint64_t value, int digits);
+
+// "64KiB", "1.5 MB".
+uint64_t parse_size(std::string_view text);
+std::string format_size(uint64_t bytes);
+
+// "400MiB/s", in bytes a second.
+uint64_t parse_rate(std::string_view text);
+std::string format_rate(uint64_t bytes_a_second);
+
+// "30ms", "1.5s", or "never" for kNever.
+std::chrono::nanoseconds parse_duration(std::string_view text);
+std::string format_duration(std::chrono::nanoseconds duration);
+
+// Dotted decimal, in host order.
+uint32_t parse_ipv4(std::string_view text);
+std::string format_ipv4(uint32_t address);
+
+}  // namespace fanfare

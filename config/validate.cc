@@ -1,0 +1,89 @@
+#include <fanfare/config.h>
+
+#include <set>
+
+#include "config/keys.h"
+#include "config/limits.h"
+#include "config/pattern.h"
+#include "config/setting_error.h"
+#include "config/text.h"
+#include "config/units.h"
+
+namespace fanfare {
+namespace {
+
+constexpr uint32_t kMaxVerbsPacketBytes = 4096;
+
+[[noreturn]] void refuse_setting(const std::string& path, std::string_view value, const std::string& complaint) {
+  throw SettingError(path, in_quotes(value) + ' ' + complaint);
+}
+
+// A value set in code is sound if a file could have said it, so each is spelled out and read back.
+template <typename Section>
+void check_keys(const std::string& path, Section copy) {
+  for (const Key& key : keys_of(copy)) {
+    std::set<std::string_view> seen;
+    for (const std::string& value : key.values) {
+      try {
+        key.read(value);
+        if (!seen.insert(value).second) refuse(value, "is listed twice; remove one");
+      } catch (const ConfigError& error) {
+        throw SettingError(key_path(path, key.name), error.what());
+      }
+    }
+  }
+}
+
+void check_rail(const std::string& path, const RailConfig& rail) {
+  check_keys(path, rail);
+  if (!rail.interface.empty() && !rail.subnet.empty()) {
+    refuse_setting(key_path(path, "subnet"), rail.subnet, "is a second name for the rail; keep interface or subnet");
+  }
+  if (rail.transport == TransportKind::kVerbs && rail.packet_size && *rail.packet_size > kMaxVerbsPacketBytes) {
+    refuse_setting(key_path(path, "packet_size"), std::to_string(*rail.packet_size),
+                   "is more than a UD packet can hold; write at most " + std::to_string(kMaxVerbsPacketBytes));
+  }
+}
+
+void check_entry(const TopicConfig& topic, uint32_t groups) {
+  const std::string path = topic_path(topic.pattern);
+  try {
+    check_pattern(topic.pattern);
+  } catch (const ConfigError& error) {
+    throw SettingError("topics", error.what());
+  }
+  check_keys(path, topic);
+  if (topic.group && *topic.group >= groups) {
+    refuse_setting(key_path(path, "group"), std::to_string(*topic.group),
+                   "is not one of the " + std::to_string(groups) + " groups; write one from 0 to " +
+                       std::to_string(groups - 1) + ", or raise groups");
+  }
+}
+
+}  // namespace
+
+void Config::validate() const {
+  check_keys("", *this);
+  check_keys("metrics", metrics);
+  if (domain.empty()) refuse_setting("domain", domain, "is empty; name the deployment, or leave the key out");
+  if (!group_base.empty() && parse_ipv4(group_base) + groups > parse_ipv4("239.255.255.255")) {
+    refuse_setting("group_base", group_base,
+                   "leaves no room for " + std::to_string(groups) + " groups below 240.0.0.0; lower it, or groups");
+  }
+
+  if (rails.size() > limits::kRails) {
+    throw SettingError(
+        "rails", "there are " + std::to_string(rails.size()) + "; list at most " + std::to_string(limits::kRails));
+  }
+  for (size_t i = 0; i < rails.size(); ++i) check_rail(rail_path(i), rails[i]);
+
+  std::set<std::string_view> patterns;
+  for (const TopicConfig& topic : topics) {
+    check_entry(topic, groups);
+    if (!patterns.insert(topic.pattern).second) {
+      refuse_setting("topics", topic.pattern, "has two entries, and entries never merge; keep one");
+    }
+  }
+}
+
+}  // namespace fanfare
