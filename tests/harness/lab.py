@@ -1,0 +1,67 @@
+"""Hosts, the networks between them and a directory that they share."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from tests.harness.guest import Guest, build_initramfs
+from tests.harness.host import Host
+from tests.harness.isolation import require_isolation, require_tools
+from tests.harness.namespace import Namespace
+from tests.harness.switch import Network
+
+
+class Lab(contextlib.AbstractContextManager["Lab"]):
+    """Host number n has the address 10.1.0.n on eth0, 10.2.0.n on eth1, and so on. Use a lab from the main thread."""
+
+    def __init__(self, networks: int = 1) -> None:
+        require_isolation()
+        require_tools("ip", "nft", "ethtool", "nsenter", "setpriv")
+        self._cleanup = contextlib.ExitStack()
+        scratch = tempfile.TemporaryDirectory(prefix="lab-", dir=os.environ.get("TEST_TMPDIR"))
+        self.directory = Path(self._cleanup.enter_context(scratch)).resolve()
+        self.hosts: list[Host] = []
+        self.networks = [Network(index) for index in range(networks)]
+        for network in self.networks:
+            self._cleanup.callback(network.remove)
+
+    def namespaces(self, *names: str, offloads: bool = False) -> list[Host]:
+        for name in names:
+            self._adopt(Namespace(name, len(self.hosts) + 1, self.directory, self.networks, offloads))
+        return self.hosts[-len(names):]
+
+    def guests(self, *names: str) -> list[Host]:
+        """Boots guests, with the HCA rxe0 on eth0 and so on. That takes seconds, so let tests share them."""
+        initramfs = build_initramfs(self.directory)
+        booting = []
+        for name in names:
+            booting.append(Guest(name, len(self.hosts) + 1, self.directory, self.networks, initramfs))
+            self._adopt(booting[-1])
+        for guest in booting:
+            guest.wait_for_boot()
+        return list(booting)
+
+    def write(self, name: str, content: str | bytes) -> Path:
+        """Makes a file that every host can read."""
+        path = self.directory / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def transcript(self) -> str:
+        return "\n".join(process.describe() for host in self.hosts for process in host.processes)
+
+    def reset(self) -> None:
+        """Kills every process and undoes every fault. The hosts stay."""
+        for host in self.hosts:
+            host.reset()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _adopt(self, host: Host) -> None:
+        self.hosts.append(host)
+        self._cleanup.callback(host.close)
