@@ -13,6 +13,7 @@ PRECOMPILED = Path("tools/bazel/precompiled.h")
 CANARY = Path("tools/lint/canary.cc")
 CACHE = Path(".lint_cache")
 CXX_FLAGS = ["-std=c++20", "-pthread", "-O0"]
+PRECOMPILE_FLAGS = ["-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
 
 
 def read_flags(actions: Path) -> dict[Path, list[str]]:
@@ -50,9 +51,7 @@ class Tidy:
         llvm = subprocess.check_output(["llvm-config", "--includedir"], text=True).strip()
         with ThreadPoolExecutor() as pool:
             plugin = pool.submit(compile_once, PLUGIN, ["-std=c++17", "-shared", "-fPIC", "-isystem", llvm], ".so")
-            header = pool.submit(
-                compile_once, PRECOMPILED, [*CXX_FLAGS, "-xc++-header", "-fpch-instantiate-templates"], ".pch"
-            )
+            header = pool.submit(compile_once, PRECOMPILED, [*CXX_FLAGS, *PRECOMPILE_FLAGS], ".pch")
         self.plugin, self.precompiled = plugin.result(), header.result()
 
     def findings(self, source: Path) -> list[str]:
@@ -67,8 +66,9 @@ class Tidy:
 
     def check(self, files: list[Path]) -> bool:
         """Checks those of `files` that Bazel compiles, and the headers that they include."""
-        if not any("bugprone-use-after-move" in finding for finding in self.findings(CANARY)):
-            print(f"clang-tidy missed the bug planted in {CANARY}. Remove {CACHE} and try again.")
+        canary = "".join(self.findings(CANARY))
+        if "bugprone-use-after-move" not in canary:
+            print(f"{canary}clang-tidy missed the bug planted in {CANARY}. Remove {CACHE} and try again.")
             return False
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             found = pool.map(self.findings, [file for file in files if file in self.flags])

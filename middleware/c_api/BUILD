@@ -1,0 +1,26 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = ["//middleware:layers_above"])
+
+fanfare_library(
+    name = "header",
+    hdrs = ["fanfare_c.h"],
+    include_prefix = "fanfare",
+    strip_include_prefix = "/middleware/c_api",
+    deps = ["//middleware/api:headers"],
+)
+
+fanfare_library(
+    name = "c_api",
+    srcs = [
+        "boundary.cc",
+        "boundary.h",
+        "node.cc",
+        "publisher.cc",
+        "subscriber.cc",
+    ],
+    deps = [
+        ":header",
+        "//middleware/api:headers",
+    ],
+)

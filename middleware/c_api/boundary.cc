@@ -1,0 +1,107 @@
+#include "middleware/c_api/boundary.h"
+
+namespace fanfare::c_api {
+namespace {
+
+// Switches, not casts, so that the compiler reports a C++ enumerator that C lacks.
+
+fanfare_event_kind to_c(EventKind kind) {
+  switch (kind) {
+    case EventKind::kStreamStarted:
+      return FANFARE_EVENT_STREAM_STARTED;
+    case EventKind::kLoss:
+      return FANFARE_EVENT_LOSS;
+    case EventKind::kStreamEnded:
+      return FANFARE_EVENT_STREAM_ENDED;
+    case EventKind::kStreamVanished:
+      return FANFARE_EVENT_STREAM_VANISHED;
+    case EventKind::kStreamRefused:
+      return FANFARE_EVENT_STREAM_REFUSED;
+    case EventKind::kSubscriberJoined:
+      return FANFARE_EVENT_SUBSCRIBER_JOINED;
+    case EventKind::kSubscriberLeft:
+      return FANFARE_EVENT_SUBSCRIBER_LEFT;
+    case EventKind::kSubscriberEvicted:
+      return FANFARE_EVENT_SUBSCRIBER_EVICTED;
+    case EventKind::kMismatch:
+      return FANFARE_EVENT_MISMATCH;
+    case EventKind::kRailDown:
+      return FANFARE_EVENT_RAIL_DOWN;
+    case EventKind::kRailUp:
+      return FANFARE_EVENT_RAIL_UP;
+  }
+  __builtin_unreachable();
+}
+
+fanfare_loss_cause to_c(LossCause cause) {
+  switch (cause) {
+    case LossCause::kNone:
+      return FANFARE_LOSS_NONE;
+    case LossCause::kNetwork:
+      return FANFARE_LOSS_NETWORK;
+    case LossCause::kSlowSubscriber:
+      return FANFARE_LOSS_SLOW_SUBSCRIBER;
+    case LossCause::kExpired:
+      return FANFARE_LOSS_EXPIRED;
+    case LossCause::kPublisherGone:
+      return FANFARE_LOSS_PUBLISHER_GONE;
+    case LossCause::kPassedOver:
+      return FANFARE_LOSS_PASSED_OVER;
+  }
+  __builtin_unreachable();
+}
+
+bool continues_utf8_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+}  // namespace
+
+fanfare_status fail(fanfare_status status, std::string_view message, fanfare_error* error) noexcept {
+  if (!error) return status;
+  size_t size = std::min(message.size(), sizeof error->message - 1);
+  while (size > 0 && size < message.size() && continues_utf8_character(message[size])) --size;
+  error->message[message.copy(error->message, size)] = '\0';
+  return status;
+}
+
+fanfare_event to_c(const Event& event) noexcept {
+  return {.kind = to_c(event.kind),
+          .cause = to_c(event.cause),
+          .channel = c_api::to_c(event.channel),
+          .stream = event.stream,
+          .sequence = event.sequence,
+          .count = event.count,
+          .rail = event.rail,
+          .text = c_api::to_c(event.text)};
+}
+
+}  // namespace fanfare::c_api
+
+const char* fanfare_version() { return FANFARE_VERSION; }
+
+const char* fanfare_status_text(fanfare_status status) {
+  switch (status) {
+    case FANFARE_OK:
+      return "ok";
+    case FANFARE_BACK_PRESSURED:
+      return "the buffer is full; try again";
+    case FANFARE_TOO_LARGE:
+      return "the message is too large; raise the topic's buffer, or take a larger loan";
+    case FANFARE_CLOSED:
+      return "the publisher is closed, or there is no loan to publish";
+    case FANFARE_LOAN_OPEN:
+      return "the channel has an open loan; publish or drop it first";
+    case FANFARE_TIMED_OUT:
+      return "timed out";
+    case FANFARE_NOT_DRAINED:
+      return "closed, but a subscriber lacks messages";
+    case FANFARE_NOT_SUBSCRIBED:
+      return "no subscription has that name";
+    case FANFARE_CONFIG_ERROR:
+      return "a mistake in the configuration, or a topic that it does not allow";
+    case FANFARE_INVALID_ARGUMENT:
+      return "a required pointer is null, or a flag is wrong; see the call in fanfare_c.h";
+    case FANFARE_FAILED:
+      return "failed";
+  }
+  return "unknown status";
+}

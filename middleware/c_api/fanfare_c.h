@@ -1,0 +1,217 @@
+// Fanfare for C99 and later, and for other languages to bind. It wraps <fanfare/fanfare.h> and keeps its contracts:
+//
+// - Any thread may call a node. A publisher with its topics, or a subscriber, is used by one thread at a time. With
+//   `threading: caller`, that holds for the node and everything opened on it together.
+// - A call can wait only if it takes a timeout or says so. Timeouts are in nanoseconds; zero never waits.
+// - No exception leaves a call. Handlers must return: no longjmp.
+// - Pointers must not be null unless the call says so. Every `error` may be, and so may a handle to destroy.
+// - Later releases may add enumerators, and fields at the end of fanfare_message and fanfare_event.
+#pragma once
+
+#include <fanfare/export.h>
+#include <fanfare/version.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FANFARE_FOREVER INT64_MAX
+
+typedef struct fanfare_node fanfare_node;
+typedef struct fanfare_publisher fanfare_publisher;
+typedef struct fanfare_topic fanfare_topic;
+typedef struct fanfare_subscriber fanfare_subscriber;
+
+typedef enum fanfare_status {
+  FANFARE_OK = 0,
+  FANFARE_BACK_PRESSURED = 1,    // The buffer is full. Nothing was queued; try again.
+  FANFARE_TOO_LARGE = 2,         // More than the topic's largest message, or than was loaned.
+  FANFARE_CLOSED = 3,            // The publisher is closed, or there is no loan to publish.
+  FANFARE_LOAN_OPEN = 4,         // Publish or drop the channel's open loan first.
+  FANFARE_TIMED_OUT = 5,         // What was waited for has not happened yet.
+  FANFARE_NOT_DRAINED = 6,       // Closed, but a subscriber lacks messages.
+  FANFARE_NOT_SUBSCRIBED = 7,    // No subscription has that name.
+  FANFARE_CONFIG_ERROR = 8,      // A mistake in the configuration, or a topic that it does not allow.
+  FANFARE_INVALID_ARGUMENT = 9,  // A null pointer or a wrong flag.
+  FANFARE_FAILED = 10,           // The host refused, as when a device or memory is missing.
+} fanfare_status;
+
+// A failed call writes the cause and the cure here, ending in NUL and cut between characters if it is too long.
+typedef struct fanfare_error {
+  char message[1024];
+} fanfare_error;
+
+// Text that need not end in NUL.
+typedef struct fanfare_text {
+  const char* data;
+  size_t size;
+} fanfare_text;
+
+// It and all that it points to live until the handler returns.
+typedef struct fanfare_message {
+  const void* data;  // Aligned to 8 bytes.
+  size_t size;
+  fanfare_text topic;
+  uint64_t stream;
+  uint64_t sequence;     // Counts the stream's messages from 1, whatever their topic.
+  int64_t send_time_ns;  // Since 1970 by the publisher's clock, or zero unless the topic has `timestamps`.
+} fanfare_message;
+
+// <fanfare/event.h> explains each kind and cause.
+typedef enum fanfare_event_kind {
+  FANFARE_EVENT_STREAM_STARTED = 0,
+  FANFARE_EVENT_LOSS = 1,
+  FANFARE_EVENT_STREAM_ENDED = 2,
+  FANFARE_EVENT_STREAM_VANISHED = 3,
+  FANFARE_EVENT_STREAM_REFUSED = 4,
+  FANFARE_EVENT_SUBSCRIBER_JOINED = 5,
+  FANFARE_EVENT_SUBSCRIBER_LEFT = 6,
+  FANFARE_EVENT_SUBSCRIBER_EVICTED = 7,
+  FANFARE_EVENT_MISMATCH = 8,
+  FANFARE_EVENT_RAIL_DOWN = 9,
+  FANFARE_EVENT_RAIL_UP = 10,
+} fanfare_event_kind;
+
+typedef enum fanfare_loss_cause {
+  FANFARE_LOSS_NONE = 0,
+  FANFARE_LOSS_NETWORK = 1,
+  FANFARE_LOSS_SLOW_SUBSCRIBER = 2,
+  FANFARE_LOSS_EXPIRED = 3,
+  FANFARE_LOSS_PUBLISHER_GONE = 4,
+  FANFARE_LOSS_PASSED_OVER = 5,
+} fanfare_loss_cause;
+
+// It and all that it points to live until the handler returns. Fields that do not apply to the kind are empty or zero.
+typedef struct fanfare_event {
+  fanfare_event_kind kind;
+  fanfare_loss_cause cause;
+  fanfare_text channel;
+  uint64_t stream;
+  uint64_t sequence;
+  uint64_t count;
+  int rail;
+  fanfare_text text;
+} fanfare_event;
+
+// How closing went, counted in subscribers.
+typedef struct fanfare_drain_result {
+  size_t complete;
+  size_t lost;
+  size_t evicted;
+  size_t behind;
+  bool all_sent;
+} fanfare_drain_result;
+
+typedef void (*fanfare_message_handler)(void* context, const fanfare_message* message);
+typedef void (*fanfare_event_handler)(void* context, const fanfare_event* event);
+
+// Called on the control thread, until the node and all that was opened on it are destroyed. It must not call Fanfare.
+typedef void (*fanfare_log_handler)(void* context, bool warning, fanfare_text line);
+
+// Flags for publishing. With `threading: caller`, MORE holds the message back so that it shares a packet with the next.
+enum { FANFARE_SEND_MORE = 1 };
+
+// Flags for opening a subscriber, which otherwise joins older streams at their next message.
+enum { FANFARE_FROM_OLDEST = 1, FANFARE_FROM_LAST = 2, FANFARE_OBSERVE = 4 };
+
+// Both return text that lives for ever. Any thread.
+FANFARE_API const char* fanfare_version(void);
+FANFARE_API const char* fanfare_status_text(fanfare_status status);
+
+// Nodes. Opening can wait. A null `path` or `yaml` gives the defaults, and `on_log` may be null. On failure, here and
+// below, the handle is set to null.
+
+FANFARE_API fanfare_status fanfare_node_open_file(const char* path, fanfare_log_handler on_log, void* context,
+                                                  fanfare_node** node, fanfare_error* error);
+FANFARE_API fanfare_status fanfare_node_open_yaml(const char* yaml, fanfare_log_handler on_log, void* context,
+                                                  fanfare_node** node, fanfare_error* error);
+
+// With `threading: caller`, drives the rails once. `worked` may be null.
+FANFARE_API fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked);
+
+// Reads a counter, summed over channels and rails.
+FANFARE_API fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value,
+                                                fanfare_error* error);
+
+// Publishers and subscribers may outlive the node. The last of them to go waits for its threads.
+FANFARE_API void fanfare_node_destroy(fanfare_node* node);
+
+// Publishers.
+
+FANFARE_API fanfare_status fanfare_publisher_open(fanfare_node* node, const char* pattern,
+                                                  fanfare_publisher** publisher, fanfare_error* error);
+
+// Finds a topic that the publisher's pattern matches, or with a null `name` the one topic that it was opened on. It can
+// wait, so keep the handle, which the publisher owns.
+FANFARE_API fanfare_status fanfare_publisher_topic(fanfare_publisher* publisher, const char* name,
+                                                   fanfare_topic** topic, fanfare_error* error);
+
+FANFARE_API size_t fanfare_publisher_subscriber_count(const fanfare_publisher* publisher);
+FANFARE_API fanfare_status fanfare_publisher_wait_for_subscribers(fanfare_publisher* publisher, size_t count,
+                                                                  int64_t timeout_ns);
+
+// Passes on the events since the last call.
+FANFARE_API fanfare_status fanfare_publisher_poll(fanfare_publisher* publisher, fanfare_event_handler on_event,
+                                                  void* context);
+
+// Stops taking messages and waits until every subscriber has them all. `result` may be null.
+FANFARE_API fanfare_status fanfare_publisher_close(fanfare_publisher* publisher, int64_t timeout_ns,
+                                                   fanfare_drain_result* result);
+
+// For an event loop: stops taking messages, and returns FANFARE_TIMED_OUT until closing would return at once.
+FANFARE_API fanfare_status fanfare_publisher_drain(fanfare_publisher* publisher);
+
+// Drops open loans, and closes with a timeout of one second unless closed already.
+FANFARE_API void fanfare_publisher_destroy(fanfare_publisher* publisher);
+
+// Topics. The timeouts bound the wait for room in the buffer.
+
+FANFARE_API size_t fanfare_topic_max_message_size(const fanfare_topic* topic);
+
+// Copies the message into the buffer. `data` may be null if `size` is zero.
+FANFARE_API fanfare_status fanfare_topic_publish(fanfare_topic* topic, const void* data, size_t size,
+                                                 int64_t timeout_ns, uint32_t flags);
+
+// Lends room for one message, aligned to 8 bytes, until the loan is published or dropped.
+FANFARE_API fanfare_status fanfare_topic_loan(fanfare_topic* topic, size_t size, int64_t timeout_ns, void** data);
+
+// Publishes the loan's first `size` bytes. If that is more than was loaned, the loan stays open.
+FANFARE_API fanfare_status fanfare_topic_publish_loan(fanfare_topic* topic, size_t size, uint32_t flags);
+
+// Gives the loan back unsent, if there is one.
+FANFARE_API void fanfare_topic_drop_loan(fanfare_topic* topic);
+
+// Subscribers. Opening and subscribing wait up to 5 s for working rails to join their groups.
+
+FANFARE_API fanfare_status fanfare_subscriber_open(fanfare_node* node, const char* pattern, uint32_t flags,
+                                                   fanfare_subscriber** subscriber, fanfare_error* error);
+FANFARE_API fanfare_status fanfare_subscriber_subscribe(fanfare_subscriber* subscriber, const char* pattern,
+                                                        fanfare_error* error);
+FANFARE_API fanfare_status fanfare_subscriber_unsubscribe(fanfare_subscriber* subscriber, const char* pattern);
+
+// Delivers up to `limit` messages, and the events among them. `on_event` and `delivered` may be null. Handlers may
+// publish, subscribe and unsubscribe, but make no other call on this subscriber.
+FANFARE_API fanfare_status fanfare_subscriber_poll(fanfare_subscriber* subscriber, fanfare_message_handler on_message,
+                                                   fanfare_event_handler on_event, void* context, size_t limit,
+                                                   size_t* delivered);
+
+// Sleeps until polling has work, which need not be a message.
+FANFARE_API fanfare_status fanfare_subscriber_wait(fanfare_subscriber* subscriber, int64_t timeout_ns);
+
+// For epoll: poll, then arm, and sleep on the descriptor only if that returned true. The descriptor stays the
+// subscriber's, and is -1 if there is none. With `threading: caller` nothing wakes it for packets.
+FANFARE_API int fanfare_subscriber_descriptor(const fanfare_subscriber* subscriber);
+FANFARE_API bool fanfare_subscriber_arm(fanfare_subscriber* subscriber);
+
+// In each stream, passes over all but the newest whole message. The next poll reports them. `passed` may be null.
+FANFARE_API fanfare_status fanfare_subscriber_jump_to_newest(fanfare_subscriber* subscriber, size_t* passed);
+
+// Tells its publishers that it is leaving, and waits up to 250 ms for their answers.
+FANFARE_API void fanfare_subscriber_destroy(fanfare_subscriber* subscriber);
+
+#ifdef __cplusplus
+}
+#endif

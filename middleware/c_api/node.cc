@@ -1,0 +1,39 @@
+#include "middleware/c_api/boundary.h"
+
+namespace {
+
+using fanfare::Config;
+using fanfare::c_api::answer;
+using fanfare::c_api::make_handle;
+
+fanfare_node* open_node(const Config& config, fanfare_log_handler on_log, void* context) {
+  if (!on_log) return new fanfare_node{fanfare::Node{config}};
+  auto forward = [on_log, context](fanfare::LogLevel level, std::string_view line) {
+    on_log(context, level == fanfare::LogLevel::kWarning, fanfare::c_api::to_c(line));
+  };
+  return new fanfare_node{fanfare::Node{config, forward}};
+}
+
+}  // namespace
+
+fanfare_status fanfare_node_open_file(const char* path, fanfare_log_handler on_log, void* context, fanfare_node** node,
+                                      fanfare_error* error) {
+  return make_handle(true, node, error,
+                     [&] { return open_node(path ? Config::load(path) : Config{}, on_log, context); });
+}
+
+fanfare_status fanfare_node_open_yaml(const char* yaml, fanfare_log_handler on_log, void* context, fanfare_node** node,
+                                      fanfare_error* error) {
+  return make_handle(true, node, error,
+                     [&] { return open_node(yaml ? Config::parse(yaml) : Config{}, on_log, context); });
+}
+
+fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked) {
+  return answer(node != nullptr, worked, nullptr, [&] { return node->node.poll(); });
+}
+
+fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value, fanfare_error* error) {
+  return answer(node && name && value, value, error, [&] { return node->node.counter(name); });
+}
+
+void fanfare_node_destroy(fanfare_node* node) { delete node; }

@@ -1,0 +1,140 @@
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "middleware/c_api/boundary.h"
+
+// Holding the loan here gives C a zero-copy send with nothing to allocate or free.
+struct fanfare_topic {
+  fanfare::Topic topic;
+  std::optional<fanfare::Loan> loan;
+};
+
+struct fanfare_publisher {
+  fanfare::Publisher publisher;
+  std::string pattern;
+  std::map<std::string, fanfare_topic> topics;  // Last, because a loan must not outlive its publisher.
+};
+
+namespace {
+
+using fanfare::Status;
+using fanfare::c_api::guard;
+using fanfare::c_api::make_handle;
+using fanfare::c_api::to_timeout;
+
+fanfare_status to_c(Status status) {
+  switch (status) {
+    case Status::kOk:
+      return FANFARE_OK;
+    case Status::kBackPressured:
+      return FANFARE_BACK_PRESSURED;
+    case Status::kTooLarge:
+      return FANFARE_TOO_LARGE;
+    case Status::kClosed:
+      return FANFARE_CLOSED;
+    case Status::kLoanOpen:
+      return FANFARE_LOAN_OPEN;
+    case Status::kNeedsTopic:
+      break;  // C publishes only through topics.
+  }
+  return FANFARE_FAILED;
+}
+
+bool are_send_flags(uint32_t flags) { return flags == 0 || flags == FANFARE_SEND_MORE; }
+fanfare::Send to_send(uint32_t flags) { return flags ? fanfare::Send::kMore : fanfare::Send::kNow; }
+
+}  // namespace
+
+fanfare_status fanfare_publisher_open(fanfare_node* node, const char* pattern, fanfare_publisher** publisher,
+                                      fanfare_error* error) {
+  return make_handle(node && pattern, publisher, error, [&] {
+    return new fanfare_publisher{node->node.publisher(pattern), pattern, {}};
+  });
+}
+
+fanfare_status fanfare_publisher_topic(fanfare_publisher* publisher, const char* name, fanfare_topic** topic,
+                                       fanfare_error* error) {
+  return make_handle(publisher != nullptr, topic, error, [&] {
+    const std::string key = name ? name : publisher->pattern;
+    return &publisher->topics.try_emplace(key, fanfare_topic{publisher->publisher.topic(key), {}}).first->second;
+  });
+}
+
+size_t fanfare_publisher_subscriber_count(const fanfare_publisher* publisher) {
+  size_t count = 0;
+  fanfare::c_api::answer(publisher != nullptr, &count, nullptr,
+                         [&] { return publisher->publisher.subscriber_count(); });
+  return count;
+}
+
+fanfare_status fanfare_publisher_wait_for_subscribers(fanfare_publisher* publisher, size_t count, int64_t timeout_ns) {
+  return guard(publisher != nullptr, nullptr, [&] {
+    return publisher->publisher.wait_for_subscribers(count, to_timeout(timeout_ns)) ? FANFARE_OK : FANFARE_TIMED_OUT;
+  });
+}
+
+fanfare_status fanfare_publisher_poll(fanfare_publisher* publisher, fanfare_event_handler on_event, void* context) {
+  return guard(publisher && on_event, nullptr, [&] {
+    publisher->publisher.poll([&](const fanfare::Event& event) {
+      const fanfare_event converted = fanfare::c_api::to_c(event);
+      on_event(context, &converted);
+    });
+    return FANFARE_OK;
+  });
+}
+
+fanfare_status fanfare_publisher_close(fanfare_publisher* publisher, int64_t timeout_ns, fanfare_drain_result* result) {
+  if (result) *result = {};
+  return guard(publisher != nullptr, nullptr, [&] {
+    const fanfare::DrainResult drain = publisher->publisher.close(to_timeout(timeout_ns));
+    if (result) *result = {drain.complete, drain.lost, drain.evicted, drain.behind, drain.all_sent};
+    return drain.ok() ? FANFARE_OK : FANFARE_NOT_DRAINED;
+  });
+}
+
+fanfare_status fanfare_publisher_drain(fanfare_publisher* publisher) {
+  return guard(publisher != nullptr, nullptr,
+               [&] { return publisher->publisher.drain() ? FANFARE_OK : FANFARE_TIMED_OUT; });
+}
+
+void fanfare_publisher_destroy(fanfare_publisher* publisher) { delete publisher; }
+
+size_t fanfare_topic_max_message_size(const fanfare_topic* topic) {
+  return topic ? topic->topic.max_message_size() : 0;
+}
+
+fanfare_status fanfare_topic_publish(fanfare_topic* topic, const void* data, size_t size, int64_t timeout_ns,
+                                     uint32_t flags) {
+  return guard(topic && (data || size == 0) && are_send_flags(flags), nullptr, [&] {
+    const std::span message{static_cast<const std::byte*>(data), size};
+    return to_c(timeout_ns > 0 ? topic->topic.publish(message, to_timeout(timeout_ns), to_send(flags))
+                               : topic->topic.publish(message, to_send(flags)));
+  });
+}
+
+fanfare_status fanfare_topic_loan(fanfare_topic* topic, size_t size, int64_t timeout_ns, void** data) {
+  if (data) *data = nullptr;
+  return guard(topic && data, nullptr, [&] {
+    fanfare::Loan loan = timeout_ns > 0 ? topic->topic.loan(size, to_timeout(timeout_ns)) : topic->topic.loan(size);
+    if (!loan) return to_c(loan.status());
+    *data = topic->loan.emplace(std::move(loan)).bytes().data();
+    return FANFARE_OK;
+  });
+}
+
+fanfare_status fanfare_topic_publish_loan(fanfare_topic* topic, size_t size, uint32_t flags) {
+  return guard(topic && are_send_flags(flags), nullptr, [&] {
+    if (!topic->loan) return FANFARE_CLOSED;
+    if (size > topic->loan->bytes().size()) return FANFARE_TOO_LARGE;
+    topic->loan->shrink(size);
+    const Status status = topic->loan->publish(to_send(flags));
+    topic->loan.reset();
+    return to_c(status);
+  });
+}
+
+void fanfare_topic_drop_loan(fanfare_topic* topic) {
+  if (topic) topic->loan.reset();
+}
