@@ -17,3 +17,23 @@ fanfare_library(
     ],
     deps = ["//config:settings"],
 )
+
+config_setting(
+    name = "without_verbs",
+    define_values = {"verbs": "off"},
+)
+
+config_setting(
+    name = "without_xdp",
+    define_values = {"xdp": "off"},
+)
+
+fanfare_library(
+    name = "open",
+    srcs = ["open.cc"],
+    hdrs = ["open.h"],
+    deps = [
+        ":contract",
+        "//transport/udp",
+    ],
+)

@@ -1,0 +1,28 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+fanfare_library(
+    name = "net",
+    srcs = [
+        "interface.cc",
+        "link_watch.cc",
+        "memberships.cc",
+        "socket.cc",
+    ],
+    hdrs = [
+        "interface.h",
+        "link_watch.h",
+        "low_water.h",
+        "memberships.h",
+        "socket.h",
+    ],
+    visibility = [
+        "//middleware:__subpackages__",
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+        "//transport:__subpackages__",
+    ],
+    deps = [
+        "//config:settings",
+        "//transport:contract",
+    ],
+)

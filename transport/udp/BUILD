@@ -1,0 +1,26 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+fanfare_library(
+    name = "udp",
+    srcs = [
+        "receiver.cc",
+        "sender.cc",
+        "udp_transport.cc",
+    ],
+    hdrs = [
+        "group_table.h",
+        "receiver.h",
+        "sender.h",
+        "udp_transport.h",
+    ],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+        "//transport:__subpackages__",
+    ],
+    deps = [
+        "//config:settings",
+        "//transport:contract",
+        "//transport/net",
+    ],
+)

@@ -1,0 +1,220 @@
+#include "transport/udp/receiver.h"
+
+#include <linux/filter.h>
+#include <linux/sock_diag.h>
+#include <netinet/ip.h>
+#include <netinet/udp.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <cstring>
+
+#include "config/effective.h"
+#include "config/limits.h"
+#include "transport/net/socket.h"
+
+namespace fanfare::udp {
+namespace {
+
+using std::chrono::microseconds;
+
+constexpr size_t kBatchSlots = 16;
+constexpr size_t kBatchSlotBytes = (64 << 10) + 64;  // The odd line keeps slots out of each other's cache sets.
+constexpr size_t kMaxDatagramsPerBatch = 128;
+constexpr size_t kPlainSlots = 64;
+constexpr size_t kPlainSlotBytes = 9024;
+static_assert(kPlainSlotBytes >= limits::kMaxPacketBytes, "a peer's larger packet_size must not cut its packets");
+
+// How long the private socket may go unread while the group socket is empty, and while it is not.
+constexpr microseconds kIdlePatience{4};
+constexpr microseconds kBusyPatience{40};
+
+// A socket in an epoll set costs each packet a callback and a lock, so a caller that has stopped sleeping leaves it.
+constexpr uint32_t kCallsBeforeUnwatching = 4096;
+
+// What a datagram can cost a socket's buffer. Drivers may give each a page, and the kernel adds its own record.
+uint32_t charge_per_datagram(uint32_t packet_size) { return std::max(4096U, std::bit_ceil(packet_size + 512)) + 512; }
+
+// A group socket must bind the wildcard address, where it would also take unicast from any interface.
+void accept_only_multicast(const Descriptor& socket) {
+  std::array<sock_filter, 4> code{{
+      BPF_STMT(BPF_LD | BPF_B | BPF_ABS, static_cast<uint32_t>(SKF_NET_OFF + offsetof(iphdr, daddr))),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 224, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+  }};
+  net::set_option(socket, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{code.size(), code.data()}, "cannot filter a socket");
+}
+
+bool watch(const Descriptor& epoll, int operation, int socket) {
+  epoll_event event{.events = EPOLLIN, .data = {.fd = socket}};
+  return syscall(SYS_epoll_ctl, epoll.get(), operation, socket, &event) == 0;
+}
+
+std::span<epoll_event> ready_sockets(const Descriptor& epoll, std::span<epoll_event> events) {
+  return events.first(std::max(0L, syscall(SYS_epoll_pwait, epoll.get(), events.data(), events.size(), 0, nullptr, 0)));
+}
+
+}  // namespace
+
+Receiver::Receiver(const RailConfig& rail, const Descriptor& private_socket)
+    : rail_(rail),
+      private_socket_(private_socket.get()),
+      sockets_{private_socket_},
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      slots_(rail.receive_offload ? kBatchSlots : kPlainSlots),
+      messages_(slots_.size()),
+      datagrams_(slots_.size() * (rail.receive_offload ? kMaxDatagramsPerBatch : 1)) {
+  if (!epoll_) net::throw_system_error("cannot create an epoll set");
+  prepare(private_socket);
+
+  // The kernel doubles what it grants, and credits reads only once they add up to a quarter of that.
+  int doubled = 0;
+  socklen_t size = sizeof doubled;
+  getsockopt(private_socket_, SOL_SOCKET, SO_RCVBUF, &doubled, &size);
+  granted_buffer_ = doubled / 2;
+  capacity_ = std::max(1U, doubled / 4 * 3 / charge_per_datagram(effective_packet_size(rail)));
+
+  const size_t slot_bytes = rail.receive_offload ? kBatchSlotBytes : kPlainSlotBytes;
+  memory_.resize(slots_.size() * slot_bytes);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    Slot& slot = slots_[i];
+    slot.buffer = {&memory_[i * slot_bytes], slot_bytes};
+    messages_[i].msg_hdr = {&slot.from, sizeof slot.from, &slot.buffer, 1, slot.control.data(), slot.control.size(), 0};
+  }
+}
+
+void Receiver::prepare(const Descriptor& socket) const {
+  const int buffer = static_cast<int>(std::min<uint64_t>(rail_.socket_buffer, INT_MAX / 2));
+  net::set_option(socket, SOL_SOCKET, SO_RCVBUF, buffer, "cannot set socket_buffer");
+  net::set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0, "cannot set IP_MULTICAST_ALL");
+  if (rail_.receive_offload) {
+    net::set_option(socket, SOL_UDP, UDP_GRO, 1, "receive offload needs Linux 5.0, or else `receive_offload: false`");
+  }
+}
+
+Descriptor Receiver::open_group_socket() {
+  Descriptor socket = net::open_udp_socket();
+  prepare(socket);
+  accept_only_multicast(socket);
+  net::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1, "cannot share udp_port");
+  net::bind_socket(socket, {INADDR_ANY, rail_.udp_port});
+  if (first_group_socket_ < 0) {
+    first_group_socket_ = socket.get();
+  } else {
+    if (!watch(epoll_, EPOLL_CTL_ADD, socket.get())) net::throw_system_error("cannot add a socket to an epoll set");
+    many_group_sockets_.store(true, std::memory_order_relaxed);
+  }
+  sockets_.push_back(socket.get());
+  return socket;
+}
+
+std::span<const Incoming> Receiver::receive() {
+  const bool had_data = slots_used_ > 0;
+  slots_used_ = datagram_count_ = 0;
+  // Asking for many costs a lone datagram a second, fruitless, look at the queue.
+  backlogged_ = had_data;
+  if (many_group_sockets_.load(std::memory_order_relaxed)) {
+    read_ready_sockets();
+  } else {
+    read_both_sockets();
+  }
+  return {datagrams_.data(), datagram_count_};
+}
+
+void Receiver::read_both_sockets() {
+  if (watched_ && ++calls_since_armed_ > kCallsBeforeUnwatching) set_watched(false);
+  const Instant now = Clock::now();
+  const Duration unread = now - private_socket_read_;
+  const size_t limit = backlogged_ ? slots_.size() : 1;
+
+  const bool overdue = unread >= kBusyPatience;
+  read(first_group_socket_, overdue ? std::min(limit, slots_.size() / 2) : limit);
+  const bool lone_datagram = slots_used_ > 0 && !backlogged_;
+  if (lone_datagram || !(overdue || (slots_used_ == 0 && unread >= kIdlePatience))) return;
+  read(private_socket_, slots_.size());
+  private_socket_read_ = now;
+}
+
+// epoll moves each socket that it reports to the back of its list, so none starves.
+void Receiver::read_ready_sockets() {
+  if (!watched_) set_watched(true);
+  std::array<epoll_event, 4> events;
+  const auto ready = ready_sockets(epoll_, events);
+  for (const epoll_event& event : ready) read(event.data.fd, backlogged_ ? slots_.size() / ready.size() : 1);
+}
+
+void Receiver::read(int socket, size_t limit) {
+  limit = std::min(limit, slots_.size() - slots_used_);
+  mmsghdr* const first = &messages_[slots_used_];
+  long count = 1;
+  if (limit == 1) {
+    const long size = syscall(SYS_recvmsg, socket, &first->msg_hdr, 0);
+    if (size < 0) return;
+    first->msg_len = static_cast<unsigned>(size);
+  } else {
+    count = syscall(SYS_recvmmsg, socket, first, limit, 0, nullptr);
+    if (count < 0) return;
+    if (static_cast<size_t>(count) == limit) measure_queue(socket);
+  }
+  slots_used_ += count;
+  for (mmsghdr& message : std::span{first, first + count}) unpack(message);
+}
+
+void Receiver::unpack(mmsghdr& message) {
+  msghdr& header = message.msg_hdr;
+  const PeerAddress from = net::Endpoint::of(*static_cast<const sockaddr_in*>(header.msg_name)).peer();
+  Bytes rest{static_cast<const std::byte*>(header.msg_iov->iov_base), message.msg_len};
+
+  // UDP_GRO is the only control message that is asked for.
+  int segment_size = INT_MAX;
+  if (const cmsghdr* option = CMSG_FIRSTHDR(&header)) std::memcpy(&segment_size, CMSG_DATA(option), sizeof(int));
+  header.msg_controllen = sizeof(Slot::control);
+
+  do {
+    if (datagram_count_ == datagrams_.size()) {
+      overflows_.fetch_add(1, std::memory_order_relaxed);
+      return;
+    }
+    const size_t size = std::min<size_t>(segment_size, rest.size());
+    datagrams_[datagram_count_++] = {rest.first(size), from};
+    rest = rest.subspan(size);
+  } while (!rest.empty());
+}
+
+bool Receiver::arm() {
+  calls_since_armed_ = 0;
+  private_socket_read_ = {};
+  if (!watched_) set_watched(true);
+  std::array<epoll_event, 1> events;
+  return watched_ && ready_sockets(epoll_, events).empty();
+}
+
+void Receiver::set_watched(bool watched) {
+  watched_ = watched;
+  for (const int socket : {private_socket_, first_group_socket_}) {
+    if (!watch(epoll_, watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, socket) && errno != EEXIST) watched_ = false;
+  }
+}
+
+// Notes how full the socket is, and returns how many messages it has ever dropped.
+uint32_t Receiver::measure_queue(int socket) {
+  std::array<uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  if (getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return 0;
+  const uint64_t used = memory[SK_MEMINFO_RMEM_ALLOC];
+  const uint64_t room = memory[SK_MEMINFO_RCVBUF];
+  low_water_.observe(static_cast<uint32_t>((used * capacity_ + room - 1) / room));
+  return memory[SK_MEMINFO_DROPS];
+}
+
+void Receiver::add_counters(LinkCounters& counters) {
+  counters.receive_drops += overflows_.load(std::memory_order_relaxed);
+  for (const int socket : sockets_) counters.receive_drops += measure_queue(socket);
+  counters.receive_queue_low_water = low_water_.fewest_free(capacity_);
+}
+
+}  // namespace fanfare::udp

@@ -1,0 +1,83 @@
+// The receiving half of the UDP transport: the private socket, and a group socket for every 20 groups or so.
+//
+// With one group socket, `receive` reads it directly and looks at the private socket now and then, so a lone datagram
+// costs one system call. With more, epoll says which to read.
+#pragma once
+
+#include <fanfare/config.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <atomic>
+#include <vector>
+
+#include "transport/descriptor.h"
+#include "transport/net/low_water.h"
+#include "transport/transport.h"
+
+namespace fanfare::udp {
+
+class Receiver {
+ public:
+  Receiver(const RailConfig& rail, const Descriptor& private_socket);
+
+  // ---- Data side, as in Transport. It may start once there is a group socket.
+  std::span<const Incoming> receive();
+  bool arm();
+
+  // ---- Control side.
+
+  // The caller joins groups on it, and keeps it open.
+  Descriptor open_group_socket();
+  void age(Instant now) { low_water_.age(now); }
+  void add_counters(LinkCounters& counters);
+
+  // ---- Either side.
+  int descriptor() const { return epoll_.get(); }
+  uint32_t capacity() const { return capacity_; }
+  uint64_t granted_buffer() const { return granted_buffer_; }
+
+ private:
+  // Room for one message, which with receive offload is a whole batch of datagrams.
+  struct Slot {
+    sockaddr_in from{};
+    iovec buffer{};
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+  };
+
+  void prepare(const Descriptor& socket) const;
+  void set_watched(bool watched);
+  void read_both_sockets();
+  void read_ready_sockets();
+  void read(int socket, size_t limit);
+  void unpack(mmsghdr& message);
+  uint32_t measure_queue(int socket);
+
+  const RailConfig rail_;
+  const int private_socket_;
+  int first_group_socket_ = -1;
+  std::vector<int> sockets_;  // Control side.
+  std::atomic<bool> many_group_sockets_{false};
+  Descriptor epoll_;
+  uint64_t granted_buffer_ = 0;
+  uint32_t capacity_ = 0;
+
+  bool watched_ = false;
+  uint32_t calls_since_armed_ = 0;
+  bool backlogged_ = false;
+  Instant private_socket_read_{};
+
+  std::vector<std::byte> memory_;
+  std::vector<Slot> slots_;
+  std::vector<mmsghdr> messages_;
+  std::vector<Incoming> datagrams_;
+  size_t slots_used_ = 0;
+  size_t datagram_count_ = 0;
+
+  net::LowWater low_water_;
+  std::atomic<uint64_t> overflows_{0};
+};
+
+}  // namespace fanfare::udp

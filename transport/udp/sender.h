@@ -1,0 +1,104 @@
+// The sending half of the UDP transport. All of its sockets share one private port, so a reply to any datagram reaches
+// `private_socket`.
+//
+// The kernel looks up and allocates a multicast route for every datagram of an unconnected socket. So the first few
+// groups that are sent to each get a lane: a socket connected to that group. The rest share an unconnected one.
+#pragma once
+
+#include <fanfare/config.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <atomic>
+
+#include "config/limits.h"
+#include "transport/descriptor.h"
+#include "transport/net/interface.h"
+#include "transport/net/socket.h"
+#include "transport/transport.h"
+#include "transport/udp/group_table.h"
+
+namespace fanfare::udp {
+
+// Where nothing is configured, multicast stays on the link, and on loopback it stays on the host.
+inline uint8_t multicast_hop_limit(const RailConfig& rail, const net::Interface& interface) {
+  return rail.hop_limit.value_or(interface.loopback ? 0 : 1);
+}
+
+class Sender {
+ public:
+  Sender(const RailConfig& rail, const net::Interface& interface, const GroupTable& groups);
+
+  // ---- Data side, as in Transport.
+  size_t send(std::span<const Outgoing> burst);
+  size_t backlog();
+
+  // ---- Control side.
+  void move_to(const net::Interface& interface);
+  uint64_t drops() const { return drops_.load(std::memory_order_relaxed); }
+  bool offloading() const { return offload_.load(std::memory_order_relaxed); }
+
+  // ---- Either side.
+  const Descriptor& private_socket() const { return private_socket_; }
+  uint16_t private_port() const { return private_port_; }
+
+ private:
+  static constexpr size_t kLanes = 8;
+  static constexpr uint32_t kNoGroup = ~uint32_t{0};
+
+  struct Lane {
+    Descriptor socket;
+    uint32_t group = kNoGroup;
+    bool used = false;  // Since its queue was last seen empty.
+  };
+
+  // How a datagram leaves. `to` is empty on a connected socket.
+  struct Route {
+    int socket = -1;
+    sockaddr_in to{};
+
+    sockaddr_in* name() { return to.sin_family == AF_INET ? &to : nullptr; }
+    socklen_t name_size() const { return to.sin_family == AF_INET ? sizeof to : 0; }
+  };
+
+  // Datagrams for one destination that go to the kernel as one message.
+  struct Batch {
+    Route route;
+    size_t datagrams = 0;
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> control{};
+  };
+
+  Descriptor open_sending_socket() const;
+  Descriptor open_lane_socket() const;
+
+  Route route_of(const Outgoing& datagram);
+  Lane& lane_of(uint32_t group, const sockaddr_in& to);
+  size_t send_one(const Outgoing& datagram);
+  size_t send_some(std::span<const Outgoing> burst);
+  iovec* describe(std::span<const Outgoing> run, size_t segment_size, size_t slot, iovec* pieces);
+  size_t settle_failure(int socket, size_t datagrams);
+  size_t drop(size_t datagrams);
+
+  const RailConfig rail_;
+  const GroupTable& groups_;
+  const uint32_t packet_size_;
+  Descriptor private_socket_;
+  uint16_t private_port_ = 0;
+
+  std::array<Lane, kLanes> lanes_;
+  Lane shared_lane_;
+  std::atomic<uint32_t> moves_{0};
+  uint32_t moves_seen_ = 0;
+
+  std::atomic<bool> offload_;
+  std::atomic<uint64_t> drops_{0};
+
+  std::array<Batch, Transport::kMaxSendBurst> batches_{};
+  std::array<mmsghdr, Transport::kMaxSendBurst> messages_{};
+  std::array<iovec, 3 * Transport::kMaxSendBurst> pieces_{};  // Header, payload and padding.
+  std::array<std::byte, limits::kMaxPacketBytes> lone_datagram_{};
+  std::array<std::byte, limits::kMaxPacketBytes> zeros_{};
+};
+
+}  // namespace fanfare::udp
