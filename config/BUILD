@@ -82,3 +82,23 @@ fanfare_library(
         ":units",
     ],
 )
+
+# Everything, with Config::load and Config::parse.
+fanfare_library(
+    name = "config",
+    srcs = [
+        "config_file.cc",
+        "yaml_document.cc",
+        "yaml_document.h",
+    ],
+    hdrs = ["config_file.h"],
+    linkopts = ["-lyaml-cpp"],
+    deps = [
+        ":limits",
+        ":pattern",
+        ":public_headers",
+        ":text",
+        ":units",
+        ":validate",
+    ],
+)

@@ -3,7 +3,6 @@
 #include <net/if.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -92,11 +91,7 @@ struct Flag {
 struct Choice {
   std::vector<std::string_view> words;
 
-  size_t parse(std::string_view text) const {
-    const auto found = std::find(words.begin(), words.end(), text);
-    if (found == words.end()) refuse(text, "is not a choice here; write " + one_of(words));
-    return found - words.begin();
-  }
+  size_t parse(std::string_view text) const { return index_of_choice(text, words); }
 
   template <typename Enum>
   std::string format(Enum value) const {

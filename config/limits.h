@@ -19,7 +19,7 @@ inline constexpr size_t kStreams = 8192;  // Published by one node, and heard by
 inline constexpr size_t kSubscribersPerStream = 2048;
 inline constexpr size_t kLocalSubscribers = 64;  // That read one node's logs through shared memory.
 inline constexpr size_t kConfigBytes = size_t{1} << 20;
-inline constexpr size_t kConfigDepth = 16;        // Of lists and mappings inside each other.
-inline constexpr size_t kConfigValues = 250'000;  // Keys and values, counting each alias as what it stands for.
+inline constexpr size_t kConfigDepth = 16;                       // Of lists and mappings inside each other.
+inline constexpr size_t kExpandedConfigBytes = size_t{2} << 20;  // Counting each alias as the text it stands for.
 
 }  // namespace fanfare::limits

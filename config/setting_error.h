@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "config/limits.h"
 #include "config/text.h"
 
 namespace fanfare {
@@ -28,5 +29,11 @@ class SettingError : public ConfigError {
  private:
   size_t path_size_;
 };
+
+inline void check_rail_count(size_t count) {
+  if (count <= limits::kRails) return;
+  throw SettingError("rails",
+                     "there are " + std::to_string(count) + "; list at most " + std::to_string(limits::kRails));
+}
 
 }  // namespace fanfare

@@ -94,6 +94,12 @@ std::string one_of(std::span<const std::string_view> words) {
   return list;
 }
 
+size_t index_of_choice(std::string_view typed, std::span<const std::string_view> words) {
+  const auto found = std::find(words.begin(), words.end(), typed);
+  if (found == words.end()) refuse(typed, "is not a choice here; write " + one_of(words));
+  return found - words.begin();
+}
+
 std::string_view nearest(std::string_view typed, std::span<const std::string_view> words) {
   std::string_view best;
   size_t least = typed.size() + 1;

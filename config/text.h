@@ -21,6 +21,9 @@ std::string in_quotes(std::string_view text);
 // "a, b or c".
 std::string one_of(std::span<const std::string_view> words);
 
+// Throws ConfigError, listing the words, if `typed` is none of them.
+size_t index_of_choice(std::string_view typed, std::span<const std::string_view> words);
+
 // The word that `typed` is most likely a slip for, or nothing if none is close.
 std::string_view nearest(std::string_view typed, std::span<const std::string_view> words);
 

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "config/keys.h"
-#include "config/limits.h"
 #include "config/pattern.h"
 #include "config/setting_error.h"
 #include "config/text.h"
@@ -71,10 +70,7 @@ void Config::validate() const {
                    "leaves no room for " + std::to_string(groups) + " groups below 240.0.0.0; lower it, or groups");
   }
 
-  if (rails.size() > limits::kRails) {
-    throw SettingError(
-        "rails", "there are " + std::to_string(rails.size()) + "; list at most " + std::to_string(limits::kRails));
-  }
+  check_rail_count(rails.size());
   for (size_t i = 0; i < rails.size(); ++i) check_rail(rail_path(i), rails[i]);
 
   std::set<std::string_view> patterns;

@@ -1,0 +1,28 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+# What every command shares.
+fanfare_library(
+    name = "command",
+    srcs = [
+        "command_line.cc",
+        "console.cc",
+        "stop.cc",
+    ],
+    hdrs = [
+        "command_line.h",
+        "console.h",
+        "stop.h",
+    ],
+    linkopts = ["-lboost_program_options"],
+    deps = [
+        "//config",
+        "//config:text",
+        "//config:units",
+        "//middleware/api:headers",
+    ],
+)
