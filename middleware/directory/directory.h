@@ -3,7 +3,6 @@
 // thread only.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,12 +33,14 @@ class Directory {
     // Said once for each peer and disagreement. `channel` is this node's, or empty if all are concerned.
     virtual void on_mismatch(const std::string& channel, const std::string& text) = 0;
 
-    // A peer is heard on other rails but not on this one, or is heard on it again.
+    // Some peer can be reached on other rails but not on this one, in one direction or both; or none is left.
     virtual void on_rail_silence(size_t rail, bool silent, const std::string& text) = 0;
   };
 
-  // `body_limits` holds, for each rail, the most that `announce` takes.
-  Directory(Host& host, uint64_t node, std::vector<size_t> body_limits, Instant now);
+  // `body_limits` holds, for each rail, the most that `announce` takes. `topics` is the configuration's. The first
+  // `run` announces the node and queries its peers.
+  Directory(Host& host, uint64_t node, const std::vector<size_t>& body_limits, Instant now,
+            const std::vector<TopicConfig>& topics);
   ~Directory();
 
   // The node's channels or patterns have changed: announce at once, and repeat soon in case that is lost.
@@ -54,7 +55,7 @@ class Directory {
   // Returns false if the body is malformed.
   bool on_packet(size_t rail, uint64_t node, Bytes body, Instant now);
 
-  // Sends what is due, forgets silent peers, and returns when to call again.
+  // Sends what is due, forgets silent peers, and returns when to call again. Call it after any call above.
   Instant run(Instant now);
 
   std::vector<PeerReport> peers() const;

@@ -1,0 +1,16 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = ["//middleware:layers_above"])
+
+fanfare_library(
+    name = "directory",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//config:pattern",
+        "//config:text",
+        "//middleware/counters",
+        "//middleware/wire",
+        "//transport:contract",
+    ],
+)

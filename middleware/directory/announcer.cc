@@ -1,0 +1,160 @@
+#include "middleware/directory/announcer.h"
+
+#include <algorithm>
+#include <array>
+
+namespace fanfare::directory {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Each node adds up to kIntervalSpread, by its id, so that nodes started together drift apart.
+constexpr Duration kInterval = 880ms;
+constexpr Duration kIntervalSpread = 60ms;
+constexpr std::array<Duration, 3> kRepeats{0ms, 25ms, 75ms};
+
+constexpr size_t kBurstParts = 8;
+constexpr Duration kBurstGap = 1ms;
+constexpr Duration kRefusedGap = 10ms;
+constexpr size_t kMaxUrgentParts = 8192;
+
+// A report costs in proportion to its channels, and so does the wait before the next. Changes in between share one.
+Duration change_gap(size_t channels) { return std::clamp<Duration>(channels * 30us, 5ms, 40ms); }
+Duration round_gap(size_t parts) { return std::clamp<Duration>(parts * 2ms, 50ms, kInterval); }
+
+}  // namespace
+
+Announcer::Announcer(Directory::Host& host, uint64_t node, size_t rail_count, Layout layout, Instant now)
+    : host_(host),
+      started_at_(now),
+      interval_(kInterval + Duration{node % kIntervalSpread.count()}),
+      rails_(rail_count),
+      next_round_(now) {
+  profile_.layout_size = layout.size();
+  profile_.layout = std::move(layout);
+}
+
+void Announcer::changed(Instant now) { next_change_ = std::min(next_change_, std::max(now, earliest_change_)); }
+
+void Announcer::query(Instant now) { send_repeatedly({.uptime = now - started_at_, .query = ++queries_}, now); }
+
+void Announcer::announce_soon(Instant now) { next_round_ = std::min(next_round_, std::max(now, earliest_round_)); }
+
+void Announcer::set_unheard(size_t rail, std::vector<uint64_t> nodes, Instant now) {
+  if (rails_[rail].unheard == nodes) return;
+  rails_[rail].unheard = std::move(nodes);
+  announce_soon(now);
+}
+
+void Announcer::farewell() {
+  for (size_t rail = 0; rail < rails_.size(); ++rail) transmit(rail, {}, true);
+}
+
+bool Announcer::compose(Instant now) {
+  if (now < std::min(next_round_, next_change_)) return false;
+  const NodeReport report = host_.report();
+  for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
+    rails_[i].name = report.rails[i].name;
+    rails_[i].packet_size = report.rails[i].packet_size;
+  }
+  const bool news = announce_news(report, now);
+  if (now >= next_round_) announce_round(report, now);
+  return news;
+}
+
+bool Announcer::announce_news(const NodeReport& report, Instant now) {
+  PartWriter writer;
+  ByName<ChannelUse> channels;
+  for (const ChannelReport& channel : report.channels) {
+    const ChannelUse& use = channels[channel.name] = use_of(channel);
+    const auto old = profile_.channels.find(channel.name);
+    if (old == profile_.channels.end() || old->second != use) writer.add_channel(channel);
+  }
+  ByName<Duration> patterns;
+  for (const std::string& pattern : report.patterns) {
+    if (patterns.emplace(pattern, Duration{}).second && !profile_.patterns.contains(pattern))
+      writer.add_pattern(pattern);
+  }
+  profile_.groups = report.groups;
+  profile_.channels = std::move(channels);
+  profile_.patterns = std::move(patterns);
+
+  const bool news = !writer.parts().empty();
+  if (news || now >= next_change_) earliest_change_ = now + change_gap(report.channels.size());
+  next_change_ = kEndOfTime;
+  if (!news) return false;
+  writer.add_node(report, profile_.layout_size);  // A peer that missed the first round can then name this node.
+  for (const std::string& items : writer.parts()) send_repeatedly({.uptime = now - started_at_, .items = items}, now);
+  return true;
+}
+
+void Announcer::announce_round(const NodeReport& report, Instant now) {
+  PartWriter writer;
+  writer.add_node(report, profile_.layout_size);
+  for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
+    writer.add_rail(i, report.rails[i], rails_[i].unheard);
+  }
+  for (const ChannelReport& channel : report.channels) writer.add_channel(channel);
+  for (const auto& [pattern, channels] : profile_.layout) writer.add_entry(pattern, channels);
+  for (const auto& pattern : profile_.patterns) writer.add_pattern(pattern.first);
+
+  ++round_;
+  for (Rail& rail : rails_) {
+    rail.round.clear();  // What a stuck rail has yet to send is out of date.
+    for (const std::string& items : writer.parts()) rail.round.push_back({.uptime = now - started_at_, .items = items});
+  }
+  // The first round may leave before the group is joined, so the second follows soon.
+  next_round_ = now + (round_ == 1 ? kRepeats.back() : interval_);
+  earliest_round_ = now + round_gap(writer.parts().size());
+}
+
+void Announcer::send_repeatedly(const Queued& part, Instant now) {
+  for (Rail& rail : rails_) {
+    for (const Duration delay : kRepeats) rail.urgent.emplace(now + delay, part);
+    // Dropping is safe: the next round says it all again.
+    while (rail.urgent.size() > kMaxUrgentParts) rail.urgent.erase(rail.urgent.begin());
+  }
+}
+
+Instant Announcer::send(Instant now) {
+  Instant next = std::min(next_round_, next_change_);
+  for (size_t rail = 0; rail < rails_.size(); ++rail) next = std::min(next, send_burst(rail, now));
+  return next;
+}
+
+Instant Announcer::send_burst(size_t index, Instant now) {
+  Rail& rail = rails_[index];
+  const auto urgent_at = [&] { return rail.urgent.empty() ? kEndOfTime : rail.urgent.begin()->first; };
+
+  if (now >= rail.paused_until) {
+    for (size_t sent = 0; sent < kBurstParts; ++sent) {
+      const bool urgent = urgent_at() <= now;
+      if (!urgent && rail.round.empty()) break;
+      if (!transmit(index, urgent ? rail.urgent.begin()->second : rail.round.front())) {
+        rail.paused_until = now + kRefusedGap;
+        break;
+      }
+      rail.paused_until = now + kBurstGap;
+      if (urgent) {
+        rail.urgent.erase(rail.urgent.begin());
+      } else {
+        rail.round.pop_front();
+      }
+    }
+  }
+  return rail.round.empty() ? std::max(urgent_at(), rail.paused_until) : rail.paused_until;
+}
+
+bool Announcer::transmit(size_t rail, const Queued& part, bool farewell) {
+  const std::string body = encode({.uptime = part.uptime,
+                                   .round = round_,
+                                   .rail = static_cast<uint32_t>(rail),
+                                   .rail_count = static_cast<uint32_t>(rails_.size()),
+                                   .packet_size = rails_[rail].packet_size,
+                                   .query = part.query,
+                                   .farewell = farewell}) +
+                           part.items;
+  return host_.announce(rail, std::as_bytes(std::span{body}));
+}
+
+}  // namespace fanfare::directory

@@ -1,0 +1,58 @@
+// Reads the parts of announcements. Safe for any bytes. What it returns as text is free of control characters.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "middleware/counters/report.h"
+#include "middleware/directory/encode.h"
+#include "middleware/directory/profile.h"
+
+namespace fanfare::directory {
+
+struct NodeItem {
+  NodeReport report;  // Without rails, channels or patterns.
+  size_t layout_size = 0;
+};
+
+struct RailItem {
+  size_t index = 0;
+  RailReport report;
+  std::vector<uint64_t> unheard;  // Nodes that the sender hears only on its other rails.
+};
+
+// Only the tools want a channel's figures, so they stay encoded until `decode_channel`.
+struct ChannelItem {
+  std::string_view name;
+  size_t piece = 0;
+  size_t last_piece = 0;
+  uint8_t roles = 0;  // Roles and type are in piece 0.
+  std::string_view type;
+  std::string_view encoded;
+};
+
+struct EntryItem {
+  std::string_view pattern;
+  uint32_t channels = 0;
+};
+
+// Its views point into the packet.
+struct Part {
+  PartHeader header;
+  std::optional<NodeItem> node;
+  std::vector<RailItem> rails;
+  std::vector<ChannelItem> channels;
+  std::vector<std::string_view> patterns;
+  std::vector<EntryItem> entries;
+};
+
+// Returns nothing if any of it is malformed. Names in the result are legal, and indices are within their limits.
+std::optional<Part> decode_part(std::string_view body);
+
+// Adds one piece's figures to `channel`.
+void decode_channel(std::string_view piece, ChannelReport& channel);
+
+}  // namespace fanfare::directory

@@ -1,0 +1,278 @@
+#include "middleware/directory/directory.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+#include "middleware/directory/announcer.h"
+#include "middleware/directory/decode.h"
+#include "middleware/directory/hearing.h"
+#include "middleware/directory/mismatch.h"
+#include "middleware/directory/peer.h"
+#include "middleware/directory/schema.h"
+
+namespace fanfare {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kForgetAfter = 5s;
+constexpr Duration kSweepInterval = 1s;
+constexpr Duration kCompareGap = 10ms;
+constexpr size_t kComparisonsPerRun = 32;
+
+// At this many, a new peer takes the place of one that has not been heard for as long as kEstablishedAfter, if any.
+constexpr size_t kMaxPeers = 4096;
+constexpr Duration kEstablishedAfter = 500ms;
+
+// Beyond either, further channels still reach wildcards, but are not compared or shown.
+constexpr size_t kMaxBytes = size_t{64} << 20;
+constexpr size_t kMaxBytesPerPeer = size_t{8} << 20;
+
+constexpr size_t kMaxMismatchesPerPeer = 64;
+
+struct Known {
+  directory::Peer peer;
+  directory::Hearing hearing;
+  Instant first_heard_at;
+  Instant heard_at;
+  uint32_t query = 0;      // The latest that was answered.
+  bool gone = false;       // Kept after its farewell, so that a part delayed on another rail cannot bring it back.
+  unsigned silent_on = 0;  // A bit for each of our rails.
+  std::set<size_t> mismatches_said;  // Their hashes.
+};
+
+}  // namespace
+
+struct Directory::State {
+  Known* admit(uint64_t id, Instant now);
+  void forget(uint64_t id);
+  void sweep(Instant now);
+  void watch_rails(Instant now);
+  unsigned silent_rails(const Known& known, Instant now) const;
+  void compare_with(uint64_t id, Known& known, Instant now);
+  std::string describe(uint64_t id) const;
+
+  Host& host;
+  const uint64_t node;
+  directory::Announcer announcer;
+  std::vector<uint32_t> silent_peers;  // By rail.
+  std::map<uint64_t, Known> peers;
+  std::set<std::pair<Instant, uint64_t>> newcomers;
+  std::set<uint64_t> to_compare;
+  uint64_t compared = 0;  // The peer that was compared last.
+  size_t bytes = 0;
+  Instant next_sweep;
+  Instant next_watch = kEndOfTime;
+  Instant earliest_compare;
+};
+
+Known* Directory::State::admit(uint64_t id, Instant now) {
+  if (const auto found = peers.find(id); found != peers.end()) return &found->second;
+  if (peers.size() == kMaxPeers) {
+    if (newcomers.empty()) return nullptr;
+    forget(newcomers.begin()->second);
+  }
+  newcomers.emplace(now, id);
+  Known& known =
+      peers.emplace(id, Known{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now}).first->second;
+  host.on_peer(id);
+  return &known;
+}
+
+void Directory::State::forget(uint64_t id) {
+  const Known& known = peers.at(id);
+  if (known.silent_on != 0) next_watch = Instant::min();
+  bytes -= known.peer.bytes();
+  newcomers.erase({known.first_heard_at, id});
+  to_compare.erase(id);
+  peers.erase(id);
+}
+
+void Directory::State::sweep(Instant now) {
+  std::vector<uint64_t> silent;
+  for (auto& [id, known] : peers) {
+    if (now - known.heard_at >= kForgetAfter) silent.push_back(id);
+    bytes -= known.peer.bytes();
+    known.peer.expire();
+    bytes += known.peer.bytes();
+  }
+  for (const uint64_t id : silent) forget(id);
+  next_sweep = now + kSweepInterval;
+}
+
+unsigned Directory::State::silent_rails(const Known& known, Instant now) const {
+  unsigned rails = 0;
+  for (size_t rail = 0; rail < silent_peers.size() && !known.gone; ++rail) {
+    const auto far_end = known.hearing.far_end(rail);
+    const bool it_misses_us = far_end && known.peer.misses(node, far_end->rail);
+    if (it_misses_us || known.hearing.silent_from(rail) <= now) rails |= 1U << rail;
+  }
+  return rails;
+}
+
+// Each node names the peers that it cannot hear, so that one whose sending is dead learns of it too.
+void Directory::State::watch_rails(Instant now) {
+  next_watch = kEndOfTime;
+  for (auto& [id, known] : peers) known.silent_on = silent_rails(known, now);
+
+  for (size_t rail = 0; rail < silent_peers.size(); ++rail) {
+    std::vector<uint64_t> silent;
+    std::vector<uint64_t> unheard;
+    for (const auto& [id, known] : peers) {
+      const Instant silent_from = known.hearing.silent_from(rail);
+      if (silent_from > now) next_watch = std::min(next_watch, silent_from);
+      if ((known.silent_on & 1U << rail) == 0) continue;
+      silent.push_back(id);
+      if (silent_from <= now) unheard.push_back(id);
+    }
+    const bool was_silent = std::exchange(silent_peers[rail], static_cast<uint32_t>(silent.size())) != 0;
+    if (was_silent == silent.empty()) {
+      const std::string& name = announcer.rail_name(rail);
+      std::string text = "every peer can be reached on " + name + " again";
+      if (!silent.empty()) {
+        text = unheard.empty() ? describe(silent.front()) + " hears this node on other rails but not on "
+                               : describe(unheard.front()) + " is heard on other rails but not on ";
+        text += name + "; check the ports, cables and switches between them";
+      }
+      host.on_rail_silence(rail, !silent.empty(), text);
+      announcer.announce_soon(now);
+    }
+    announcer.set_unheard(rail, std::move(unheard), now);
+  }
+}
+
+void Directory::State::compare_with(uint64_t id, Known& known, Instant now) {
+  std::vector<directory::Mismatch> rails;
+  for (size_t rail = 0; rail < silent_peers.size(); ++rail) {
+    const auto far_end = known.hearing.far_end(rail);
+    const uint32_t ours = announcer.packet_size(rail);
+    if (!far_end || far_end->packet_size == 0 || far_end->packet_size == ours) continue;
+    rails.push_back({"", "packet_size on " + announcer.rail_name(rail), std::to_string(ours),
+                     std::to_string(far_end->packet_size)});
+  }
+  for (const auto& found : directory::compare(announcer.profile(), known.peer.profile(), std::move(rails))) {
+    if (known.mismatches_said.size() == kMaxMismatchesPerPeer) return;
+    const std::string values = found.setting + " is " + found.ours + " here but " + found.theirs;
+    if (!known.mismatches_said.insert(std::hash<std::string>{}(found.channel + ' ' + values)).second) continue;
+    host.on_mismatch(found.channel, values + " on " + describe(id) + "; give both the same setting");
+    announcer.announce_soon(now);  // The peer needs this node's side to find it too.
+  }
+}
+
+std::string Directory::State::describe(uint64_t id) const {
+  const std::string name = peers.at(id).peer.describe();
+  return name.empty() ? "a peer" : name;
+}
+
+Directory::Directory(Host& host, uint64_t node, const std::vector<size_t>& body_limits, Instant now,
+                     const std::vector<TopicConfig>& topics)
+    : state_(new State{.host = host,
+                       .node = node,
+                       .announcer = {host, node, body_limits.size(), directory::layout_of(topics), now},
+                       .silent_peers = std::vector<uint32_t>(body_limits.size())}) {
+  for (const size_t limit : body_limits) {
+    if (limit < directory::kMaxPartBytes)
+      throw std::invalid_argument{"a rail's packets are below the least legal size"};
+  }
+  query(now);
+}
+
+Directory::~Directory() = default;
+
+void Directory::changed(Instant now) { state_->announcer.changed(now); }
+void Directory::query(Instant now) { state_->announcer.query(now); }
+void Directory::farewell() { state_->announcer.farewell(); }
+
+bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
+  State& state = *state_;
+  if (node == state.node) return true;
+  const auto part = directory::decode_part({reinterpret_cast<const char*>(body.data()), body.size()});
+  if (!part) return false;
+  const directory::PartHeader& header = part->header;
+
+  Known* known = state.admit(node, now);
+  if (known == nullptr || known->gone) return true;
+  known->heard_at = now;
+  known->gone = header.farewell;
+  if (now - known->first_heard_at >= kEstablishedAfter) state.newcomers.erase({known->first_heard_at, node});
+  if (header.query > known->query) {
+    known->query = header.query;
+    state.announcer.announce_soon(now);
+  }
+
+  const bool new_far_end = known->hearing.on_part(rail, header, now);
+  const size_t bytes = known->peer.bytes();
+  const auto news = known->peer.absorb(*part, state.bytes < kMaxBytes && bytes < kMaxBytesPerPeer);
+  state.bytes += known->peer.bytes() - bytes;
+  if (news.profile_changed || new_far_end) state.to_compare.insert(node);
+
+  if (state.silent_rails(*known, now) != known->silent_on) state.next_watch = now;
+  for (size_t each = 0; each < state.silent_peers.size(); ++each) {
+    const Instant silent_from = known->hearing.silent_from(each);
+    if (silent_from > now) state.next_watch = std::min(state.next_watch, silent_from);
+  }
+  // A rail that is heard again must be unnamed, even while the peer still names this node.
+  if ((known->silent_on & 1U << rail) != 0 && !part->rails.empty()) state.next_watch = now;
+
+  for (const std::string_view topic : news.topics) state.host.on_topic(std::string{topic});
+  return true;
+}
+
+Instant Directory::run(Instant now) {
+  State& state = *state_;
+  if (now >= state.next_sweep) state.sweep(now);
+  if (now >= state.next_watch) state.watch_rails(now);
+  if (state.announcer.compose(now)) {
+    for (const auto& [id, known] : state.peers) {
+      if (!known.gone) state.to_compare.insert(id);
+    }
+  }
+  if (!state.to_compare.empty() && now >= state.earliest_compare) {
+    // From a different place each time, so that busy peers cannot starve those with higher ids.
+    auto next = state.to_compare.upper_bound(state.compared);
+    for (size_t i = 0; i < kComparisonsPerRun && !state.to_compare.empty(); ++i) {
+      if (next == state.to_compare.end()) next = state.to_compare.begin();
+      state.compared = *next;
+      next = state.to_compare.erase(next);
+      state.compare_with(state.compared, state.peers.at(state.compared), now);
+    }
+    state.earliest_compare = now + kCompareGap;
+  }
+  return std::min({state.announcer.send(now), state.next_sweep, state.next_watch,
+                   state.to_compare.empty() ? kEndOfTime : state.earliest_compare});
+}
+
+std::vector<PeerReport> Directory::peers() const {
+  std::vector<PeerReport> reports;
+  for (const auto& [id, known] : state_->peers) {
+    std::optional<PeerReport> peer = known.gone ? std::nullopt : known.peer.report();
+    if (!peer) continue;
+    peer->report.node = id;
+    peer->heard_at = known.heard_at;
+    reports.push_back(std::move(*peer));
+  }
+  return reports;
+}
+
+std::vector<std::string> Directory::topics() const {
+  std::set<std::string_view> topics;
+  for (const auto& [id, known] : state_->peers) {
+    if (known.gone) continue;
+    for (const auto& [name, use] : known.peer.profile().channels) {
+      if ((use.roles & directory::kPublishes) != 0 && !directory::is_shared(name)) topics.insert(name);
+    }
+  }
+  return {topics.begin(), topics.end()};
+}
+
+uint32_t Directory::silent_peers(size_t rail) const { return state_->silent_peers[rail]; }
+
+std::string Directory::describe(uint64_t node) const {
+  const auto found = state_->peers.find(node);
+  return found == state_->peers.end() ? "" : found->second.peer.describe();
+}
+
+}  // namespace fanfare

@@ -1,0 +1,181 @@
+#include "middleware/directory/encode.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "middleware/directory/fields.h"
+#include "middleware/directory/schema.h"
+
+namespace fanfare::directory {
+namespace {
+
+using Scope = CounterInfo::Scope;
+
+constexpr size_t kMaxLabelBytes = 64;  // A host's or a rail's name.
+constexpr size_t kMaxStreams = 8;
+constexpr size_t kMaxFollowers = 8;  // The worst of each stream. The rest announce themselves.
+
+// Besides its name, a piece spends this much on its own key and length, the name's, and the two piece numbers.
+constexpr size_t kPieceOverheadBytes = 10;
+constexpr size_t kMaxChannelNameBytes = limits::kNameBytes + std::string_view{"#4095"}.size();
+
+constexpr size_t max_counters_bytes(Scope scope) {
+  size_t bytes = 0;
+  for (const CounterInfo& info : kCounterTable) {
+    // Nine bytes hold 63 bits, which no counter outgrows.
+    if (info.scope == scope) bytes += (static_cast<size_t>(info.counter) < 64 ? 1 : 2) + 9;
+  }
+  return bytes;
+}
+
+static_assert(kMaxChannelNameBytes + kPieceOverheadBytes + 8 + max_counters_bytes(Scope::kChannelRail) <=
+                  kMaxItemsBytes,
+              "a rail's counters no longer fit beside the longest name: send them as two fields, which readers merge");
+
+std::string encode_counters(const CounterValues& counters, Scope scope) {
+  FieldWriter out;
+  for (const CounterInfo& info : kCounterTable) {
+    if (info.scope == scope) out.number(info.counter, counters[info.counter]);
+  }
+  return out.str();
+}
+
+std::string encode_follower(uint64_t stream, const FollowerReport& follower) {
+  const unsigned flags =
+      (follower.evicted ? kEvicted : 0) | (follower.lost_messages ? kLostMessages : 0) | (follower.local ? kLocal : 0);
+  return FieldWriter{}
+      .number(FollowerField::kStream, stream)
+      .number(FollowerField::kSubscriber, follower.subscriber)
+      .number(FollowerField::kNode, follower.node)
+      .number(FollowerField::kLagBytes, follower.lag_bytes)
+      .number(FollowerField::kNaks, follower.naks)
+      .number(FollowerField::kFlags, flags)
+      .str();
+}
+
+std::vector<const FollowerReport*> worst_followers(const StreamReport& stream) {
+  std::vector<const FollowerReport*> worst;
+  worst.reserve(stream.followers.size());
+  for (const FollowerReport& follower : stream.followers) worst.push_back(&follower);
+  std::stable_sort(worst.begin(), worst.end(), [](const FollowerReport* a, const FollowerReport* b) {
+    return std::tie(a->evicted, a->lag_bytes, a->naks) > std::tie(b->evicted, b->lag_bytes, b->naks);
+  });
+  worst.resize(std::min(worst.size(), kMaxFollowers));
+  return worst;
+}
+
+// A channel's fields, in runs that a piece must not split. The first says all that a peer acts on.
+std::vector<std::string> channel_runs(const ChannelReport& channel) {
+  std::vector<std::string> runs{FieldWriter{}
+                                    .number(ChannelField::kRoles, use_of(channel).roles)
+                                    .bytes(ChannelField::kType, channel.type)
+                                    .number(ChannelField::kChannelCount, channel.channel_count)
+                                    .number(ChannelField::kGroupIndex, channel.group_index)
+                                    .number(ChannelField::kSubscribers, channel.subscribers)
+                                    .number(ChannelField::kObservers, channel.observers)
+                                    .str()};
+  const auto add = [&](ChannelField id, const std::string& value) {
+    runs.push_back(FieldWriter{}.bytes(id, value).str());
+  };
+
+  add(ChannelField::kCounters, encode_counters(channel.counters, Scope::kChannel));
+  for (size_t rail = 0; rail < channel.rail_counters.size(); ++rail) {
+    const std::string counters = encode_counters(channel.rail_counters[rail], Scope::kChannelRail);
+    if (counters.empty()) continue;
+    add(ChannelField::kRailCounters,
+        FieldWriter{}.number(RailCountersField::kRail, rail).bytes(RailCountersField::kCounters, counters).str());
+  }
+  for (const StreamReport& stream : std::span{channel.streams}.first(std::min(channel.streams.size(), kMaxStreams))) {
+    add(ChannelField::kStream, FieldWriter{}
+                                   .number(StreamField::kStream, stream.stream)
+                                   .number(StreamField::kBufferBytes, stream.buffer_bytes)
+                                   .number(StreamField::kBufferUsedBytes, stream.buffer_used_bytes)
+                                   .str());
+    for (const FollowerReport* follower : worst_followers(stream)) {
+      add(ChannelField::kFollower, encode_follower(stream.stream, *follower));
+    }
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::string encode(const PartHeader& header) {
+  return FieldWriter{}
+      .number(PartField::kUptime, std::chrono::duration_cast<std::chrono::microseconds>(header.uptime).count())
+      .number(PartField::kRound, header.round)
+      .number(PartField::kRail, header.rail)
+      .number(PartField::kRailCount, header.rail_count)
+      .number(PartField::kPacketSize, header.packet_size)
+      .number(PartField::kQuery, header.query)
+      .number(PartField::kFarewell, header.farewell ? 1 : 0)
+      .str();
+}
+
+void PartWriter::add_node(const NodeReport& node, size_t layout_size) {
+  FieldWriter out;
+  out.bytes(NodeField::kName, node.name.substr(0, limits::kNameBytes))
+      .bytes(NodeField::kHost, node.host.substr(0, kMaxLabelBytes))
+      .number(NodeField::kPid, node.pid)
+      .number(NodeField::kGroups, node.groups)
+      .number(NodeField::kQkey, node.qkey)
+      .number(NodeField::kConfigHash, node.config_hash)
+      .number(NodeField::kMemoryBytes, node.memory_bytes)
+      .number(NodeField::kMemoryLimit, node.memory_limit)
+      .bytes(NodeField::kCounters, encode_counters(node.counters, Scope::kNode))
+      .number(NodeField::kEntryCount, layout_size);
+  add(FieldWriter{}.bytes(PartField::kNode, out.str()).str());
+}
+
+void PartWriter::add_rail(size_t index, const RailReport& rail, std::span<const uint64_t> unheard) {
+  FieldWriter out;
+  out.number(RailField::kIndex, index)
+      .bytes(RailField::kName, rail.name.substr(0, kMaxLabelBytes))
+      .number(RailField::kTransport, static_cast<uint64_t>(rail.transport))
+      .number(RailField::kPacketSize, rail.packet_size)
+      .number(RailField::kUp, rail.up ? 1 : 0)
+      .number(RailField::kSilentPeers, rail.silent_peers)
+      .number(RailField::kQueueCapacity, rail.receive_queue_capacity)
+      .number(RailField::kQueueLowWater, rail.receive_queue_low_water)
+      .number(RailField::kLongestPause, rail.longest_pause.count())
+      .bytes(RailField::kCounters, encode_counters(rail.counters, Scope::kRail));
+  for (const uint64_t node : unheard.first(std::min(unheard.size(), kMaxUnheard)))
+    out.number(RailField::kUnheard, node);
+  add(FieldWriter{}.bytes(PartField::kRailState, out.str()).str());
+}
+
+void PartWriter::add_entry(const std::string& pattern, uint32_t channels) {
+  FieldWriter out;
+  out.bytes(EntryField::kPattern, pattern).number(EntryField::kChannels, channels);
+  add(FieldWriter{}.bytes(PartField::kEntry, out.str()).str());
+}
+
+void PartWriter::add_pattern(const std::string& pattern) {
+  add(FieldWriter{}.bytes(PartField::kPattern, pattern).str());
+}
+
+void PartWriter::add_channel(const ChannelReport& channel) {
+  const size_t room = kMaxItemsBytes - kPieceOverheadBytes - channel.name.size();
+  std::vector<std::string> pieces(1);
+  for (const std::string& run : channel_runs(channel)) {
+    if (pieces.back().size() + run.size() > room) {
+      if (pieces.size() == kMaxPieces) break;
+      pieces.emplace_back();
+    }
+    pieces.back() += run;
+  }
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    FieldWriter key;
+    key.bytes(ChannelField::kName, channel.name)
+        .number(ChannelField::kPiece, i)
+        .number(ChannelField::kLastPiece, pieces.size() - 1);
+    add(FieldWriter{}.bytes(PartField::kChannel, key.str() + pieces[i]).str());
+  }
+}
+
+void PartWriter::add(const std::string& item) {
+  if (parts_.empty() || parts_.back().size() + item.size() > kMaxItemsBytes) parts_.emplace_back();
+  parts_.back() += item;
+}
+
+}  // namespace fanfare::directory

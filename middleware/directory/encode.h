@@ -1,0 +1,42 @@
+// Turns a node's report into the parts of an announcement.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "middleware/counters/report.h"
+#include "middleware/directory/profile.h"
+
+namespace fanfare::directory {
+
+struct PartHeader {
+  Duration uptime{};   // When the report was taken. It orders a node's items.
+  uint64_t round = 0;  // Counts whole announcements.
+  uint32_t rail = 0;
+  uint32_t rail_count = 0;
+  uint32_t packet_size = 0;
+  uint32_t query = 0;  // If not 0, peers announce at once, and only once for each value.
+  bool farewell = false;
+};
+
+std::string encode(const PartHeader& header);
+
+// Packs items into as few parts as their order allows. Each part leaves room for a header.
+class PartWriter {
+ public:
+  void add_node(const NodeReport& node, size_t layout_size);
+  void add_rail(size_t index, const RailReport& rail, std::span<const uint64_t> unheard);
+  void add_entry(const std::string& pattern, uint32_t channels);
+  void add_pattern(const std::string& pattern);
+  void add_channel(const ChannelReport& channel);
+
+  const std::vector<std::string>& parts() const { return parts_; }
+
+ private:
+  void add(const std::string& item);
+
+  std::vector<std::string> parts_;
+};
+
+}  // namespace fanfare::directory

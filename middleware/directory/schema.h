@@ -1,0 +1,89 @@
+// The numbers of the directory's fields. They are for good: add, but never reuse. docs/wire-format.md describes each.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "config/limits.h"
+#include "middleware/wire/packets.h"
+
+namespace fanfare::directory {
+
+// A part fits the smallest legal packet, so that nodes which disagree on `packet_size` still hear each other.
+inline constexpr size_t kMaxPartBytes = limits::kMinPacketBytes - sizeof(wire::ControlHeader);
+inline constexpr size_t kMaxPartHeaderBytes = 40;
+inline constexpr size_t kMaxItemsBytes = kMaxPartBytes - kMaxPartHeaderBytes;
+
+inline constexpr size_t kMaxPieces = 16;   // Of one channel.
+inline constexpr size_t kMaxUnheard = 12;  // Named in one rail's item.
+
+enum class PartField : uint64_t {
+  // The header, in every part.
+  kUptime = 1,
+  kRound = 2,
+  kRail = 3,
+  kRailCount = 4,
+  kPacketSize = 5,
+  kQuery = 6,
+  kFarewell = 7,
+
+  // Items, each of which can be understood alone.
+  kNode = 16,
+  kRailState = 17,
+  kChannel = 18,
+  kPattern = 19,
+  kEntry = 20,
+};
+
+enum class NodeField : uint64_t {
+  kName = 1,
+  kHost = 2,
+  kPid = 3,
+  kGroups = 4,
+  kQkey = 5,
+  kConfigHash = 6,
+  kMemoryBytes = 7,
+  kMemoryLimit = 8,
+  kCounters = 9,
+  kEntryCount = 10,
+};
+
+enum class RailField : uint64_t {
+  kIndex = 1,
+  kName = 2,
+  kTransport = 3,
+  kPacketSize = 4,
+  kUp = 5,
+  kSilentPeers = 6,
+  kQueueCapacity = 7,
+  kQueueLowWater = 8,
+  kLongestPause = 9,
+  kCounters = 10,
+  kUnheard = 11,
+};
+
+enum class ChannelField : uint64_t {
+  kName = 1,
+  kPiece = 2,
+  kLastPiece = 3,
+  kRoles = 4,
+  kType = 5,
+  kChannelCount = 6,
+  kGroupIndex = 7,
+  kSubscribers = 8,
+  kObservers = 9,
+  kCounters = 10,
+  kRailCounters = 11,
+  kStream = 12,
+  kFollower = 13,
+};
+
+enum Role : uint8_t { kPublishes = 1, kSubscribes = 2 };
+
+enum class RailCountersField : uint64_t { kRail = 1, kCounters = 2 };
+enum class StreamField : uint64_t { kStream = 1, kBufferBytes = 2, kBufferUsedBytes = 3 };
+enum class FollowerField : uint64_t { kStream = 1, kSubscriber = 2, kNode = 3, kLagBytes = 4, kNaks = 5, kFlags = 6 };
+enum FollowerFlag : uint8_t { kEvicted = 1, kLostMessages = 2, kLocal = 4 };
+enum class EntryField : uint64_t { kPattern = 1, kChannels = 2 };
+
+}  // namespace fanfare::directory
