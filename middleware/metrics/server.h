@@ -8,7 +8,8 @@
 
 namespace fanfare {
 
-// Serves a node's reports to Prometheus until it is destroyed. Its threads inherit the CPUs of the thread that makes it.
+// Serves a node's reports to Prometheus until it is destroyed. Its thread inherits the CPUs of the thread that makes
+// it.
 class MetricsServer {
  public:
   // Throws Error if no port in `listen` is free.

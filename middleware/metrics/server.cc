@@ -1,0 +1,123 @@
+// prometheus-cpp writes the text, but its Exposer does not serve it: that makes the whole process ignore SIGPIPE, and
+// takes two seconds to stop.
+#include "middleware/metrics/server.h"
+
+#include <fanfare/error.h>
+#include <poll.h>
+#include <prometheus/text_serializer.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <thread>
+
+#include "middleware/metrics/families.h"
+#include "middleware/metrics/listener.h"
+
+namespace fanfare {
+namespace {
+
+constexpr size_t kMaxClients = 16;  // One more displaces the oldest, so idle connections cannot block a scrape.
+constexpr size_t kMaxRequestBytes = 16 << 10;
+constexpr std::chrono::milliseconds kAcceptBackOff{100};
+
+std::string response(const std::string& status, const std::string& body) {
+  return "HTTP/1.1 " + status + "\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: " +
+         std::to_string(body.size()) + "\r\nConnection: close\r\n\r\n" + body;
+}
+
+struct Client {
+  Descriptor socket;
+  std::string request;
+  std::string response;
+  size_t sent = 0;
+};
+
+}  // namespace
+
+struct MetricsServer::State {
+  void serve();
+  void accept();
+  bool advance(Client& client) const;
+  std::string answer(std::string_view request) const;
+
+  Listener listener;
+  std::function<NodeReport()> report;
+  Descriptor stop{::eventfd(0, EFD_CLOEXEC)};
+  std::vector<Client> clients;
+  std::thread thread;
+};
+
+void MetricsServer::State::serve() {
+  ::pthread_setname_np(::pthread_self(), "fanfare-metrics");
+  for (;;) {
+    std::vector<pollfd> watched{{.fd = stop.get(), .events = POLLIN}, {.fd = listener.socket.get(), .events = POLLIN}};
+    for (const Client& client : clients) {
+      watched.push_back(
+          {.fd = client.socket.get(), .events = static_cast<short>(client.response.empty() ? POLLIN : POLLOUT)});
+    }
+    if (::poll(watched.data(), watched.size(), -1) <= 0) continue;
+    if (watched[0].revents != 0) return;
+    for (size_t i = 0; i < clients.size(); ++i) {
+      if (watched[i + 2].revents != 0 && !advance(clients[i])) clients[i].socket = {};
+    }
+    std::erase_if(clients, [](const Client& client) { return !client.socket; });
+    if (watched[1].revents != 0) accept();
+  }
+}
+
+void MetricsServer::State::accept() {
+  Descriptor socket{::accept4(listener.socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (!socket) {
+    // Out of descriptors, the listener stays readable.
+    if (errno != EAGAIN) std::this_thread::sleep_for(kAcceptBackOff);
+    return;
+  }
+  if (clients.size() == kMaxClients) clients.erase(clients.begin());
+  clients.push_back({.socket = std::move(socket)});
+}
+
+// Returns false once the connection is done with.
+bool MetricsServer::State::advance(Client& client) const {
+  if (client.response.empty()) {
+    std::array<char, 4096> buffer{};
+    const ssize_t size = ::recv(client.socket.get(), buffer.data(), buffer.size(), 0);
+    if (size <= 0) return size < 0 && errno == EAGAIN;
+    client.request.append(buffer.data(), size);
+    if (client.request.find("\r\n\r\n") == std::string::npos) return client.request.size() < kMaxRequestBytes;
+    client.response = answer(client.request);
+  }
+  const std::string_view rest = std::string_view{client.response}.substr(client.sent);
+  const ssize_t size = ::send(client.socket.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+  if (size < 0) return errno == EAGAIN;
+  client.sent += size;
+  return client.sent < client.response.size();
+}
+
+std::string MetricsServer::State::answer(std::string_view request) const {
+  if (!request.starts_with("GET /metrics ") && !request.starts_with("GET /metrics?")) {
+    return response("404 Not Found", "Fanfare serves only GET /metrics.\n");
+  }
+  try {
+    return response("200 OK", prometheus::TextSerializer{}.Serialize(metric_families(report())));
+  } catch (const std::exception& error) {
+    return response("500 Internal Server Error", error.what());
+  }
+}
+
+MetricsServer::MetricsServer(const std::string& listen, std::function<NodeReport()> report)
+    : state_(new State{.listener = listen_on(listen), .report = std::move(report)}) {
+  if (!state_->stop) throw Error{"metrics.listen: out of file descriptors; raise `ulimit -n`"};
+  state_->thread = std::thread{[state = state_.get()] { state->serve(); }};
+}
+
+MetricsServer::~MetricsServer() {
+  ::eventfd_write(state_->stop.get(), 1);
+  state_->thread.join();
+}
+
+std::string MetricsServer::address() const { return state_->listener.address; }
+
+}  // namespace fanfare
