@@ -1,0 +1,26 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = [
+    "//middleware:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+    "//transport:__subpackages__",
+])
+
+# A test replaces rdma-core by linking //tests/verbs:double, whose definitions come before these libraries'.
+fanfare_library(
+    name = "verbs",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    linkopts = [
+        "-libverbs",
+        "-lrdmacm",
+        "-libumad",
+        "-pthread",
+    ],
+    deps = [
+        "//config:settings",
+        "//transport:contract",
+        "//transport/net",
+    ],
+)

@@ -1,0 +1,177 @@
+#include "transport/verbs/memberships.h"
+
+#include <algorithm>
+
+namespace fanfare::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+using Outcome = JoinResult::Outcome;
+
+// The kernel gives up on the SA after 3 s, but some joins get no event at all.
+constexpr Duration kJoinDeadline = 4s;
+constexpr Duration kFirstBackOff = 10ms;
+constexpr Duration kLongestBackOff = 2s;
+constexpr Duration kReportInterval = 60s;
+
+}  // namespace
+
+HeaderFormat header_format(const Port& port) {
+  if (port.infiniband()) return HeaderFormat::kInfiniBand;
+  return port.gid.gid_type == IBV_GID_TYPE_ROCE_V2 ? HeaderFormat::kRoceV2 : HeaderFormat::kRoceV1;
+}
+
+Memberships::Memberships(DataSide& data, Port& port, ibv_qp* queue_pair, Joiner& joiner)
+    : data_(data), port_(port), queue_pair_(queue_pair), joiner_(joiner) {}
+
+// An attached queue pair cannot be destroyed.
+Memberships::~Memberships() {
+  for (auto& [index, entry] : entries_) withdraw(entry);
+}
+
+void Memberships::set(const Group& group, Membership membership) {
+  if (membership == Membership::kNone) {
+    if (auto left = entries_.extract(group.index)) {
+      withdraw(left.mapped());
+      joiner_.leave(group);
+    }
+    return;
+  }
+  Entry& entry = entries_[group.index];
+  if (entry.wanted == membership) return;
+  entry.group = group;
+  entry.wanted = membership;
+  if (membership == Membership::kSend) detach(entry);
+
+  // On InfiniBand senders and receivers are the same kind of member, and leaving would make the fabric reroute.
+  if (port_.infiniband() && entry.granted != Membership::kNone &&
+      (membership == Membership::kSend ||
+       ibv_attach_mcast(queue_pair_, &entry.address.grh.dgid, entry.address.dlid) == 0)) {
+    entry.attached = membership == Membership::kReceive;
+    entry.granted = membership;
+    return;
+  }
+  entry.awaiting = false;
+  entry.due = Instant::min();
+}
+
+bool Memberships::joined(const Group& group) const {
+  const auto entry = entries_.find(group.index);
+  return entry == entries_.end() || entry->second.granted == entry->second.wanted;
+}
+
+void Memberships::renew_all() {
+  for (auto& [index, entry] : entries_) {
+    entry.awaiting = false;
+    entry.due = Instant::min();
+    entry.back_off = {};
+  }
+}
+
+Instant Memberships::maintain(Instant now, std::vector<LinkEvent>& events) {
+  for (auto& [index, entry] : entries_) {
+    if (entry.due <= now && !entry.awaiting) ask(entry, now);
+  }
+
+  results_.clear();
+  Instant next = joiner_.poll(now, results_);
+  for (const JoinResult& result : results_) {
+    const auto entry = entries_.find(result.group);
+    if (entry == entries_.end()) continue;
+    if (result.outcome == Outcome::kJoined) {
+      accept(entry->second, result.address, now, events);
+    } else {
+      fail(entry->second, result, now, events);
+    }
+  }
+
+  for (auto& [index, entry] : entries_) {
+    if (entry.due <= now && entry.awaiting) {
+      const char* reason = "no answer came. Check the subnet manager, and that every host has the same `qkey`";
+      fail(entry, {.outcome = Outcome::kRefused, .reason = reason}, now, events);
+    }
+    next = std::min(next, entry.due);
+  }
+  return next;
+}
+
+void Memberships::ask(Entry& entry, Instant now) {
+  entry.awaiting = true;
+  entry.due = now + kJoinDeadline;
+  joiner_.join(entry.group, entry.wanted);
+}
+
+void Memberships::accept(Entry& entry, const ibv_ah_attr& address, Instant now, std::vector<LinkEvent>& events) {
+  const auto refuse = [&](const std::string& reason) {
+    fail(entry, {.outcome = Outcome::kRefused, .reason = reason}, now, events);
+  };
+  // Detach first: mlx5 ignores the MLID, so detaching the old pair afterwards would undo the new.
+  if (address.dlid != entry.address.dlid || from_verbs(address.grh.dgid) != from_verbs(entry.address.grh.dgid)) {
+    detach(entry);
+  }
+  entry.address = address;
+  learn_from(address);
+
+  if (entry.wanted == Membership::kReceive && !entry.attached) {
+    if (const int error = ibv_attach_mcast(queue_pair_, &address.grh.dgid, address.dlid)) {
+      refuse("cannot attach to it: " + error_text(error) + ". " + port_.device + " takes " +
+             std::to_string(port_.max_groups) + " groups, across all processes. Lower `groups`");
+      return;
+    }
+    entry.attached = true;
+  }
+  AddressHandle handle{port_.domain, decltype(handle.handle){ibv_create_ah(port_.domain.get(), &entry.address)}};
+  if (!handle.handle) {
+    refuse("cannot create its address handle: " + error_text());
+    return;
+  }
+  data_.reroute(data_.group_route(entry.group.index), entry.handle, std::move(handle));
+  data_.data_wakeup().ring();  // It may have gone to sleep on data that it could not send.
+  entry.granted = entry.wanted;
+  entry.awaiting = false;
+  entry.due = kEndOfTime;
+  entry.back_off = {};
+}
+
+// Unicast follows the groups: their service level on InfiniBand, and on RoCE the version that rdma_cm picked.
+void Memberships::learn_from(const ibv_ah_attr& address) {
+  port_.service_level = address.sl;
+  ibv_gid_entry gid{};
+  if (port_.infiniband() || address.grh.sgid_index == port_.gid.gid_index ||
+      ibv_query_gid_ex(port_.domain->context, port_.number, address.grh.sgid_index, &gid, 0) != 0) {
+    return;
+  }
+  port_.gid = gid;
+  data_.set_header_format(header_format(port_));
+}
+
+void Memberships::fail(Entry& entry, const JoinResult& failure, Instant now, std::vector<LinkEvent>& events) {
+  // A cancelled membership is worth a word only if it cannot be had again.
+  const bool first_cancellation = failure.outcome == Outcome::kCancelled && entry.back_off == Duration{};
+  withdraw(entry);
+  entry.awaiting = false;
+  entry.due = now + entry.back_off;
+  entry.back_off = std::clamp(2 * entry.back_off, kFirstBackOff, kLongestBackOff);
+  if (first_cancellation) return;
+
+  // One cause fails hundreds of groups, again and again.
+  const auto [last, is_new] = reported_.try_emplace(failure.reason, now);
+  if (!is_new && now < last->second + kReportInterval) return;
+  last->second = now;
+  const Gid mgid = port_.infiniband() ? infiniband_mgid(entry.group, port_.pkey | 0x8000) : roce_mgid(entry.group);
+  const auto kind =
+      failure.outcome == Outcome::kKeyMismatch ? LinkEvent::Kind::kKeyMismatch : LinkEvent::Kind::kJoinFailed;
+  events.push_back({kind, port_.name() + " cannot join " + to_string(mgid) + ": " + failure.reason});
+}
+
+void Memberships::detach(Entry& entry) {
+  if (std::exchange(entry.attached, false)) ibv_detach_mcast(queue_pair_, &entry.address.grh.dgid, entry.address.dlid);
+}
+
+void Memberships::withdraw(Entry& entry) {
+  detach(entry);
+  data_.reroute(data_.group_route(entry.group.index), entry.handle, {});
+  entry.granted = Membership::kNone;
+}
+
+}  // namespace fanfare::verbs

@@ -1,0 +1,59 @@
+// Keeps one queue pair in the groups that the node wants, through refusals, silence and cancellations. Control side.
+#pragma once
+
+#include <map>
+
+#include "transport/verbs/data_side.h"
+#include "transport/verbs/joiner.h"
+
+namespace fanfare::verbs {
+
+class Memberships {
+ public:
+  // Keeps the references.
+  Memberships(DataSide& data, Port& port, ibv_qp* queue_pair, Joiner& joiner);
+  Memberships(const Memberships&) = delete;
+  Memberships& operator=(const Memberships&) = delete;
+  ~Memberships();
+
+  void set(const Group& group, Membership membership);
+  bool joined(const Group& group) const;
+
+  // Joins every group again. Traffic goes on meanwhile, as it does in a fabric whose manager has restarted.
+  void renew_all();
+
+  // Returns when to call again. Throws PortDown.
+  Instant maintain(Instant now, std::vector<LinkEvent>& events);
+
+ private:
+  struct Entry {
+    Group group;
+    Membership wanted = Membership::kNone;
+    Membership granted = Membership::kNone;  // By the fabric.
+    bool awaiting = false;                   // An answer, until `due`. Otherwise `due` is when to ask.
+    Instant due;
+    Duration back_off{};
+    bool attached = false;
+    ibv_ah_attr address{};
+    AddressHandle handle;
+  };
+
+  void ask(Entry& entry, Instant now);
+  void accept(Entry& entry, const ibv_ah_attr& address, Instant now, std::vector<LinkEvent>& events);
+  void learn_from(const ibv_ah_attr& address);
+  void fail(Entry& entry, const JoinResult& failure, Instant now, std::vector<LinkEvent>& events);
+  void detach(Entry& entry);
+  void withdraw(Entry& entry);
+
+  DataSide& data_;
+  Port& port_;
+  ibv_qp* queue_pair_;
+  Joiner& joiner_;
+  std::map<uint32_t, Entry> entries_;
+  std::vector<JoinResult> results_;
+  std::map<std::string, Instant> reported_;  // When each reason for failure was last told.
+};
+
+HeaderFormat header_format(const Port& port);
+
+}  // namespace fanfare::verbs

@@ -1,0 +1,157 @@
+#include "transport/verbs/resolver.h"
+
+#include <endian.h>
+
+#include "transport/verbs/joiner.h"
+#include "transport/verbs/sa_client.h"
+
+namespace fanfare::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+using State = PeerRoute::State;
+
+// A handle holds the MAC or the path of the moment when it was made, and nothing tells when that goes stale.
+constexpr Duration kRouteLifetime = 60s;
+constexpr Duration kRetryUnreachable = 100ms;
+constexpr Duration kReportInterval = 10s;
+
+// It always has a GRH if it can: virtual functions share a LID, and a peer's address then reads the same whether it
+// came by multicast or by unicast.
+ibv_ah_attr infiniband_address(const PeerAddress& peer, const Port& port, const RailConfig& rail) {
+  ibv_ah_attr address{.grh = {.dgid = to_verbs(gid_of(peer)),
+                              .sgid_index = static_cast<uint8_t>(port.gid.gid_index),
+                              .hop_limit = rail.hop_limit.value_or(1),
+                              .traffic_class = rail.traffic_class},
+                      .dlid = lid_of(peer),
+                      .sl = port.service_level,
+                      .is_global = gid_of(peer) != Gid{},
+                      .port_num = port.number};
+  if (rail.join == JoinMethod::kRdmaCm) return address;
+
+  const auto path = SaClient{port}.path_to(lid_of(peer), gid_of(peer));
+  if (!path) return address;  // The way that the peer's packet came must do while the subnet manager is away.
+  address.dlid = be16toh(path->dlid);
+  address.sl = rail.service_level.value_or(be16toh(path->qosclass_sl) & 0xf);
+  address.static_rate = umad_sa_get_rate_mtu_or_life(path->rate);
+  return address;
+}
+
+AddressHandle resolve(const PeerAddress& peer, const Port& port, const RailConfig& rail) {
+  ibv_ah_attr address = port.infiniband() ? infiniband_address(peer, port, rail)
+                                          : roce_address(gid_of(peer), port.gid.gid_index, port.number, rail);
+  AddressHandle made{port.domain, decltype(made.handle){ibv_create_ah(port.domain.get(), &address)}};
+  if (!made.handle) throw Error(error_text());
+  return made;
+}
+
+}  // namespace
+
+Instant Resolver::maintain(const Port* port, Instant now, std::vector<LinkEvent>& events) {
+  collect_answers(now, events);
+  if (port == nullptr) return kEndOfTime;
+  if (data_.peers().take_asked()) collect_requests(now);
+  if (now >= next_review_) review(now);
+  start_lookups(*port);
+  return next_review_;
+}
+
+void Resolver::forget_all() {
+  for (size_t slot = 0; slot < PeerTable::kSize; ++slot) {
+    if (data_.peers()[slot].state.load() != State::kFree) evict(slot);
+  }
+}
+
+void Resolver::collect_requests(Instant now) {
+  for (size_t slot = 0; slot < PeerTable::kSize; ++slot) {
+    if (data_.peers()[slot].state.load() != State::kAsked || cache_.contains(slot)) continue;
+    cache_[slot] = {.since = now, .review = kEndOfTime, .queued = true};
+    queue_.push_back(slot);
+    keep_a_way_free(slot);
+  }
+}
+
+void Resolver::keep_a_way_free(size_t slot) {
+  const size_t first = slot - slot % PeerTable::kWays;
+  auto oldest = cache_.end();
+  for (size_t way = first; way < first + PeerTable::kWays; ++way) {
+    if (data_.peers()[way].state.load() == State::kFree) return;
+    const auto cached = cache_.find(way);
+    if (cached == cache_.end() || way == slot) continue;
+    if (oldest == cache_.end() || cached->second.since < oldest->second.since) oldest = cached;
+  }
+  if (oldest != cache_.end()) evict(oldest->first);
+}
+
+void Resolver::start_lookups(const Port& port) {
+  for (; !queue_.empty() && lookups_.size() < kMaxLookups; queue_.pop_front()) {
+    Lookup& lookup = lookups_.emplace_back();
+    lookup.slot = queue_.front();
+    const auto run = [this, &lookup, port, peer = data_.peers()[lookup.slot].peer] {
+      try {
+        lookup.found = resolve(peer, port, rail_);
+      } catch (const std::exception& error) {
+        lookup.failure = port.name() + " has no route to " + to_string(gid_of(peer)) + ": " + error.what();
+      }
+      lookup.done = true;
+      data_.control_wakeup().ring();
+    };
+    try {
+      lookup.thread = std::jthread{run};
+    } catch (const std::system_error&) {
+      lookups_.pop_back();  // Out of threads. The request keeps its place for the next call.
+      return;
+    }
+  }
+}
+
+void Resolver::collect_answers(Instant now, std::vector<LinkEvent>& events) {
+  lookups_.remove_if([&](Lookup& lookup) {
+    if (!lookup.done) return false;
+    if (lookup.obsolete) return true;
+    Cached& cached = cache_.at(lookup.slot);
+    PeerRoute& route = data_.peers()[lookup.slot];
+    if (lookup.found.handle) {
+      data_.reroute(route, cached.handle, std::move(lookup.found));
+    } else if (now >= next_report_) {
+      events.push_back({LinkEvent::Kind::kNote, lookup.failure});
+      next_report_ = now + kReportInterval;
+    }
+    cached.queued = false;
+    cached.review = now + (cached.handle.handle ? kRouteLifetime : kRetryUnreachable);
+    next_review_ = std::min(next_review_, cached.review);
+    route.state.store(State::kSettled);
+    data_.peers().advance_version();
+    data_.data_wakeup().ring();
+    return true;
+  });
+}
+
+void Resolver::review(Instant now) {
+  next_review_ = kEndOfTime;
+  for (auto next = cache_.begin(); next != cache_.end();) {
+    auto& [slot, cached] = *next++;
+    if (cached.queued) continue;
+    if (cached.review > now) {
+      next_review_ = std::min(next_review_, cached.review);
+    } else if (cached.handle.handle && data_.peers()[slot].wanted.exchange(false)) {
+      cached.queued = true;
+      queue_.push_back(slot);
+    } else {
+      evict(slot);
+    }
+  }
+}
+
+void Resolver::evict(size_t slot) {
+  PeerRoute& route = data_.peers()[slot];
+  route.state.store(State::kRetiring);
+  if (auto cached = cache_.extract(slot)) data_.reroute(route, cached.mapped().handle, {});
+  std::erase(queue_, slot);
+  for (Lookup& lookup : lookups_) lookup.obsolete = lookup.obsolete || lookup.slot == slot;
+  route.wanted = false;
+  route.state.store(State::kFree);
+  data_.peers().advance_version();
+}
+
+}  // namespace fanfare::verbs

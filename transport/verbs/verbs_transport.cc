@@ -1,0 +1,107 @@
+// The control side of the verbs transport: it remembers what the node wants, and builds a new link whenever the last
+// one has failed.
+#include "transport/verbs/link.h"
+#include "transport/verbs/open.h"
+
+namespace fanfare::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstBackOff = 5ms;
+constexpr Duration kLongestBackOff = 250ms;
+constexpr Duration kStableLife = 1s;  // A link that dies younger is rebuilt no sooner than the last.
+
+class VerbsTransport final : public DataSide {
+ public:
+  VerbsTransport(Config config, RailConfig rail)
+      : DataSide(config, rail), config_(std::move(config)), rail_(std::move(rail)) {
+    try {
+      name_ = link_.emplace(*this, resolver_, config_, rail_).port().name();
+    } catch (const PortDown&) {  // The first `maintain` tries again, and reports it.
+      name_ = rail_.device.empty() ? rail_.interface + rail_.subnet : rail_.device + "/" + std::to_string(rail_.port);
+    }
+  }
+
+  void set_membership(const Group& group, Membership membership) override {
+    if (group.index > config_.groups) throw Error("group " + std::to_string(group.index) + " is beyond `groups`");
+    if (membership == Membership::kNone) {
+      wanted_.erase(group.index);
+    } else {
+      wanted_[group.index] = {group, membership};
+    }
+    if (link_) link_->memberships().set(group, membership);
+    control_wakeup().ring();
+  }
+
+  bool joined(const Group& group) override {
+    return link_ ? link_->memberships().joined(group) : !wanted_.contains(group.index);
+  }
+
+  Instant maintain(Instant now, std::vector<LinkEvent>& events) override {
+    control_wakeup().clear();
+    Instant next = next_attempt_;
+    try {
+      if (!link_ && now >= next_attempt_) rebuild(now, events);
+      if (link_) next = link_->maintain(now, events, counters_);
+    } catch (const Error& error) {
+      go_down(error.what(), now, events);
+      next = next_attempt_;
+    }
+    low_water().age(now);
+    return std::min(next, resolver_.maintain(link_ ? &link_->port() : nullptr, now, events));
+  }
+
+  LinkCounters counters() override {
+    counters_.receive_queue_low_water = low_water().fewest_free(receive_capacity());
+    counters_.send_drops = send_drops();
+    return counters_;
+  }
+
+  std::string name() const override { return "verbs:" + name_; }
+
+ private:
+  void rebuild(Instant now, std::vector<LinkEvent>& events) {
+    link_.emplace(*this, resolver_, config_, rail_);
+    built_ = now;
+    ++counters_.rebuilds;
+    for (const auto& [index, wanted] : wanted_) link_->memberships().set(wanted.first, wanted.second);
+    if (!down_reason_.empty()) events.push_back({LinkEvent::Kind::kUp, link_->port().name() + " is up"});
+    down_reason_.clear();
+  }
+
+  void go_down(const std::string& reason, Instant now, std::vector<LinkEvent>& events) {
+    if (link_ && now >= built_ + kStableLife) back_off_ = {};
+    link_.reset();
+    next_attempt_ = now + back_off_;
+    back_off_ = std::clamp(2 * back_off_, kFirstBackOff, kLongestBackOff);
+    if (reason == down_reason_) return;
+    events.push_back({down_reason_.empty() ? LinkEvent::Kind::kDown : LinkEvent::Kind::kNote, reason});
+    down_reason_ = reason;
+  }
+
+  const Config config_;
+  const RailConfig rail_;
+  std::string name_;
+  std::map<uint32_t, std::pair<Group, Membership>> wanted_;
+  Resolver resolver_{*this, rail_};
+  std::optional<Link> link_;
+
+  std::string down_reason_;  // Empty unless kDown was the last word.
+  Instant built_;
+  Instant next_attempt_;
+  Duration back_off_{};
+
+  LinkCounters counters_;
+};
+
+}  // namespace
+}  // namespace fanfare::verbs
+
+namespace fanfare {
+
+std::unique_ptr<Transport> open_verbs_transport(const Config& config, const RailConfig& rail) {
+  return std::make_unique<verbs::VerbsTransport>(config, rail);
+}
+
+}  // namespace fanfare
