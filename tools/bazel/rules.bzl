@@ -12,6 +12,13 @@ COPTS = [
     "-fvisibility-inlines-hidden",
 ]
 
+C_COPTS = [
+    "-std=c99",
+    "-Wall",
+    "-Wextra",
+    "-Wpedantic",
+]
+
 def fanfare_library(name, copts = [], **kwargs):
     native.cc_library(name = name, copts = COPTS + copts, linkstatic = True, **kwargs)
 

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tidy import Tidy
+from tools.lint.tidy import Tidy
 
 ROOT = Path(__file__).resolve().parents[2]
+MYPY_FLAGS = ["--strict", "--explicit-package-bases", "--scripts-are-modules"]
 
 
 def list_files(paths: list[Path]) -> list[Path]:
@@ -54,7 +55,7 @@ def main() -> int:
         ("clang-format", partial(run, ["clang-format", *format_mode]), native),
         ("shellcheck", partial(run, ["shellcheck", "--external-sources"]), shell),
         ("flake8", partial(run, [sys.executable, "-m", "flake8", "--max-line-length=120"]), python),
-        ("mypy", partial(run, [sys.executable, "-m", "mypy", "--strict", "--scripts-are-modules"]), typed),
+        ("mypy", partial(run, [sys.executable, "-m", "mypy", *MYPY_FLAGS]), typed),
         ("clang-tidy", lambda sources: Tidy(arguments.actions).check(sources), native),
     ]
     verdicts = []
