@@ -25,7 +25,7 @@ class Rule:
 
     def __init__(self, switch_port: str, direction: Direction, match: str, drop: bool) -> None:
         self._table = f"rule{next(_serials)}"
-        self._final: int | None = None
+        self._final: dict[str, int] | None = None
         sides = [key for way, key in ((Direction.OUT, "iifname"), (Direction.IN, "oifname")) if way in direction]
         verdict = "drop" if drop else ""
         rules = "".join(f'{side} "{switch_port}" {match} counter name hits {verdict}\n' for side in sides)
@@ -37,15 +37,22 @@ class Rule:
     @property
     def packets(self) -> int:
         """How many it has dropped or counted. A multicast packet counts once for each port that it would leave by."""
-        if self._final is not None:
-            return self._final
-        listing = json.loads(call("nft", "--json", "list", "counter", "bridge", self._table, "hits"))
-        return int(listing["nftables"][-1]["counter"]["packets"])
+        return self._read()["packets"]
+
+    @property
+    def bytes(self) -> int:
+        return self._read()["bytes"]
 
     def lift(self) -> None:
         if self._final is None:
-            self._final = self.packets
+            self._final = self._read()
             call("nft", "delete", "table", "bridge", self._table)
+
+    def _read(self) -> dict[str, int]:
+        if self._final is not None:
+            return self._final
+        listing = json.loads(call("nft", "--json", "list", "counter", "bridge", self._table, "hits"))
+        return {key: int(listing["nftables"][-1]["counter"][key]) for key in ("packets", "bytes")}
 
 
 class Network:
