@@ -1,0 +1,74 @@
+// Fabrics of real kernel networking, in network namespaces that have no way out.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "tests/transport/fabric.h"
+#include "transport/descriptor.h"
+
+namespace fanfare::test {
+
+// Runs a shell command in the calling thread's namespace and returns its output. Throws if it fails.
+std::string shell(const std::string& command);
+
+class Namespace {
+ public:
+  // Enters the new namespace. Throws Unavailable where the user may not create one.
+  Namespace();
+
+  void enter() const;
+  std::string path() const;
+
+ private:
+  Descriptor handle_;
+};
+
+// Every host is the same one, and has only loopback.
+class LoopbackFabric : public Fabric {
+ public:
+  explicit LoopbackFabric(RailConfig rail = {});
+
+  std::unique_ptr<Transport> open(int host, const Config& config) override;
+  uint32_t packet_size() const override;
+  void enter(int /*host*/) override { host_.enter(); }
+
+ private:
+  Namespace host_;
+  RailConfig rail_;
+};
+
+// Host n has eth0, with 10.77.0.(n + 1)/24, on a veth pair that ends at a bridge.
+class VethFabric : public Fabric {
+ public:
+  struct Options {
+    std::array<RailConfig, kHosts> rails;  // One that names no interface or subnet gets eth0.
+    int queues = 1;
+    bool offloads = true;  // Without them, veth hands over what a wire would: whole checksums and single packets.
+  };
+
+  explicit VethFabric(Options options);
+
+  std::unique_ptr<Transport> open(int host, const Config& config) override;
+  uint32_t packet_size() const override;
+  void enter(int host) override { hosts_.at(host).enter(); }
+  void set_link(int host, bool up) override;
+  void set_present(int host, bool present) override;
+
+  RailConfig& rail(int host) { return options_.rails.at(host); }
+  std::string run(int host, const std::string& command);
+  std::string run_on_switch(const std::string& command);
+
+ private:
+  Options options_;
+  Namespace switch_;
+  std::array<Namespace, kHosts> hosts_;
+};
+
+// The same rail on every host.
+VethFabric::Options everywhere(const RailConfig& rail);
+
+}  // namespace fanfare::test
