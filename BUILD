@@ -1,0 +1,5 @@
+exports_files([
+    ".ci/run",
+    "MODULE.bazel",
+    "README.md",
+])

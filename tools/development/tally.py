@@ -72,8 +72,8 @@ def read_events(events: Path) -> Tally:
     return total
 
 
-def main() -> int:
-    tally = read_events(Path(sys.argv[1]))
+def report(tally: Tally) -> int:
+    """Prints the skips and the closing line, and returns the exit status."""
     for skip in tally.skips:
         print("Skipped", skip)
     if tally.skips and os.environ.get("CI") == "true":
@@ -84,4 +84,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(read_events(Path(sys.argv[1]))))

@@ -1,0 +1,5 @@
+filegroup(
+    name = "development",
+    srcs = glob(["*"]),
+    visibility = ["//tests:__subpackages__"],
+)
