@@ -102,3 +102,15 @@ fanfare_library(
         ":validate",
     ],
 )
+
+filegroup(
+    name = "examples",
+    srcs = glob(["examples/*.yaml"]),
+    visibility = ["//visibility:public"],
+)
+
+filegroup(
+    name = "schema",
+    srcs = ["fanfare.schema.json"],
+    visibility = ["//visibility:public"],
+)

@@ -38,6 +38,9 @@ void check_rail(const std::string& path, const RailConfig& rail) {
   if (!rail.interface.empty() && !rail.subnet.empty()) {
     refuse_setting(key_path(path, "subnet"), rail.subnet, "is a second name for the rail; keep interface or subnet");
   }
+  if (rail.join == JoinMethod::kDirect && rail.device.empty()) {
+    refuse_setting(key_path(path, "join"), "direct", "needs the rail's device; add one that `fanfare devices` lists");
+  }
   if (rail.transport == TransportKind::kVerbs && rail.packet_size && *rail.packet_size > kMaxVerbsPacketBytes) {
     refuse_setting(key_path(path, "packet_size"), std::to_string(*rail.packet_size),
                    "is more than a UD packet can hold; write at most " + std::to_string(kMaxVerbsPacketBytes));

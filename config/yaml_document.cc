@@ -153,6 +153,14 @@ class TreeBuilder : public YAML::EventHandler {
   int documents_ = 0;
 };
 
+// yaml-cpp silently misreads two things: lines that end in CR alone, which it takes for one line, and a quote that is
+// still open after the last line break, which it closes. Text with a NUL is UTF-16, and must keep its length.
+std::string without_pitfalls(std::string yaml) {
+  if (yaml.find('\n') == std::string::npos) std::replace(yaml.begin(), yaml.end(), '\r', '\n');
+  if (yaml.find('\0') == std::string::npos) yaml.erase(yaml.find_last_not_of(" \t\r\n") + 1);
+  return yaml;
+}
+
 std::string line_of(const std::string& yaml, int index) {
   std::istringstream lines{yaml};
   std::string line;
@@ -163,13 +171,22 @@ std::string line_of(const std::string& yaml, int index) {
   return line;
 }
 
+// The first word on the line that starts with `*`, without its colon. One with no colon counts only if `any`.
+std::string starred_word(const std::string& line, bool any) {
+  constexpr std::string_view kSeparators = " \t{}[],";
+  std::string fallback;
+  for (size_t star = line.find('*'); star != std::string::npos; star = line.find('*', star + 1)) {
+    if (star > 0 && kSeparators.find(line[star - 1]) == std::string_view::npos) continue;
+    const std::string word = line.substr(star, line.find_first_of(kSeparators, star) - star);
+    if (word.ends_with(':')) return word.substr(0, word.size() - 1);
+    if (any && fallback.empty()) fallback = word;
+  }
+  return fallback;
+}
+
 std::string explain(const YAML::Exception& error, const std::string& line) {
-  const bool about_alias = error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) ||
-                           error.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND || error.msg == YAML::ErrorMsg::CHAR_IN_ALIAS;
-  if (const size_t star = line.rfind('*', error.mark.column); about_alias && star != std::string::npos) {
-    const size_t start = line.find_last_of(" \t{[,", star) + 1;
-    std::string word = line.substr(start, line.find_first_of(" \t{}],", star) - start);
-    if (word.ends_with(':')) word.pop_back();
+  if (const std::string word = starred_word(line, error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR));
+      !word.empty()) {
     return printable(word) + ": YAML reads a leading * as an alias, and no anchor has this name; if it is a pattern, " +
            "put it in quotes: " + in_quotes(word);
   }
@@ -192,10 +209,7 @@ YamlDocument::YamlDocument(std::string_view yaml, const std::string& origin) {
     throw ConfigError(printable(origin) + ": a configuration may be at most " + format_size(limits::kConfigBytes) +
                       "; cover many topics with one pattern");
   }
-  // YAML allows lines that end in CR alone, but yaml-cpp would read them as one line, perhaps all of it a comment.
-  std::string text{yaml};
-  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
-
+  const std::string text = without_pitfalls(std::string{yaml});
   std::istringstream stream{text};
   TreeBuilder builder{values_, origin};
   try {
@@ -203,6 +217,10 @@ YamlDocument::YamlDocument(std::string_view yaml, const std::string& origin) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+      throw ConfigError(place_in(origin, values_.empty() ? 1 : values_.back().line) +
+                        "a quote that opens on or just after this line is never closed; close it");
+    }
     throw ConfigError(place_in(origin, error.mark.line + 1) + explain(error, line_of(text, error.mark.line)));
   }
   if (values_.empty()) values_.emplace_back();

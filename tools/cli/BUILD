@@ -17,6 +17,7 @@ fanfare_library(
         "command_line.h",
         "console.h",
         "stop.h",
+        "table.h",
     ],
     linkopts = ["-lboost_program_options"],
     deps = [
@@ -25,4 +26,11 @@ fanfare_library(
         "//config:units",
         "//middleware/api:headers",
     ],
+)
+
+fanfare_library(
+    name = "framing",
+    srcs = ["framing.cc"],
+    hdrs = ["framing.h"],
+    deps = ["//config:public_headers"],
 )

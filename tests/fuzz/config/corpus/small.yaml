@@ -1,0 +1,3 @@
+topics:
+  a.*: {channels: 2}
+  b:

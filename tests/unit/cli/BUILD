@@ -1,0 +1,9 @@
+load("//tools/bazel:rules.bzl", "fanfare_test")
+
+fanfare_test(
+    name = "framing_test",
+    size = "small",
+    srcs = ["framing_test.cc"],
+    tags = ["sanitize"],
+    deps = ["//tools/cli:framing"],
+)

@@ -1,0 +1,12 @@
+load("//tools/bazel:rules.bzl", "fanfare_test")
+
+fanfare_test(
+    name = "topic_test",
+    size = "small",
+    srcs = ["topic_test.cc"],
+    tags = [
+        "portable",
+        "sanitize",
+    ],
+    deps = ["//middleware/topic"],
+)
