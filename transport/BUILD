@@ -31,9 +31,25 @@ config_setting(
 fanfare_library(
     name = "open",
     srcs = ["open.cc"],
-    hdrs = ["open.h"],
+    hdrs = [
+        "check_xdp.h",
+        "open.h",
+    ],
+    local_defines = select({
+        ":without_verbs": [],
+        "//conditions:default": ["FANFARE_WITH_VERBS"],
+    }) + select({
+        ":without_xdp": [],
+        "//conditions:default": ["FANFARE_WITH_XDP"],
+    }),
     deps = [
         ":contract",
         "//transport/udp",
-    ],
+    ] + select({
+        ":without_verbs": [],
+        "//conditions:default": ["//transport/verbs"],
+    }) + select({
+        ":without_xdp": [],
+        "//conditions:default": ["//transport/xdp"],
+    }),
 )

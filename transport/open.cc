@@ -1,5 +1,6 @@
 #include "transport/open.h"
 
+#include "transport/check_xdp.h"
 #include "transport/udp/udp_transport.h"
 #ifdef FANFARE_WITH_VERBS
 #include "transport/verbs/open.h"
@@ -36,6 +37,14 @@ std::unique_ptr<Transport> open_transport(const Config& config, const RailConfig
 #endif
   }
   throw ConfigError("a rail's transport must be udp, verbs or xdp");
+}
+
+std::vector<std::string> check_xdp([[maybe_unused]] const RailConfig& rail) {
+#ifdef FANFARE_WITH_XDP
+  return xdp::find_problems(rail);
+#else
+  return {left_out("xdp").what()};
+#endif
 }
 
 }  // namespace fanfare

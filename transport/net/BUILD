@@ -14,6 +14,7 @@ fanfare_library(
         "low_water.h",
         "memberships.h",
         "socket.h",
+        "wakeup.h",
     ],
     visibility = [
         "//middleware:__subpackages__",

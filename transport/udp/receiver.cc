@@ -4,7 +4,6 @@
 #include <linux/sock_diag.h>
 #include <netinet/ip.h>
 #include <netinet/udp.h>
-#include <sys/epoll.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -32,9 +31,6 @@ static_assert(kPlainSlotBytes >= limits::kMaxPacketBytes, "a peer's larger packe
 constexpr microseconds kIdlePatience{4};
 constexpr microseconds kBusyPatience{40};
 
-// A socket in an epoll set costs each packet a callback and a lock, so a caller that has stopped sleeping leaves it.
-constexpr uint32_t kCallsBeforeUnwatching = 4096;
-
 // What a datagram can cost a socket's buffer. Drivers may give each a page, and the kernel adds its own record.
 uint32_t charge_per_datagram(uint32_t packet_size) { return std::max(4096U, std::bit_ceil(packet_size + 512)) + 512; }
 
@@ -49,26 +45,15 @@ void accept_only_multicast(const Descriptor& socket) {
   net::set_option(socket, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{code.size(), code.data()}, "cannot filter a socket");
 }
 
-bool watch(const Descriptor& epoll, int operation, int socket) {
-  epoll_event event{.events = EPOLLIN, .data = {.fd = socket}};
-  return syscall(SYS_epoll_ctl, epoll.get(), operation, socket, &event) == 0;
-}
-
-std::span<epoll_event> ready_sockets(const Descriptor& epoll, std::span<epoll_event> events) {
-  return events.first(std::max(0L, syscall(SYS_epoll_pwait, epoll.get(), events.data(), events.size(), 0, nullptr, 0)));
-}
-
 }  // namespace
 
 Receiver::Receiver(const RailConfig& rail, const Descriptor& private_socket)
     : rail_(rail),
       private_socket_(private_socket.get()),
       sockets_{private_socket_},
-      epoll_(epoll_create1(EPOLL_CLOEXEC)),
       slots_(rail.receive_offload ? kBatchSlots : kPlainSlots),
       messages_(slots_.size()),
       datagrams_(slots_.size() * (rail.receive_offload ? kMaxDatagramsPerBatch : 1)) {
-  if (!epoll_) net::throw_system_error("cannot create an epoll set");
   prepare(private_socket);
 
   // The kernel doubles what it grants, and credits reads only once they add up to a quarter of that.
@@ -105,7 +90,7 @@ Descriptor Receiver::open_group_socket() {
   if (first_group_socket_ < 0) {
     first_group_socket_ = socket.get();
   } else {
-    if (!watch(epoll_, EPOLL_CTL_ADD, socket.get())) net::throw_system_error("cannot add a socket to an epoll set");
+    if (!poll_set_.try_add(socket.get())) net::throw_system_error("cannot add a socket to an epoll set");
     many_group_sockets_.store(true, std::memory_order_relaxed);
   }
   sockets_.push_back(socket.get());
@@ -126,7 +111,7 @@ std::span<const Incoming> Receiver::receive() {
 }
 
 void Receiver::read_both_sockets() {
-  if (watched_ && ++calls_since_armed_ > kCallsBeforeUnwatching) set_watched(false);
+  if (watched_ && ++calls_since_armed_ > net::PollSet::kPollsBeforeLeaving) unwatch();
   const Instant now = Clock::now();
   const Duration unread = now - private_socket_read_;
   const size_t limit = backlogged_ ? slots_.size() : 1;
@@ -139,11 +124,10 @@ void Receiver::read_both_sockets() {
   private_socket_read_ = now;
 }
 
-// epoll moves each socket that it reports to the back of its list, so none starves.
 void Receiver::read_ready_sockets() {
-  if (!watched_) set_watched(true);
+  if (!watched_) watch();
   std::array<epoll_event, 4> events;
-  const auto ready = ready_sockets(epoll_, events);
+  const auto ready = poll_set_.ready(events);
   for (const epoll_event& event : ready) read(event.data.fd, backlogged_ ? slots_.size() / ready.size() : 1);
 }
 
@@ -188,16 +172,17 @@ void Receiver::unpack(mmsghdr& message) {
 bool Receiver::arm() {
   calls_since_armed_ = 0;
   private_socket_read_ = {};
-  if (!watched_) set_watched(true);
+  if (!watched_) watch();
   std::array<epoll_event, 1> events;
-  return watched_ && ready_sockets(epoll_, events).empty();
+  return watched_ && poll_set_.ready(events).empty();
 }
 
-void Receiver::set_watched(bool watched) {
-  watched_ = watched;
-  for (const int socket : {private_socket_, first_group_socket_}) {
-    if (!watch(epoll_, watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, socket) && errno != EEXIST) watched_ = false;
-  }
+void Receiver::watch() { watched_ = poll_set_.try_add(private_socket_) && poll_set_.try_add(first_group_socket_); }
+
+void Receiver::unwatch() {
+  poll_set_.remove(private_socket_);
+  poll_set_.remove(first_group_socket_);
+  watched_ = false;
 }
 
 // Notes how full the socket is, and returns how many messages it has ever dropped.

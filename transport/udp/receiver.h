@@ -15,6 +15,7 @@
 
 #include "transport/descriptor.h"
 #include "transport/net/low_water.h"
+#include "transport/net/wakeup.h"
 #include "transport/transport.h"
 
 namespace fanfare::udp {
@@ -35,7 +36,7 @@ class Receiver {
   void add_counters(LinkCounters& counters);
 
   // ---- Either side.
-  int descriptor() const { return epoll_.get(); }
+  int descriptor() const { return poll_set_.descriptor(); }
   uint32_t capacity() const { return capacity_; }
   uint64_t granted_buffer() const { return granted_buffer_; }
 
@@ -48,7 +49,8 @@ class Receiver {
   };
 
   void prepare(const Descriptor& socket) const;
-  void set_watched(bool watched);
+  void watch();
+  void unwatch();
   void read_both_sockets();
   void read_ready_sockets();
   void read(int socket, size_t limit);
@@ -60,7 +62,7 @@ class Receiver {
   int first_group_socket_ = -1;
   std::vector<int> sockets_;  // Control side.
   std::atomic<bool> many_group_sockets_{false};
-  Descriptor epoll_;
+  net::PollSet poll_set_;
   uint64_t granted_buffer_ = 0;
   uint32_t capacity_ = 0;
 

@@ -96,7 +96,7 @@ void Sender::move_to(const net::Interface& interface) {
   const auto renew = [&](const Lane& lane) {
     const Descriptor socket = open_lane_socket();
     const ip_mreqn source{.imr_address = {htonl(interface.address)}, .imr_ifindex = interface.index};
-    const int hop_limit = multicast_hop_limit(rail_, interface);
+    const int hop_limit = rail_.hop_limit.value_or(interface.loopback ? 0 : kDefaultHopLimit);
     net::set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, source, "cannot send multicast on " + interface.name);
     net::set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, hop_limit, "cannot set hop_limit");
     if (dup3(socket.get(), lane.socket.get(), O_CLOEXEC) < 0) net::throw_system_error("cannot replace a socket");

@@ -21,10 +21,8 @@
 
 namespace fanfare::udp {
 
-// Where nothing is configured, multicast stays on the link, and on loopback it stays on the host.
-inline uint8_t multicast_hop_limit(const RailConfig& rail, const net::Interface& interface) {
-  return rail.hop_limit.value_or(interface.loopback ? 0 : 1);
-}
+// Multicast stays on the link unless `hop_limit` says otherwise.
+inline constexpr uint8_t kDefaultHopLimit = 1;
 
 class Sender {
  public:

@@ -39,8 +39,9 @@ class UdpTransport final : public Transport {
   int control_descriptor() const override { return link_.descriptor(); }
   std::string name() const override { return "udp:" + interface_name_; }
 
-  // For a transport that builds on this one. `link` is for the control side.
+  // For a transport that builds on this one. `link` and `fault` are for the control side.
   const net::LinkWatch& link() const { return link_; }
+  const std::string& fault() const { return fault_; }
   const GroupTable& groups() const { return groups_; }
   uint16_t private_port() const { return sender_.private_port(); }
   bool up() const { return up_.load(std::memory_order_acquire); }

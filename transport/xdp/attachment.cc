@@ -1,0 +1,79 @@
+#include "transport/xdp/attachment.h"
+
+#include <algorithm>
+
+#include "transport/xdp/preflight.h"
+
+namespace fanfare::xdp {
+
+Attachment::Attachment(const RailConfig& rail, const net::Interface& interface, uint16_t owner, Duration patience)
+    : program_(interface, rail.xdp_mode, owner) {
+  const XdpMode mode = program_.native() ? rail.xdp_mode : XdpMode::kGeneric;
+  for (const int index : queues_to_serve(rail, interface)) {
+    queues_.push_back(Queue::open(rail, interface, {index, queues_.empty(), mode, patience}));
+  }
+  for (const auto& queue : queues_) program_.serve(queue->index(), queue->descriptor());
+  program_.forget_stale_claims();
+}
+
+std::span<const Incoming> Attachment::receive(net::LowWater& low_water) {
+  if (watcher_ != nullptr && ++polls_since_armed_ > net::PollSet::kPollsBeforeLeaving) {
+    for (const auto& queue : queues_) watcher_->remove(queue->descriptor());
+    watcher_ = nullptr;
+  }
+
+  // Queues take turns to go first, so that a busy one cannot fill every burst.
+  size_t count = 0;
+  if (++first_queue_ == queues_.size()) first_queue_ = 0;
+  for (size_t turn = first_queue_; turn < first_queue_ + queues_.size(); ++turn) {
+    Queue& queue = *queues_[turn < queues_.size() ? turn : turn - queues_.size()];
+    const uint32_t waiting = queue.poll();
+    if (waiting > 1) low_water.observe(waiting);
+    for (size_t left = std::min<size_t>(waiting, datagrams_.size() - count); left > 0; --left) {
+      if (const std::optional<Incoming> datagram = read_frame(queue.next_frame())) {
+        datagrams_[count++] = *datagram;
+      } else {
+        damaged_frames_.fetch_add(1, std::memory_order_relaxed);
+      }
+    }
+  }
+  return {datagrams_.data(), count};
+}
+
+bool Attachment::arm(const net::PollSet& poll_set) {
+  polls_since_armed_ = 0;
+  for (const auto& queue : queues_) {
+    if (queue->waiting() > 0 || (watcher_ == nullptr && !poll_set.try_add(queue->descriptor()))) return false;
+  }
+  watcher_ = &poll_set;
+  return true;
+}
+
+std::string Attachment::describe() const {
+  const bool zero_copy = std::all_of(queues_.begin(), queues_.end(), [](const auto& q) { return q->zero_copy(); });
+  const char* const copying_mode = program_.native() ? "native" : "generic";
+  std::string text = std::string{"XDP runs in "} + (zero_copy ? "zero_copy" : copying_mode) + " mode, on queue";
+  const char* separator = queues_.size() > 1 ? "s " : " ";
+  for (const auto& queue : queues_) text += std::exchange(separator, ", ") + std::to_string(queue->index());
+  return text;
+}
+
+uint64_t Attachment::receive_drops() const {
+  uint64_t drops = damaged_frames_.load(std::memory_order_relaxed);
+  for (const auto& queue : queues_) drops += queue->receive_drops();
+  return drops;
+}
+
+void Attachment::set_claimed(net::Endpoint destination, bool claimed) {
+  const std::pair key{destination.address, destination.port};
+  if (claimed == claims_.contains(key)) return;
+  if (claimed) {
+    program_.claim(destination, queues_.front()->longest_ip_packet());
+    claims_.insert(key);
+  } else {
+    program_.release(destination);
+    claims_.erase(key);
+  }
+}
+
+}  // namespace fanfare::xdp

@@ -1,0 +1,109 @@
+#include "transport/xdp/preflight.h"
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <numeric>
+
+#include "config/effective.h"
+#include "transport/net/socket.h"
+#include "transport/xdp/open.h"
+#include "transport/xdp/program.h"
+#include "transport/xdp/queue.h"
+
+namespace fanfare::xdp {
+namespace {
+
+// The first to attach XDP programs by a link.
+constexpr const char* kOldestKernel = "5.9";
+
+// A driver that does not say has one.
+int count_queues(const net::Interface& interface) {
+  ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
+  ifreq request{};
+  interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_data = reinterpret_cast<char*>(&channels);
+  ioctl(net::open_udp_socket().get(), SIOCETHTOOL, &request);
+  return std::clamp(static_cast<int>(channels.rx_count + channels.combined_count), 1, Program::kMaxQueues);
+}
+
+}  // namespace
+
+Error refusal(const std::string& what, int error) {
+  std::string text = what + ": " + net::explain(error);
+  if (error == EPERM || error == EACCES) {
+    text +=
+        "; XDP needs CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF and CAP_PERFMON, outside any user namespace: run as root, or "
+        "`setcap cap_net_raw,cap_net_admin,cap_bpf,cap_perfmon,cap_ipc_lock+ep PROGRAM`";
+  } else if (error == EAFNOSUPPORT || error == ENOSYS) {
+    text += "; use a kernel built with CONFIG_XDP_SOCKETS and CONFIG_BPF_SYSCALL, or `transport: udp`";
+  }
+  return Error{text};
+}
+
+void check_kernel() {
+  utsname system{};
+  uname(&system);
+  if (strverscmp(system.release, kOldestKernel) >= 0) return;
+  throw Error(std::string{"XDP needs Linux "} + kOldestKernel + " or later, and this is " + system.release +
+              "; upgrade the kernel, or use `transport: udp`");
+}
+
+void check_card(const RailConfig& rail, const net::Interface& interface) {
+  if (!interface.ethernet) {
+    throw Error("XDP needs an Ethernet interface, and " + interface.name +
+                " is not one; set the rail's `interface` to a card, or use `transport: udp`");
+  }
+  const uint32_t packet_size = effective_packet_size(rail);
+  if (packet_size > Queue::kMaxPacketBytes) {
+    throw Error("packet_size " + std::to_string(packet_size) + " does not fit an XDP frame; set it to " +
+                std::to_string(Queue::kMaxPacketBytes) + " or less on every host");
+  }
+  if (const std::string why = net::why_too_large(interface, packet_size); !why.empty()) throw Error(why);
+}
+
+std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface) {
+  const int count = count_queues(interface);
+  for (const int queue : rail.queues) {
+    if (queue >= 0 && queue < count) continue;
+    throw Error(interface.name + " has no receive queue " + std::to_string(queue) + "; choose `queues` from 0 to " +
+                std::to_string(count - 1) + ", or add queues with `ethtool -L " + interface.name + "`");
+  }
+  if (!rail.queues.empty()) return rail.queues;
+  std::vector<int> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::vector<std::string> find_problems(const RailConfig& rail) {
+  std::vector<std::string> problems;
+  const auto passes = [&](const auto& check) {
+    try {
+      check();
+      return true;
+    } catch (const Error& error) {
+      problems.emplace_back(error.what());
+      return false;
+    }
+  };
+
+  passes(check_kernel);
+  net::Interface interface;
+  if (!passes([&] { check_card(rail, interface = net::require_interface(rail)); })) return problems;
+  passes([&] { Program::rehearse(interface, rail.xdp_mode); });
+  passes([&] {
+    std::vector<std::unique_ptr<Queue>> held;  // All at once, as locked memory must allow.
+    for (const int queue : queues_to_serve(rail, interface)) {
+      held.push_back(Queue::open(rail, interface, {.index = queue, .sends = held.empty()}));
+    }
+  });
+  return problems;
+}
+
+}  // namespace fanfare::xdp
