@@ -68,7 +68,7 @@ struct TopicConfig {
   std::chrono::nanoseconds evict_after = std::chrono::seconds{5};
   std::chrono::nanoseconds lifespan = kNever;
   Priority priority = Priority::kNormal;
-  std::optional<uint64_t> rate_limit;   // Bytes a second.
+  std::optional<uint64_t> rate_limit;  // Bytes a second.
   uint64_t repair_budget = 256 << 20;  // Bytes a second.
   bool timestamps = false;
   std::string type;

@@ -184,15 +184,20 @@ std::string starred_word(const std::string& line, bool any) {
   return fallback;
 }
 
-std::string explain(const YAML::Exception& error, const std::string& line) {
+std::string explain(const YAML::Exception& error, const std::string& yaml) {
+  const std::string line = line_of(yaml, error.mark.line);
   if (const std::string word = starred_word(line, error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR));
       !word.empty()) {
     return printable(word) + ": YAML reads a leading * as an alias, and no anchor has this name; if it is a pattern, " +
            "put it in quotes: " + in_quotes(word);
   }
-  const std::string cure = line.find('\t') != std::string::npos
-                               ? "indent with spaces, not tabs"
-                               : "check the indentation, brackets and quotes on this line and the one before";
+  std::string cure = "check the indentation, brackets and quotes on this line and the one before";
+  if (line.find('\t') != std::string::npos) cure = "indent with spaces, not tabs";
+  if (const size_t space = yaml.find("\u00a0"); space != std::string::npos) {
+    const std::string_view before{yaml.data(), space};
+    cure += "; line " + std::to_string(1 + std::count(before.begin(), before.end(), '\n')) +
+            " has a no-break space, which YAML does not take for a space";
+  }
   return "not YAML (" + printable(error.msg) + ") at " + (line.empty() ? "the end" : in_quotes(line)) + "; " + cure;
 }
 
@@ -221,7 +226,7 @@ YamlDocument::YamlDocument(std::string_view yaml, const std::string& origin) {
       throw ConfigError(place_in(origin, values_.empty() ? 1 : values_.back().line) +
                         "a quote that opens on or just after this line is never closed; close it");
     }
-    throw ConfigError(place_in(origin, error.mark.line + 1) + explain(error, line_of(text, error.mark.line)));
+    throw ConfigError(place_in(origin, error.mark.line + 1) + explain(error, text));
   }
   if (values_.empty()) values_.emplace_back();
 }

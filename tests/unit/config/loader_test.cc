@@ -6,6 +6,7 @@
 #include "config/config_file.h"
 #include "config/config_hash.h"
 #include "config/limits.h"
+#include "config/text.h"
 
 namespace fanfare {
 namespace {
@@ -176,9 +177,8 @@ TEST(Loader, NamesTheFileLineKeyValueAndCure) {
 
 TEST(Loader, AsksForQuotesAroundALeadingStar) {
   for (const std::string pattern : {"*.imu", "**", "*", "**.x", "*.*"}) {
-    const std::string complaint = pattern +
-                                  ": YAML reads a leading * as an alias, and no anchor has this name; if it " +
-                                  "is a pattern, put it in quotes: \"" + pattern + '"';
+    const std::string cause = ": YAML reads a leading * as an alias, and no anchor has this name; ";
+    const std::string complaint = pattern + cause + "if it is a pattern, put it in quotes: " + in_quotes(pattern);
     EXPECT_EQ(refusal("topics:\n  a.*: {}\n  " + pattern + ": {buffer: 1MiB}\n"), "f.yaml:3: " + complaint);
     EXPECT_EQ(refusal("topics:\r\n  " + pattern + ":\r\n    buffer: 1MiB\r\n"), "f.yaml:2: " + complaint);
     EXPECT_EQ(refusal("topics: {a.*: {}, " + pattern + ": {}}"), "f.yaml:1: " + complaint);
@@ -205,6 +205,7 @@ TEST(Loader, RefusesWhatItWouldOtherwiseMisread) {
       {"topics: {a: {lifespan: 0s}}", "would run out at once"},
       {"topics: {a: {rate_limit: 10Mb/s}}", "is not a rate"},
       {"rails: [{transport: verbs, join: direct}]", "needs the rail's device"},
+      {"\ndomain:\u00a0a\ngroups: 4", "line 2 has a no-break space"},
       {"rails: []", "is empty"},
       {"rails: {transport: udp}", "a dash before each rail"},
       {"rails: [{subnet: 10.0.0.0}]", "no prefix length"},
@@ -229,7 +230,8 @@ TEST(Loader, BoundsSizeNestingAndAliases) {
   std::string laughs = "a0: &a0 [lol]\n";
   for (int i = 1; i < 40; ++i) {
     const std::string name = 'a' + std::to_string(i);
-    laughs += name + ": &" + name + " [" + repeated("*a" + std::to_string(i - 1) + ", ", 9) + "]\n";
+    laughs.append(name).append(": &").append(name);
+    laughs += " [" + repeated("*a" + std::to_string(i - 1) + ", ", 9) + "]\n";
   }
   EXPECT_EQ(refusal(laughs),
             "f.yaml:7: aliases expand to more than 2MiB; use fewer, and cover many topics with one pattern");
