@@ -9,7 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kFirstBackOff = 5ms;
-constexpr Duration kLongestBackOff = 250ms;
+constexpr Duration kLongestBackOff = 100ms;
 constexpr Duration kStableLife = 1s;  // A link that dies younger is rebuilt no sooner than the last.
 
 class VerbsTransport final : public DataSide {

@@ -1,0 +1,80 @@
+"""The verbs transport on real libibverbs, librdmacm and kernel drivers."""
+
+import re
+
+from tests.harness.case import LabTest
+from tests.harness.process import Process, wait_until
+
+RDMA_CM = "{transport: verbs, interface: eth0, receive_queue: 512}"
+DIRECT = "{transport: verbs, join: direct, device: rxe0, receive_queue: 512}"
+ANSWERED = r"^answered, with (\d+) descriptors"
+
+
+class SoftRoceTest(LabTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.a, cls.b = cls.lab.guests("a", "b")
+
+    def beacon(self, host, rail, settings="") -> Process:
+        return host.start("tests/verbs/beacon", f"{{{settings} rails: [{rail}]}}")
+
+    def test_contract_with_each_join_method(self):
+        self.b.ports[0].blackhole()  # The two runs use the same groups.
+        runs = [host.start("tests/transport/on_rail", env={"FANFARE_RAIL": rail})
+                for host, rail in ((self.a, RDMA_CM), (self.b, DIRECT))]
+        for run in runs:
+            report = run.finish(timeout=240).stdout.decode()
+            self.assertRegex(report, r"PASSED  \] [1-9]\d tests")
+            self.assertNotIn("SKIPPED", report)
+
+    def test_heals_after_flaps_and_the_loss_of_its_device(self):
+        port = self.a.ports[0]
+        faults = [(port.down, port.up)] * 3 + [(port.unplug, port.plug)] + [(port.remove_device, port.add_device)] * 2
+        peer = self.beacon(self.b, RDMA_CM)
+        for rail in (RDMA_CM, DIRECT):
+            with self.subTest(rail):
+                beacon = self.beacon(self.a, rail)
+                beacon.wait_for(ANSWERED)
+                for count, (fault, cure) in enumerate(faults, 1):
+                    downs = len(re.findall("^down", beacon.stderr, re.MULTILINE))
+                    fault()
+                    beacon.wait_for("^down", times=downs + 1)
+                    cure()
+                    beacon.wait_for(ANSWERED, times=count + 1)
+                descriptors = [int(count) for count in re.findall(ANSWERED, beacon.stderr, re.MULTILINE)]
+                self.assertLessEqual(descriptors[-1], descriptors[0], beacon.stderr)
+                beacon.kill()
+        self.assertNotRegex(peer.stderr, "(?m)^down")
+
+    def test_starts_on_a_port_that_is_down(self):
+        self.a.ports[0].down()
+        beacons = [self.beacon(self.a, rail) for rail in (RDMA_CM, DIRECT)]
+        for beacon in beacons:
+            beacon.wait_for("^down: .* is down")
+        self.a.ports[0].up()
+        for beacon in beacons:
+            beacon.wait_for(ANSWERED)
+
+    def test_direct_holds_igmp_while_it_lives(self):
+        def is_member():
+            return "239.195.241.1" in self.a.run("ip", "maddress", "show", "eth0")
+
+        self.assertFalse(is_member())
+        beacon = self.beacon(self.a, DIRECT)
+        wait_until(is_member, "the membership")
+        beacon.kill()
+        wait_until(lambda: not is_member(), "the end of the membership")
+
+    def test_reports_a_peer_with_another_qkey(self):
+        self.beacon(self.b, DIRECT, "qkey: 0x1234,")
+        self.beacon(self.a, RDMA_CM).wait_for("^key mismatch: .*0x1234567.*`qkey`")
+
+    def test_errors_name_the_cause_and_the_cure(self):
+        too_large = self.beacon(self.a, "{transport: verbs, interface: eth0, packet_size: 2048}")
+        self.assertIn("the MTU of rxe0/1 is 1024. Lower `packet_size`", too_large.finish(1).stderr)
+        no_hca = self.beacon(self.a, "{transport: verbs, interface: lo}")
+        self.assertIn("lo does not belong to an RDMA device", no_hca.finish(1).stderr)
+        limited = self.a.start("setpriv", "--bounding-set=-ipc_lock", "prlimit", "--memlock=65536",
+                               "tests/verbs/beacon", f"rails: [{RDMA_CM}]")
+        self.assertRegex(limited.finish(1).stderr, r"limit is 64 KiB.*needs \d+ KiB.*ulimit -l")
