@@ -1,0 +1,248 @@
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "middleware/directory/encode.h"
+#include "middleware/directory/fields.h"
+#include "middleware/directory/schema.h"
+#include "tests/unit/directory/domain.h"
+
+namespace fanfare::test {
+namespace {
+
+using directory::ChannelField;
+using directory::FieldWriter;
+using directory::PartField;
+
+std::string header(Duration uptime = 1s) { return directory::encode({.uptime = uptime, .rail_count = 1}); }
+
+std::string topic_item(const std::string& name, const std::string& more = "") {
+  const std::string fields = FieldWriter{}.bytes(ChannelField::kName, name).number(ChannelField::kRoles, 1).str();
+  return FieldWriter{}.bytes(PartField::kChannel, fields + more).str();
+}
+
+std::string node_item(const std::string& name) {
+  directory::PartWriter writer;
+  writer.add_node({.name = name, .host = "h", .pid = 9, .groups = 256}, 0);
+  return writer.parts()[0];
+}
+
+void fill(CounterValues& counters, CounterInfo::Scope scope) {
+  for (const CounterInfo& info : kCounterTable) {
+    if (info.scope == scope) counters[info.counter] = INT64_MAX - static_cast<uint64_t>(info.counter);
+  }
+}
+
+TEST(Announcement, TheLargestReportArrivesWholeInTheSmallestPackets) {
+  Domain domain;
+  Member& a = domain.add(std::string(200, 'n'), {}, 4);
+  Member& b = domain.add("b", {}, 4);
+  a.self.host = std::string(64, 'h');
+  a.self.config_hash = a.self.memory_bytes = a.self.memory_limit = UINT64_MAX;
+  fill(a.self.counters, CounterInfo::Scope::kNode);
+  for (RailReport& rail : a.self.rails) fill(rail.counters, CounterInfo::Scope::kRail);
+  ChannelReport& channel = a.publish(std::string(198, 'c') + ".*#4095", std::string(200, 't'));
+  channel.channel_count = 4096;
+  channel.group_index = channel.subscribers = channel.observers = 16'000;
+  fill(channel.counters, CounterInfo::Scope::kChannel);
+  channel.rail_counters.resize(4);
+  for (CounterValues& counters : channel.rail_counters) fill(counters, CounterInfo::Scope::kChannelRail);
+  for (uint64_t i = 1; i <= 2048; ++i) {
+    channel.streams[0].followers.push_back(
+        {.subscriber = UINT64_MAX - i, .node = i, .lag_bytes = i, .evicted = i == 5});
+  }
+  domain.run_for(1s);
+
+  for (const Packet& packet : domain.wire) ASSERT_LE(packet.body.size(), 512 - sizeof(wire::ControlHeader));
+  const NodeReport heard = b.directory.peers().at(0).report;
+  EXPECT_EQ(heard.name, a.self.name);
+  EXPECT_EQ(heard.counters.values, a.self.counters.values);
+  EXPECT_EQ(heard.rails.at(3).counters.values, a.self.rails[3].counters.values);
+  const ChannelReport& copy = heard.channels.at(0);
+  EXPECT_EQ(copy.name, channel.name);
+  EXPECT_EQ(copy.type, channel.type);
+  EXPECT_EQ(copy.counters.values, channel.counters.values);
+  EXPECT_EQ(copy.rail_counters.at(3).values, channel.rail_counters[3].values);
+  const auto& worst = copy.streams.at(0).followers;
+  ASSERT_EQ(worst.size(), 8U);
+  EXPECT_TRUE(worst[0].evicted);
+  EXPECT_EQ(worst[1].lag_bytes, 2048U);
+}
+
+TEST(Announcement, ANewTopicIsHeardWithin100MillisecondsThoughTwoCopiesAreLost) {
+  Domain domain;
+  Member& a = domain.add("a");
+  Member& b = domain.add("b");
+  domain.run_for(400ms);
+  domain.drop = [&](const Packet&, const Member&) { return domain.dropped < 2; };
+  a.publish("sensors.imu");
+  domain.run_for(100ms);
+  EXPECT_EQ(domain.dropped, 2);
+  EXPECT_EQ(b.topics, std::set<std::string>{"sensors.imu"});
+}
+
+TEST(Announcement, ANewcomerLearnsExistingTopicsAtOnceButNotSharedChannelsOrSubscriptions) {
+  Domain domain;
+  Member& a = domain.add("a");
+  a.publish("orders");
+  a.publish("md.*#3");
+  a.subscribe("fills", {"fills"});
+  domain.run_for(400ms);
+  Member& b = domain.add("b");
+  domain.run_for(5ms);
+  EXPECT_EQ(b.directory.topics(), std::vector<std::string>{"orders"});
+  EXPECT_EQ(b.directory.describe(1), "a (host, pid 1)");
+  EXPECT_EQ(a.peers, std::vector<uint64_t>{2});
+}
+
+TEST(Announcement, OpeningAThousandChannelsTakesFewReportsAndNoBurst) {
+  Domain domain;
+  Member& a = domain.add("a");
+  Member& b = domain.add("b");
+  for (int i = 0; i < 1000; ++i) {
+    a.publish("camera.number" + std::to_string(i));
+    domain.run_for(200us);
+  }
+  domain.run_for(50ms);
+  EXPECT_EQ(b.topics.size(), 1000U);
+  EXPECT_LT(a.reports, 40);
+
+  domain.run_for(2s);
+  std::map<Instant, int> at_once;
+  for (const Packet& packet : domain.wire) at_once[packet.at] += packet.from == 1 ? 1 : 0;
+  for (const auto& [at, count] : at_once) ASSERT_LE(count, 8);
+}
+
+TEST(Announcement, AnIdleNodeWithAHundredTopicsReportsOnceASecondInAFewPackets) {
+  Domain domain;
+  Member& a = domain.add("a");
+  for (int i = 0; i < 100; ++i) a.publish("sensors.number" + std::to_string(i));
+  domain.run_for(1s);
+  const size_t sent = domain.wire.size();
+  a.reports = domain.wake_ups = 0;
+  domain.run_for(10s);
+  EXPECT_NEAR(a.reports, 11, 1);
+  EXPECT_LE(domain.wire.size() - sent, 12U * 8);
+  EXPECT_LE(domain.wake_ups, 50);
+}
+
+TEST(Announcement, EachPartCanBeUnderstoodAlone) {
+  Domain domain;
+  Member& a = domain.add("a");
+  for (int i = 0; i < 100; ++i) a.publish("sensors.number" + std::to_string(i));
+  domain.run_for(500ms);
+  const size_t first = domain.wire.size();
+  domain.run_for(800ms);
+  ASSERT_GT(domain.wire.size() - first, 4U);
+
+  size_t topics = 0;
+  for (size_t i = first; i < domain.wire.size(); ++i) {
+    Domain elsewhere;
+    elsewhere.add("placeholder");
+    Member& listener = elsewhere.add("listener");
+    ASSERT_TRUE(listener.hear(domain.wire[i]));
+    topics += listener.topics.size();
+  }
+  EXPECT_EQ(topics, 100U);
+}
+
+TEST(Announcement, AFullRailDelaysNoOtherAndCatchesUp) {
+  Domain domain;
+  Member& a = domain.add("a", {}, 2);
+  Member& b = domain.add("b", {}, 2);
+  Member& c = domain.add("c");
+  a.full_rails = {0};
+  a.publish("orders");
+  domain.run_for(200ms);
+  EXPECT_EQ(b.topics.size(), 1U);
+  EXPECT_EQ(c.topics.size(), 0U);
+  a.full_rails.clear();
+  domain.run_for(20ms);
+  EXPECT_EQ(c.topics.size(), 1U);
+}
+
+TEST(Announcement, ClosedChannelsAndSilentOrDepartedPeersAreForgotten) {
+  Domain domain;
+  Member& a = domain.add("a");
+  Member& b = domain.add("b");
+  Member& c = domain.add("c");
+  a.publish("orders");
+  domain.run_for(1s);
+  a.self.channels.clear();
+  domain.run_for(4500ms);
+  EXPECT_TRUE(c.directory.topics().empty());
+
+  const Packet delayed =
+      *std::find_if(domain.wire.begin(), domain.wire.end(), [](const Packet& p) { return p.from == 2; });
+  a.paused = b.paused = true;
+  b.directory.farewell();
+  domain.run_for(1ms);
+  c.hear(delayed);
+  EXPECT_EQ(c.directory.peers().size(), 1U);
+  domain.run_for(6500ms);
+  EXPECT_TRUE(c.directory.peers().empty());
+  a.paused = false;
+  domain.run_for(1s);
+  EXPECT_EQ(c.peers, (std::vector<uint64_t>{1, 2, 1}));
+}
+
+TEST(Announcement, FieldsAndCountersFromALaterReleaseAreSkipped) {
+  Domain domain;
+  Member& a = domain.add("a");
+  const std::string unknown = FieldWriter{}.number(999, 5).bytes(uint64_t{1} << 32 | 1, "\xff\xff").str();
+  const std::string counters = FieldWriter{}.number(500, 1).number(Counter::kMessagesPublished, 42).str();
+  const std::string figures = unknown + FieldWriter{}.bytes(ChannelField::kCounters, counters).str();
+  ASSERT_TRUE(a.hear({.from = 9, .body = unknown + header() + node_item("new") + topic_item("orders", figures)}));
+  EXPECT_EQ(a.directory.peers().at(0).report.channels.at(0).counters[Counter::kMessagesPublished], 42U);
+}
+
+TEST(Announcement, IllegalNamesAreMalformedAndControlCodesAreEscaped) {
+  Domain domain;
+  Member& a = domain.add("a");
+  for (const std::string name : {"", "a..b", "a.*", "a\x1b[2J", "a#", "a#x", "a#1#2", "\xff"}) {
+    EXPECT_FALSE(a.hear({.from = 9, .body = header() + topic_item(name)})) << name;
+  }
+  EXPECT_FALSE(a.hear({.from = 9, .body = topic_item("no.header")}));
+  EXPECT_TRUE(a.peers.empty());
+  ASSERT_TRUE(a.hear({.from = 9, .body = header() + node_item("x\x1b[2J")}));
+  EXPECT_EQ(a.directory.describe(9), "x\\x1b[2J (h, pid 9)");
+}
+
+TEST(Announcement, AFloodOfInventedNodesIsBoundedAndDisplacesNoRealOne) {
+  Domain domain;
+  Member& a = domain.add("a");
+  domain.add("old").publish("orders");
+  domain.run_for(2s);
+  const std::string body = header() + node_item("invented");
+  for (uint64_t id = 1000; id < 21'000; ++id) a.hear({.from = id, .body = body});
+  domain.add("new");
+  domain.run_for(10ms);
+  EXPECT_EQ(a.directory.peers().size(), 4096U);
+  EXPECT_EQ(a.directory.describe(2), "old (host, pid 2)");
+  EXPECT_EQ(a.directory.describe(3), "new (host, pid 3)");
+  domain.run_for(7s);
+  EXPECT_EQ(a.directory.peers().size(), 2U);
+}
+
+TEST(Announcement, AFloodOfInventedChannelsIsBounded) {
+  Domain domain;
+  Member& a = domain.add("a");
+  for (int i = 0; i < 20'000; ++i) {
+    ASSERT_TRUE(a.hear({.from = 9, .body = header() + topic_item(std::string(190, 'x') + std::to_string(i))}));
+  }
+  EXPECT_GT(a.directory.topics().size(), limits::kStreams);
+  EXPECT_LT(a.directory.topics().size(), 12'000U);
+}
+
+TEST(Announcement, AFloodOfQueriesIsAnsweredAtMostTwentyTimesASecond) {
+  Domain domain;
+  Member& a = domain.add("a");
+  for (uint32_t query = 1; query <= 1000; ++query) {
+    a.hear({.from = 9, .body = directory::encode({.rail_count = 1, .query = query})});
+    domain.run_for(1ms);
+  }
+  EXPECT_NEAR(a.reports, 20, 2);
+}
+
+}  // namespace
+}  // namespace fanfare::test
