@@ -1,0 +1,11 @@
+load("//tools/bazel:rules.bzl", "fanfare_test")
+
+fanfare_test(
+    name = "view_test",
+    srcs = ["view_test.cc"],
+    deps = [
+        "//config:text",
+        "//tools/top:json",
+        "//tools/top:view",
+    ],
+)

@@ -1,0 +1,43 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
+
+# From announcements to text, with no node and no terminal.
+fanfare_library(
+    name = "view",
+    srcs = [
+        "figures.cc",
+        "history.cc",
+        "problems.cc",
+        "screen.cc",
+        "table.cc",
+        "view.cc",
+    ],
+    hdrs = [
+        "figures.h",
+        "history.h",
+        "problems.h",
+        "screen.h",
+        "table.h",
+        "view.h",
+    ],
+    deps = [
+        "//config:text",
+        "//middleware/counters",
+        "//transport:contract",
+    ],
+)
+
+fanfare_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],  # It runs once a second, and optimising nlohmann/json is slow.
+    deps = [":view"],
+)

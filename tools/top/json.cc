@@ -1,0 +1,93 @@
+#include "tools/top/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "tools/top/figures.h"
+
+namespace fanfare::top {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double seconds(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
+
+template <typename Row>
+Json array_of(const std::vector<Row>& rows, Json (*convert)(const Row&)) {
+  Json array = Json::array();
+  for (const Row& row : rows) array.push_back(convert(row));
+  return array;
+}
+
+Json problem_json(const Problem& problem) {
+  return {{"kind", to_string(problem.kind)},
+          {"node", id_text(problem.node)},
+          {"process", problem.process},
+          {"channel", problem.channel.empty() ? Json{} : Json(problem.channel)},
+          {"rail", problem.rail < 0 ? Json{} : Json(problem.rail)},
+          {"text", problem.text}};
+}
+
+Json publisher_json(const Member& member) {
+  return {{"node", id_text(member.node)},
+          {"name", member.name},
+          {"host", member.host},
+          {"messages_per_second", member.message_rate}};
+}
+
+Json subscriber_json(const Member& member) {
+  Json json = publisher_json(member);
+  json["lag_bytes"] = member.lag_bytes;
+  json["lost"] = member.lost;
+  json["observer"] = member.observer;
+  return json;
+}
+
+Json channel_json(const ChannelRow& channel) {
+  return {{"name", channel.name},
+          {"type", channel.type},
+          {"messages_per_second", channel.message_rate},
+          {"bytes_per_second", channel.byte_rate},
+          {"naks_per_second", channel.nak_rate},
+          {"repairs_per_second", channel.repair_rate},
+          {"lag_bytes", channel.lag_bytes},
+          {"lost", channel.lost},
+          {"publishers", array_of(channel.publishers, publisher_json)},
+          {"subscribers", array_of(channel.subscribers, subscriber_json)}};
+}
+
+Json rail_json(const RailRow& rail) {
+  return {{"name", rail.name},
+          {"state", rail.state},
+          {"silent_peers", rail.silent_peers},
+          {"packets_sent_per_second", rail.sent_rate},
+          {"packets_received_per_second", rail.received_rate},
+          {"receive_drops", rail.receive_drops},
+          {"failovers", rail.failovers},
+          {"receive_queue_capacity", rail.queue_capacity},
+          {"receive_queue_low_water", rail.queue_low_water},
+          {"longest_pause_seconds", seconds(rail.longest_pause)}};
+}
+
+Json node_json(const NodeRow& node) {
+  return {{"id", id_text(node.id)},
+          {"name", node.name},
+          {"host", node.host},
+          {"pid", node.pid},
+          {"uptime_seconds", seconds(node.uptime)},
+          {"memory_bytes", node.memory_bytes},
+          {"config", id_text(node.config_hash)},
+          {"patterns", node.patterns},
+          {"rails", array_of(node.rails, rail_json)}};
+}
+
+}  // namespace
+
+std::string to_json(const View& view) {
+  const Json json{{"domain", view.domain},
+                  {"problems", array_of(view.problems, problem_json)},
+                  {"channels", array_of(view.channels, channel_json)},
+                  {"nodes", array_of(view.nodes, node_json)}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace fanfare::top

@@ -1,0 +1,205 @@
+#include "tools/top/problems.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <tuple>
+
+#include "tools/top/figures.h"
+
+namespace fanfare::top {
+namespace {
+
+constexpr Duration kLongSilence = std::chrono::milliseconds{2500};  // Two announcements are missing.
+constexpr double kNotableBackPressure = 0.1;                        // Of the time.
+
+constexpr std::array<std::pair<Counter, std::string_view>, 4> kLossCauses{{
+    {Counter::kLostNetwork, "not repaired in time"},
+    {Counter::kLostSlowSubscriber, "it fell a whole buffer behind"},
+    {Counter::kLostExpired, "their lifespan ran out"},
+    {Counter::kLostPublisherGone, "their publisher went away"},
+}};
+
+// UD drops without counting, so there the only sign is a queue that ran dry.
+bool overflowed(const RailReport& rail, const Recent& recent) {
+  const bool ran_dry = rail.receive_queue_capacity > 0 && rail.receive_queue_low_water == 0;
+  return recent[Counter::kReceiveDrops] > 0 || (rail.transport == TransportKind::kVerbs && ran_dry);
+}
+
+bool is_far_behind(const StreamReport& stream, const FollowerReport& follower) {
+  return follower.evicted || (stream.buffer_bytes > 0 && follower.lag_bytes >= stream.buffer_bytes / 2);
+}
+
+// One burst is no slowness.
+bool was_far_behind(const ChannelReport& earlier, uint64_t subscriber) {
+  for (const StreamReport& stream : earlier.streams) {
+    for (const FollowerReport& follower : stream.followers) {
+      if (follower.subscriber == subscriber && is_far_behind(stream, follower)) return true;
+    }
+  }
+  return false;
+}
+
+class Finder {
+ public:
+  explicit Finder(const std::vector<NodeActivity>& nodes) {
+    for (const NodeActivity& node : nodes) processes_[node.report->node] = process_of(*node.report);
+  }
+
+  void examine(const NodeActivity& node) {
+    examine_node(node);
+    for (size_t rail = 0; rail < node.rails.size(); ++rail) examine_rail(node, rail);
+    for (const ChannelActivity& channel : node.channels) {
+      examine_publishing(node, channel);
+      examine_receiving(node, channel);
+    }
+  }
+
+  std::vector<Problem> worst_first() {
+    std::stable_sort(problems_.begin(), problems_.end(), [](const Problem& a, const Problem& b) {
+      return std::tie(a.kind, b.size) < std::tie(b.kind, a.size);
+    });
+    return std::move(problems_);
+  }
+
+ private:
+  struct Place {
+    uint64_t node = 0;
+    std::string_view channel;
+    int rail = -1;
+  };
+
+  void examine_node(const NodeActivity& node) {
+    const Place here{node.report->node};
+    if (node.silence >= kLongSilence) {
+      add(ProblemKind::kNodeSilent, here, node.silence.count(),
+          "has not been heard for " + duration_text(node.silence) + ": it is stopped, dead or cut off");
+    }
+    if (const uint64_t count = node.report->counters[Counter::kMismatches]) {
+      add(ProblemKind::kMismatch, here, count, "has disagreed with a peer's settings; its log gives both values");
+    }
+    if (const uint64_t count = node.counters[Counter::kStreamsRefused]) {
+      add(ProblemKind::kStreamsRefused, here, count, "refused " + counted(count, "stream") + " because of a limit");
+    }
+  }
+
+  void examine_rail(const NodeActivity& node, size_t index) {
+    const RailReport& rail = node.report->rails[index];
+    if (rail.name.empty()) return;  // Its part was lost.
+    const Recent& recent = node.rails[index];
+    const Place here{node.report->node, {}, static_cast<int>(index)};
+
+    if (!rail.up) {
+      add(ProblemKind::kRailDown, here, 1, "has " + rail.name + " down");
+      return;
+    }
+    if (rail.silent_peers > 0) {
+      add(ProblemKind::kRailSilent, here, rail.silent_peers,
+          "cannot reach " + counted(rail.silent_peers, "peer") + " on " + rail.name + ", only on other rails");
+    }
+    if (overflowed(rail, recent)) {
+      const uint64_t drops = recent[Counter::kReceiveDrops];
+      add(ProblemKind::kReceiveQueueFull, here, drops,
+          (drops > 0 ? "dropped " + counted(drops, "packet") : "ran out of receive slots") + " on " + rail.name +
+              "; its longest pause was " + duration_text(rail.longest_pause));
+    }
+    if (const uint64_t count = recent[Counter::kQkeyViolations]) {
+      add(ProblemKind::kKeyMismatch, here, count,
+          "saw " + counted(count, "packet") + " with another Q_Key on " + rail.name);
+    }
+    if (const uint64_t count = recent[Counter::kSendDrops]) {
+      add(ProblemKind::kSendDrops, here, count, "could not send " + counted(count, "packet") + " on " + rail.name);
+    }
+  }
+
+  void examine_publishing(const NodeActivity& node, const ChannelActivity& channel) {
+    const std::string& name = channel.report->name;
+    const uint64_t id = node.report->node;
+    for (const StreamReport& stream : channel.report->streams) {
+      for (const FollowerReport& follower : stream.followers) {
+        const bool stays_behind =
+            is_far_behind(stream, follower) && was_far_behind(*channel.earlier, follower.subscriber);
+        if (!follower.evicted && !stays_behind) continue;
+        add_slow({follower.node, name}, follower.lag_bytes,
+                 "is " + bytes_text(static_cast<double>(follower.lag_bytes)) + " behind " + node.report->name + " on " +
+                     name + (follower.evicted ? ", and evicted" : ""));
+      }
+    }
+    const double held = channel.counters.rate(Counter::kBackPressureTime) * 1e-9;
+    if (held >= kNotableBackPressure) {
+      add(ProblemKind::kBackPressure, {id, name}, held,
+          "is held back " + percent_text(held) + " of the time on " + name);
+    }
+    for (size_t rail = 0; rail < channel.rails.size(); ++rail) {
+      if (const uint64_t count = channel.rails[rail][Counter::kRepairsOverBudget]) {
+        add(ProblemKind::kRepairBudgetSpent, {id, name, static_cast<int>(rail)}, count,
+            "put off " + counted(count, "repair") + " of " + name + " on " + node.report->rails[rail].name);
+      }
+    }
+  }
+
+  void examine_receiving(const NodeActivity& node, const ChannelActivity& channel) {
+    const std::string& name = channel.report->name;
+    const uint64_t id = node.report->node;
+    for (const auto& [counter, cause] : kLossCauses) {
+      if (const uint64_t count = channel.counters[counter]) {
+        add(ProblemKind::kMessagesLost, {id, name}, count,
+            "lost " + counted(count, "message") + " of " + name + ": " + std::string{cause});
+      }
+    }
+    if (const uint64_t count = channel.counters[Counter::kStreamsVanished]) {
+      add(ProblemKind::kPublisherGone, {id, name}, count,
+          "saw " + counted(count, "publisher") + " of " + name + " vanish");
+    }
+    for (size_t index = 0; index < channel.rails.size(); ++index) {
+      const Recent& recent = channel.rails[index];
+      const RailReport& rail = node.report->rails[index];
+      // A gap that the node made itself, by dropping at its window or its receive queue, is not the wire's.
+      if (const uint64_t drops = recent[Counter::kWindowDrops]) {
+        add_slow({id, name}, drops, "let its window on " + name + " fill, and dropped " + counted(drops, "packet"));
+      } else if (recent[Counter::kGaps] > 0 && !overflowed(rail, node.rails[index])) {
+        add(ProblemKind::kWireLoss, {id, name, static_cast<int>(index)}, recent.rate(Counter::kGaps),
+            "found " + counted(recent[Counter::kGaps], "gap") + " in " + name + " on " + rail.name);
+      }
+    }
+  }
+
+  // Both ends may notice a slow subscriber.
+  void add_slow(const Place& place, uint64_t size, const std::string& text) {
+    if (slow_.emplace(place.node, place.channel).second) add(ProblemKind::kSlowSubscriber, place, size, text);
+  }
+
+  template <typename Number>
+  void add(ProblemKind kind, const Place& place, Number size, const std::string& text) {
+    const auto known = processes_.find(place.node);
+    const std::string process = known != processes_.end() ? known->second : "node " + id_text(place.node);
+    problems_.push_back({kind, place.node, process, std::string{place.channel}, place.rail, static_cast<double>(size),
+                         process + " " + text});
+  }
+
+  std::map<uint64_t, std::string> processes_;
+  std::set<std::pair<uint64_t, std::string_view>> slow_;
+  std::vector<Problem> problems_;
+};
+
+}  // namespace
+
+std::string_view to_string(ProblemKind kind) {
+  constexpr std::array<std::string_view, static_cast<size_t>(ProblemKind::kBackPressure) + 1> kNames{
+      "messages_lost",   "mismatch",           "rail_down",           "publisher_gone", "streams_refused",
+      "slow_subscriber", "receive_queue_full", "repair_budget_spent", "wire_loss",      "rail_silent",
+      "node_silent",     "key_mismatch",       "send_drops",          "back_pressure"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+std::string process_of(const NodeReport& node) {
+  return node.name + " (" + node.host + ", pid " + std::to_string(node.pid) + ")";
+}
+
+std::vector<Problem> find_problems(const std::vector<NodeActivity>& nodes) {
+  Finder finder{nodes};
+  for (const NodeActivity& node : nodes) finder.examine(node);
+  return finder.worst_first();
+}
+
+}  // namespace fanfare::top

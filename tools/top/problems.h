@@ -1,0 +1,49 @@
+// Names what is wrong, and where. docs/troubleshooting.md gives each kind's cure.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/top/history.h"
+
+namespace fanfare::top {
+
+// Worst first.
+enum class ProblemKind {
+  kMessagesLost,
+  kMismatch,
+  kRailDown,
+  kPublisherGone,
+  kStreamsRefused,
+  kSlowSubscriber,
+  kReceiveQueueFull,
+  kRepairBudgetSpent,
+  kWireLoss,
+  kRailSilent,
+  kNodeSilent,
+  kKeyMismatch,
+  kSendDrops,
+  kBackPressure,
+};
+
+// Such as "wire_loss". Scripts rely on these.
+std::string_view to_string(ProblemKind kind);
+
+struct Problem {
+  ProblemKind kind{};
+  uint64_t node = 0;    // The culprit, or the nearest to it that can be told.
+  std::string process;  // That node, for a person.
+  std::string channel;  // Empty if none or all.
+  int rail = -1;
+  double size = 0;  // Orders problems of one kind.
+  std::string text;
+};
+
+// "name (host, pid N)".
+std::string process_of(const NodeReport& node);
+
+// Worst first.
+std::vector<Problem> find_problems(const std::vector<NodeActivity>& nodes);
+
+}  // namespace fanfare::top
