@@ -1,0 +1,8 @@
+filegroup(
+    name = "monitoring",
+    srcs = [
+        "alerts.yml",
+        "dashboard.json",
+    ],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,62 @@
+# Prometheus alert rules: name this file under `rule_files`. They suit a scrape interval of 15 s or less.
+# docs/troubleshooting.md gives the cure for each.
+groups:
+  - name: fanfare
+    rules:
+      - alert: FanfareMessagesLost
+        expr: increase(fanfare_messages_lost_total[1m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} lost messages of {{ $labels.channel }} ({{ $labels.cause }})"
+
+      - alert: FanfarePublisherGone
+        expr: increase(fanfare_streams_vanished_total[1m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} saw a publisher of {{ $labels.channel }} vanish"
+
+      - alert: FanfareNoRail
+        expr: sum without (rail) (fanfare_rail_up) == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} has every rail down"
+
+      # With three or four rails it fires at the first that fails.
+      - alert: FanfareRunningOnOneRail
+        expr: |
+          (fanfare_rail_up == 0 or fanfare_rail_silent_peers > 0)
+          and ignoring (rail) sum without (rail) (fanfare_rail_up) > 0
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} cannot rely on rail {{ $labels.rail }}"
+
+      - alert: FanfareSlowSubscriber
+        expr: |
+          fanfare_subscriber_lag_bytes / ignoring (subscriber, process) group_left fanfare_buffer_bytes >= 0.5
+          or fanfare_subscriber_evicted == 1
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.process }} is far behind {{ $labels.node }} on {{ $labels.channel }}"
+
+      - alert: FanfareRepairBudgetSpent
+        expr: increase(fanfare_repairs_over_budget_total[1m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} is putting off repairs of {{ $labels.channel }}"
+
+      - alert: FanfareReceiveQueueFull
+        expr: |
+          increase(fanfare_receive_drops_total[1m]) > 0
+          or (fanfare_receive_queue_low_water_packets == 0 and fanfare_rail_up == 1)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} filled its receive queue on rail {{ $labels.rail }}"
+
+      # A mismatch is found at start-up, before the first scrape, so there is no rise to look for.
+      - alert: FanfareMismatch
+        expr: fanfare_mismatches_total > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} has disagreed with a peer's settings"

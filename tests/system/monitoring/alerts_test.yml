@@ -1,0 +1,164 @@
+# For `promtool test rules`. Each fault starts at two minutes, and each alert must be silent before it.
+rule_files: [../../../config/monitoring/alerts.yml]
+evaluation_interval: 15s
+tests:
+  - name: new loss fires and old loss does not
+    interval: 15s
+    input_series:
+      - series: 'fanfare_messages_lost_total{node="feed", instance="a", channel="orders", cause="network"}'
+        values: 0x7 1x12
+      - series: 'fanfare_messages_lost_total{node="feed", instance="a", channel="orders", cause="expired"}'
+        values: 9x20
+    alert_rule_test:
+      - {alertname: FanfareMessagesLost, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareMessagesLost
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a, channel: orders, cause: network}
+            exp_annotations: {summary: "feed at a lost messages of orders (network)"}
+
+  - name: a publisher vanishes
+    interval: 15s
+    input_series:
+      - series: 'fanfare_streams_vanished_total{node="feed", instance="a", channel="orders"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfarePublisherGone, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfarePublisherGone
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a, channel: orders}
+            exp_annotations: {summary: "feed at a saw a publisher of orders vanish"}
+
+  - name: the last rail goes down
+    interval: 15s
+    input_series:
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="0"}'
+        values: 0x20
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="1"}'
+        values: 1x7 0x12
+    alert_rule_test:
+      - {alertname: FanfareNoRail, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareNoRail
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a}
+            exp_annotations: {summary: "feed at a has every rail down"}
+
+  - name: one of two ports goes down, and the only port of another node
+    interval: 15s
+    input_series:
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="0"}'
+        values: 1x20
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="1"}'
+        values: 1x7 0x12
+      - series: 'fanfare_rail_up{node="feed", instance="b", rail="0"}'
+        values: 1x7 0x12
+    alert_rule_test:
+      - {alertname: FanfareRunningOnOneRail, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareRunningOnOneRail
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, rail: "1"}
+            exp_annotations: {summary: "feed at a cannot rely on rail 1"}
+
+  - name: a standby rail falls silent
+    interval: 15s
+    input_series:
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="0"}'
+        values: 1x20
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="1"}'
+        values: 1x20
+      - series: 'fanfare_rail_silent_peers{node="feed", instance="a", rail="1"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfareRunningOnOneRail, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareRunningOnOneRail
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, rail: "1"}
+            exp_annotations: {summary: "feed at a cannot rely on rail 1"}
+
+  - name: lasting lag fires and a burst does not
+    interval: 15s
+    input_series:
+      - series: 'fanfare_buffer_bytes{node="feed", instance="a", channel="orders"}'
+        values: 100x20
+      - series: 'fanfare_subscriber_lag_bytes{node="feed", instance="a", channel="orders", subscriber="1", process="risk1"}'
+        values: 10x7 60x12
+      - series: 'fanfare_subscriber_lag_bytes{node="feed", instance="a", channel="orders", subscriber="2", process="risk2"}'
+        values: 0x9 99 0x9
+    alert_rule_test:
+      - {alertname: FanfareSlowSubscriber, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareSlowSubscriber
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, channel: orders, subscriber: "1", process: risk1}
+            exp_annotations: {summary: "risk1 is far behind feed on orders"}
+
+  - name: a subscriber is evicted
+    interval: 15s
+    input_series:
+      - series: 'fanfare_subscriber_evicted{node="feed", instance="a", channel="orders", subscriber="1", process="risk1"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfareSlowSubscriber, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareSlowSubscriber
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, channel: orders, subscriber: "1", process: risk1}
+            exp_annotations: {summary: "risk1 is far behind feed on orders"}
+
+  - name: the repair budget is spent
+    interval: 15s
+    input_series:
+      - series: 'fanfare_repairs_over_budget_total{node="feed", instance="a", channel="orders"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfareRepairBudgetSpent, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareRepairBudgetSpent
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, channel: orders}
+            exp_annotations: {summary: "feed at a is putting off repairs of orders"}
+
+  - name: a socket drops
+    interval: 15s
+    input_series:
+      - series: 'fanfare_receive_drops_total{node="feed", instance="a", rail="0"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfareReceiveQueueFull, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareReceiveQueueFull
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, rail: "0"}
+            exp_annotations: {summary: "feed at a filled its receive queue on rail 0"}
+
+  - name: a UD queue runs dry
+    interval: 15s
+    input_series:
+      - series: 'fanfare_receive_queue_low_water_packets{node="feed", instance="a", rail="0"}'
+        values: 1x7 0x12
+      - series: 'fanfare_rail_up{node="feed", instance="a", rail="0"}'
+        values: 1x20
+    alert_rule_test:
+      - {alertname: FanfareReceiveQueueFull, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareReceiveQueueFull
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, rail: "0"}
+            exp_annotations: {summary: "feed at a filled its receive queue on rail 0"}
+
+  - name: a mismatch is there from the first scrape
+    interval: 15s
+    input_series:
+      - series: 'fanfare_mismatches_total{node="feed", instance="a"}'
+        values: _x8 1x12
+    alert_rule_test:
+      - {alertname: FanfareMismatch, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareMismatch
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a}
+            exp_annotations: {summary: "feed at a has disagreed with a peer's settings"}
