@@ -1,0 +1,5 @@
+filegroup(
+    name = "dissector",
+    srcs = ["fanfare.lua"],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,300 @@
+-- Wireshark dissector for Fanfare's wire version 1, over UDP and over RDMA UD. docs/wire-format.md gives the format.
+--
+--   wireshark -X lua_script:fanfare.lua
+--
+-- or copy this file to ~/.local/lib/wireshark/plugins/.
+
+local fanfare = Proto("fanfare", "Fanfare reliable multicast")
+
+local MAGIC, VERSION, DEFAULT_PORT = 0xfa, 1, 17380
+local DATA_HEADER, CONTROL_HEADER, RECORD_HEADER = 40, 24, 16
+local STARTS_RECORD, REPAIR, TIMESTAMPED, PADDING = 1, 2, 1, 2
+local TYPES = {"DATA", "HEARTBEAT", "STATUS", "NAK", "LEAVE", "LEAVE_ACK", "DIRECTORY", "ROLL_CALL"}
+
+-- In the order of the counter table.
+local COUNTERS = {
+  "messages_published", "published_bytes", "back_pressured", "back_pressure_time", "evictions", "messages_delivered",
+  "delivered_bytes", "lost_network", "lost_slow_subscriber", "lost_expired", "lost_publisher_gone", "passed_over",
+  "streams_vanished", "data_packets_sent", "data_sent_bytes", "heartbeats_sent", "statuses_received", "naks_received",
+  "naks_already_answered", "naks_too_late", "unicast_repairs", "multicast_repairs", "repair_sent_bytes",
+  "repairs_over_budget", "pacing_stalls", "failovers", "subscribers_refused", "naks_sent", "nak_retries", "gaps",
+  "repairs_received", "duplicates", "window_drops", "malformed_records", "packets_sent", "sent_bytes",
+  "packets_received", "received_bytes", "malformed_packets", "unknown_version_packets", "foreign_packets",
+  "early_packet_drops", "send_queue_full", "send_drops", "receive_drops", "qkey_violations", "rail_failures",
+  "rail_rebuilds", "queue_overflows", "streams_refused", "mismatches", "events_dropped", "local_streams",
+}
+
+local malformed = ProtoExpert.new("fanfare.malformed", "Malformed", expert.group.MALFORMED, expert.severity.ERROR)
+fanfare.experts = {malformed}
+
+local all_fields = {}
+local UNSIGNED = {[1] = ProtoField.uint8, [2] = ProtoField.uint16, [4] = ProtoField.uint32, [8] = ProtoField.uint64}
+
+local function declare(make, name, ...)
+  local field = make("fanfare." .. name, name:match("[^.]*$"), ...)
+  table.insert(all_fields, field)
+  return field
+end
+
+local function has(flags, flag) return flags % (2 * flag) >= flag end
+
+-- ---- Fixed layouts. A member is {name, size}, with `hex`, `names` or `flags`. One with no name is reserved.
+
+local function struct(prefix, members)
+  local size = 0
+  for _, member in ipairs(members) do
+    local name, width = member[1], member[2]
+    member.offset, member.bits = size, {}
+    size = size + width
+    if name then
+      local radix = (member.hex or member.flags) and base.HEX or base.DEC
+      member.field = declare(UNSIGNED[width], prefix .. name, radix, member.names)
+    end
+    for i, flag in ipairs(member.flags or {}) do
+      member.bits[i] = declare(ProtoField.bool, prefix .. flag, 8 * width, nil, math.floor(2 ^ (i - 1)))
+    end
+  end
+  return {size = size, members = members}
+end
+
+local function show(layout, range, tree)
+  for _, member in ipairs(layout.members) do
+    if member.field then
+      local bytes = range(member.offset, member[2])
+      local item = tree:add_le(member.field, bytes)
+      for _, bit_field in ipairs(member.bits) do item:add_le(bit_field, bytes) end
+    end
+  end
+end
+
+local prefix = struct("", {
+  {"magic", 1, hex = true}, {"version", 1}, {"type", 1, names = TYPES},
+  {"flags", 1, flags = {"starts_record", "repair", "unicast"}}, {"domain", 4, hex = true}, {"length", 2}, {false, 2},
+})
+local data = struct("data.", {{"number", 4}, {"channel", 8, hex = true}, {"stream", 8, hex = true}, {"position", 8}})
+local control = struct("", {{"pid", 4}, {"node", 8, hex = true}})
+local record = struct("record.", {
+  {"length", 4}, {"payload_offset", 2}, {"topic_length", 1}, {"flags", 1, flags = {"timestamped", "padding"}},
+  {"sequence", 8},
+})
+local heartbeat = struct("heartbeat.", {
+  {"channel", 8, hex = true}, {"stream", 8, hex = true}, {"origin_position", 8}, {"origin_sequence", 8},
+  {"oldest_position", 8}, {"oldest_sequence", 8}, {"head_position", 8}, {"head_sequence", 8}, {"newest", 8},
+  {"sent", 8}, {"age_nanoseconds", 8}, {"number", 4}, {"echo", 4},
+  {"flags", 2, flags = {
+    "closed", "wants_status", "answer", "best_effort", "expired", "standby", "patient", "gone", "shared_memory",
+  }},
+  {"capacity_log2", 1}, {false, 5},
+})
+local status = struct("status.", {
+  {"stream", 8, hex = true}, {"subscriber", 8, hex = true}, {"consumed", 8}, {"received", 8}, {"number", 4},
+  {"window", 4}, {"timestamp", 4}, {"round_trip_microseconds", 4}, {"naks", 4},
+  {"flags", 2, flags = {"wants_answer", "joining", "lost", "needs_data", "saw_close"}}, {false, 2},
+})
+local nak = struct("nak.", {{"stream", 8, hex = true}, {"number", 4}, {"timestamp", 4}})
+local nak_range = struct("nak.", {{"begin", 8}, {"end", 8}})
+local leave_ack = struct("leave_ack.", {{"stream", 8, hex = true}, {"subscriber", 8, hex = true}})
+local roll_call = struct("roll_call.", {{"channel", 8, hex = true}})
+
+local send_time = declare(ProtoField.absolute_time, "record.send_time", base.UTC)
+local topic = declare(ProtoField.string, "record.topic", base.UNICODE)
+local payload = declare(ProtoField.bytes, "record.payload")
+local continuation = declare(ProtoField.bytes, "data.continuation")
+
+-- Each function below returns what the Info column should say, or nothing if the bytes are malformed.
+
+local function entries(layout, noun)
+  return function(range, tree)
+    if range:len() % layout.size ~= 0 then return end
+    for offset = 0, range:len() - 1, layout.size do
+      show(layout, range(offset, layout.size), tree:add(range(offset, layout.size), noun))
+    end
+    return string.format("%d x %s", range:len() / layout.size, noun:lower())
+  end
+end
+
+local function show_nak(range, tree)
+  if range:len() <= nak.size then return end
+  show(nak, range, tree)
+  return entries(nak_range, "Range")(range(nak.size), tree)
+end
+
+-- A record larger than a packet is shown as far as the packet goes.
+local function show_record(range, tree)
+  local payload_offset, topic_length, flags = range(4, 2):le_uint(), range(6, 1):uint(), range(7, 1):uint()
+  local topic_offset = RECORD_HEADER + (has(flags, TIMESTAMPED) and 8 or 0)
+  show(record, range, tree)
+  if has(flags, PADDING) then return true end
+  if topic_offset + topic_length > payload_offset or payload_offset > range(0, 4):le_uint() then return false end
+  if payload_offset > range:len() then return true end
+  if has(flags, TIMESTAMPED) then
+    local nanoseconds, billion = range(RECORD_HEADER, 8):le_uint64(), UInt64(1000000000)
+    local time = NSTime((nanoseconds / billion):tonumber(), (nanoseconds % billion):tonumber())
+    tree:add(send_time, range(RECORD_HEADER, 8), time)
+  end
+  if topic_length > 0 then tree:add_packet_field(topic, range(topic_offset, topic_length), ENC_UTF_8) end
+  if payload_offset < range:len() then tree:add(payload, range(payload_offset)) end
+  return true
+end
+
+local function show_data(packet, tree)
+  if packet:len() <= DATA_HEADER then return end
+  show(data, packet(prefix.size), tree)
+  local flags, bytes = packet(3, 1):uint(), packet(DATA_HEADER)
+  local place = string.format("%sposition %s", has(flags, REPAIR) and "repair, " or "", tostring(packet(32, 8):le_uint64()))
+  if not has(flags, STARTS_RECORD) then
+    tree:add(continuation, bytes)
+    return place .. ", the rest of a record"
+  end
+  local offset, count = 0, 0
+  while offset + RECORD_HEADER <= bytes:len() do
+    local length = bytes(offset, 4):le_uint()
+    if length < RECORD_HEADER then return end
+    local range = bytes(offset, math.min(length, bytes:len() - offset))
+    if not show_record(range, tree:add(range, "Record")) then return end
+    offset, count = offset + math.ceil(length / 8) * 8, count + 1
+  end
+  if count == 0 then return end
+  return string.format("%s, %d x record from sequence %s", place, count, tostring(bytes(8, 8):le_uint64()))
+end
+
+-- ---- The directory's numbered fields. A member is a number's name, or {name} with `hex`, `text` or `fields`.
+
+local function message(path, members)
+  local schema = {}
+  for id, member in pairs(members) do
+    if type(member) == "string" then member = {member} end
+    local name = path .. member[1]
+    if member.fields then
+      schema[id] = {label = member[1], fields = member.fields}
+    elseif member.text then
+      schema[id] = {text = declare(ProtoField.string, name, base.UNICODE)}
+    else
+      schema[id] = {number = declare(ProtoField.uint64, name, member.hex and base.HEX or base.DEC)}
+    end
+  end
+  return schema
+end
+
+local counter_names = {}
+for i, name in ipairs(COUNTERS) do counter_names[i - 1] = name end
+local counters = {"counters", fields = message("counter.", counter_names)}
+
+local part = message("directory.", {
+  "uptime_microseconds", "round", "rail_index", "rail_count", "packet_size", "query", "farewell",
+  [16] = {"node", fields = message("directory.node.", {
+    {"name", text = true}, {"host", text = true}, "pid", "groups", {"qkey", hex = true}, {"config_hash", hex = true},
+    "memory_bytes", "memory_limit", counters, "entry_count",
+  })},
+  [17] = {"rail", fields = message("directory.rail.", {
+    "index", {"name", text = true}, "transport", "packet_size", "up", "silent_peers", "queue_capacity",
+    "queue_low_water", "longest_pause_nanoseconds", counters, {"unheard", hex = true},
+  })},
+  [18] = {"channel", fields = message("directory.channel.", {
+    {"name", text = true}, "piece", "last_piece", "roles", {"type", text = true}, "channel_count", "group_index",
+    "subscribers", "observers", counters,
+    {"rail_counters", fields = message("directory.rail_counters.", {"rail", counters})},
+    {"stream", fields = message("directory.stream.", {{"id", hex = true}, "buffer_bytes", "buffer_used_bytes"})},
+    {"follower", fields = message("directory.follower.", {
+      {"stream", hex = true}, {"subscriber", hex = true}, {"node", hex = true}, "lag_bytes", "naks", "flags",
+    })},
+  })},
+  [19] = {"pattern", text = true},
+  [20] = {"entry", fields = message("directory.entry.", {{"pattern", text = true}, "channels"})},
+})
+
+-- Returns the value and the offset after it.
+local function varint(range, offset)
+  local value = UInt64(0)
+  for i = 0, math.min(9, range:len() - offset - 1) do
+    local byte = range(offset + i, 1):uint()
+    value = value:bor(UInt64(byte % 128):lshift(7 * i))
+    if byte < 128 then return value, offset + i + 1 end
+  end
+end
+
+local function show_fields(schema, range, tree)
+  local offset = 0
+  while offset < range:len() do
+    local key, after_key = varint(range, offset)
+    if not key then return false end
+    local value, after_value = varint(range, after_key)
+    if not value then return false end
+    local id, is_bytes = key:rshift(1):tonumber(), key:lower() % 2 == 1
+    local size = is_bytes and value:tonumber() or 0
+    if after_value + size > range:len() then return false end
+
+    local member, whole = schema[id] or {}, range(offset, after_value + size - offset)
+    if member.number and not is_bytes then
+      tree:add(member.number, whole, value)
+    elseif member.text and size > 0 then
+      tree:add_packet_field(member.text, range(after_value, size), ENC_UTF_8)
+    elseif member.fields and size > 0 then
+      if not show_fields(member.fields, range(after_value, size), tree:add(whole, member.label)) then return false end
+    else
+      tree:add(whole, string.format("unknown field %.0f", id))
+    end
+    offset = after_value + size
+  end
+  return true
+end
+
+local function show_part(range, tree)
+  if show_fields(part, range, tree) then return string.format("%d bytes", range:len()) end
+end
+
+-- ---- Packets.
+
+local function after_control_header(show_body)
+  return function(packet, tree)
+    if packet:len() <= CONTROL_HEADER then return end
+    show(control, packet(prefix.size), tree)
+    return show_body(packet(CONTROL_HEADER), tree)
+  end
+end
+
+local BODIES = {
+  DATA = show_data,
+  HEARTBEAT = after_control_header(entries(heartbeat, "Heartbeat")),
+  STATUS = after_control_header(entries(status, "Status")),
+  NAK = after_control_header(show_nak),
+  LEAVE = after_control_header(entries(status, "Status")),
+  LEAVE_ACK = after_control_header(entries(leave_ack, "Answer")),
+  DIRECTORY = after_control_header(show_part),
+  ROLL_CALL = after_control_header(entries(roll_call, "Channel")),
+}
+
+local function starts_packet(tvb, offset)
+  return offset + CONTROL_HEADER <= tvb:len() and tvb(offset, 1):uint() == MAGIC and
+             tvb(offset + 1, 1):uint() == VERSION and TYPES[tvb(offset + 2, 1):uint()] ~= nil
+end
+
+-- A capture on a host with segmentation offload shows a batch as one datagram, with zeros between its packets.
+local function dissect(tvb, pinfo, root)
+  if not starts_packet(tvb, 0) then return false end
+  local offset, summaries = 0, {}
+  while starts_packet(tvb, offset) do
+    local length, name = tvb(offset + 8, 2):le_uint(), TYPES[tvb(offset + 2, 1):uint()]
+    local is_whole = length >= CONTROL_HEADER and offset + length <= tvb:len()
+    local packet = is_whole and tvb(offset, length) or tvb(offset)
+    local tree = root:add(fanfare, packet):append_text(", " .. name)
+    show(prefix, packet, tree)
+    local summary = is_whole and BODIES[name](packet, tree)
+    if not summary then tree:add_proto_expert_info(malformed, "Malformed, or cut short by the capture") end
+    table.insert(summaries, name .. " " .. (summary or "[malformed]"))
+    offset = offset + packet:len()
+    while offset < tvb:len() and tvb(offset, 1):uint() == 0 do offset = offset + 1 end
+  end
+  pinfo.cols.protocol = "Fanfare"
+  pinfo.cols.info = summaries[1] .. (#summaries > 1 and string.format(", and %d more packets", #summaries - 1) or "")
+  return true
+end
+
+fanfare.fields = all_fields
+
+function fanfare.dissector(tvb, pinfo, root) return dissect(tvb, pinfo, root) and tvb:len() or 0 end
+
+-- Unicast uses private ports, so packets are also recognised by their first bytes.
+DissectorTable.get("udp.port"):add(DEFAULT_PORT, fanfare)
+fanfare:register_heuristic("udp", dissect)
+fanfare:register_heuristic("infiniband.payload", dissect)
