@@ -47,12 +47,41 @@ fanfare_library(
 
 fanfare_test(
     name = "udp_test",
-    srcs = ["udp_contract_test.cc"],
+    srcs = [
+        "udp_contract_test.cc",
+        "udp_test.cc",
+    ],
     tags = ["sanitize"],
     deps = [
         ":contract",
         ":network",
     ],
+)
+
+# The sandbox is a user namespace, where no XDP program can be loaded.
+fanfare_test(
+    name = "xdp_test",
+    srcs = [
+        "xdp_contract_test.cc",
+        "xdp_set_up_test.cc",
+        "xdp_test.cc",
+    ],
+    tags = [
+        "no-sandbox",
+        "sanitize",
+    ],
+    deps = [
+        ":contract",
+        ":network",
+        "//transport/xdp",
+    ],
+)
+
+fanfare_test(
+    name = "steady_state_test",
+    srcs = ["steady_state_test.cc"],
+    tags = ["no-sandbox"],
+    deps = [":network"],
 )
 
 fanfare_binary(

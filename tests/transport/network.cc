@@ -1,9 +1,12 @@
 #include "tests/transport/network.h"
 
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <utility>
@@ -111,5 +114,27 @@ std::string VethFabric::run_on_switch(const std::string& command) {
 }
 
 VethFabric::Options everywhere(const RailConfig& rail) { return {.rails = {rail, rail, rail}}; }
+
+// The kernel looks at a caller's privileges before it looks for the object.
+void require_xdp() {
+  bpf_attr request{};
+  if (syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &request, sizeof request) < 0 && errno != ENOENT) {
+    throw Unavailable("XDP needs root, outside any user namespace");
+  }
+}
+
+std::string VethTest::refusal(int host) {
+  try {
+    close(open(host));
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+uint64_t VethTest::statistic(int host, const std::string& name) {
+  const std::string table = veth().run(host, "nstat --ignore --noupdate --zeros " + name);
+  return std::stoull(table.substr(table.find(name) + name.size()));
+}
 
 }  // namespace fanfare::test

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tests/transport/fabric.h"
+#include "tests/transport/testbed.h"
 #include "transport/descriptor.h"
 
 namespace fanfare::test {
@@ -70,5 +71,23 @@ class VethFabric : public Fabric {
 
 // The same rail on every host.
 VethFabric::Options everywhere(const RailConfig& rail);
+
+// Throws Unavailable unless this process may use XDP.
+void require_xdp();
+
+// For tests of one back end, which change `veth().rail(host)` or the network before they open a host.
+class VethTest : public Testbed {
+ protected:
+  virtual VethFabric::Options options() { return {}; }
+  std::unique_ptr<Fabric> make_fabric() override { return std::make_unique<VethFabric>(options()); }
+
+  VethFabric& veth() { return dynamic_cast<VethFabric&>(fabric()); }
+
+  // What opening the host throws. Empty if it opens.
+  std::string refusal(int host);
+
+  // One of the host's kernel counters, such as "UdpInDatagrams".
+  uint64_t statistic(int host, const std::string& name);
+};
 
 }  // namespace fanfare::test

@@ -18,6 +18,14 @@ std::string pattern(size_t size, size_t seed) {
   return text.substr(0, size);
 }
 
+testing::AssertionResult says(const std::string& text, std::initializer_list<std::string> phrases) {
+  for (const std::string& phrase : phrases) {
+    if (text.find(phrase) == std::string::npos)
+      return testing::AssertionFailure() << "no '" << phrase << "' in: " << text;
+  }
+  return testing::AssertionSuccess();
+}
+
 bool readable(int descriptor, Duration wait) {
   pollfd watch{descriptor, POLLIN, 0};
   return poll(&watch, 1, static_cast<int>(wait / 1ms)) == 1;
@@ -29,6 +37,10 @@ bool Station::has(const std::string& datagram) const {
 
 size_t Station::count(LinkEvent::Kind kind) const {
   return std::count_if(events.begin(), events.end(), [&](const LinkEvent& event) { return event.kind == kind; });
+}
+
+bool Station::was_told(const std::string& words) const {
+  return std::any_of(events.begin(), events.end(), [&](const LinkEvent& event) { return !!says(event.text, {words}); });
 }
 
 void Testbed::SetUp() {

@@ -19,6 +19,8 @@ Bytes bytes_of(const std::string& text);
 // `size` bytes that depend on `seed`. None is zero, so padding can be told from them.
 std::string pattern(size_t size, size_t seed);
 
+testing::AssertionResult says(const std::string& text, std::initializer_list<std::string> phrases);
+
 bool readable(int descriptor, Duration wait);
 
 struct Station {
@@ -32,6 +34,7 @@ struct Station {
   Transport* operator->() const { return transport.get(); }
   bool has(const std::string& datagram) const;
   size_t count(LinkEvent::Kind kind) const;
+  bool was_told(const std::string& words) const;
 };
 
 class Testbed : public testing::Test {

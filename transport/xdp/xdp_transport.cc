@@ -37,7 +37,7 @@ XdpTransport::XdpTransport(const Config& config, const RailConfig& rail)
       echo_(capacity_, packet_size_) {
   if (!receive_set_.try_add(kernel_.receive_descriptor()) || !receive_set_.try_add(attached_.descriptor()) ||
       !control_set_.try_add(kernel_.control_descriptor()) || !control_set_.try_add(neighbours_.descriptor()) ||
-      !control_set_.try_add(surveys_wanted_.descriptor())) {
+      !control_set_.try_add(maintenance_wanted_.descriptor())) {
     net::throw_system_error("cannot fill an epoll set");
   }
   // A driver grants zero copy only while its interface is enabled, so attaching waits for that. Errors do not.
@@ -142,7 +142,10 @@ std::span<const Incoming> XdpTransport::receive() {
 std::span<const Incoming> XdpTransport::receive_from_card() {
   Attachment* const attachment = attachment_.load(std::memory_order_acquire);
   if (attachment == nullptr) return {};
-  if (attachment != in_use_.load(std::memory_order_relaxed)) in_use_.store(attachment, std::memory_order_release);
+  if (attachment != in_use_.load(std::memory_order_relaxed)) [[unlikely]] {
+    in_use_.store(attachment, std::memory_order_release);
+    maintenance_wanted_.ring();
+  }
   if (attachment->send_queue().stalled() && up()) flush(attachment->send_queue());
   return attachment->receive(low_water_);
 }
@@ -180,12 +183,12 @@ void XdpTransport::set_membership(const Group& group, Membership membership) {
     unsurveyed_.erase(group.index);
   } else {
     unsurveyed_.insert(group.index);
-    surveys_wanted_.ring();
+    maintenance_wanted_.ring();
   }
 }
 
 Instant XdpTransport::maintain(Instant now, std::vector<LinkEvent>& events) {
-  surveys_wanted_.clear();
+  maintenance_wanted_.clear();
   std::vector<LinkEvent> from_kernel;
   Instant due = kernel_.maintain(now, from_kernel);
   // Of its events only the joins are news: the link is reported below, and its buffers carry little.

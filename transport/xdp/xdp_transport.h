@@ -73,7 +73,7 @@ class XdpTransport final : public Transport {
   Neighbours neighbours_;
   net::LowWater low_water_;
   net::Doorbell attached_;
-  net::Doorbell surveys_wanted_;
+  net::Doorbell maintenance_wanted_;
   net::PollSet receive_set_;
   net::PollSet control_set_;
 

@@ -1,0 +1,190 @@
+// Attaching, modes, ownership, and the errors that opening and `check_xdp` give.
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <net/if.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <thread>
+
+#include "tests/transport/network.h"
+#include "transport/check_xdp.h"
+#include "transport/net/wakeup.h"
+#include "transport/open.h"
+
+namespace fanfare::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::array kDocumentedCapabilities{CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF, CAP_PERFMON, CAP_IPC_LOCK};
+
+class XdpSetUp : public VethTest {
+ protected:
+  VethFabric::Options options() override {
+    require_xdp();
+    return {.rails = {RailConfig{.transport = TransportKind::kXdp}, {}, {}}, .queues = 2, .offloads = false};
+  }
+
+  RailConfig& rail() { return veth().rail(0); }
+  bool has_program() { return says(veth().run(0, "ip link show " + rail().interface), {"prog/xdp"}); }
+
+  // Opening must fail with these words, and checking must foretell it. The caller is already in the namespace.
+  void expect_refusal(std::initializer_list<std::string> phrases) {
+    std::string foretold;
+    for (const std::string& problem : check_xdp(rail())) foretold += problem + "\n";
+    EXPECT_TRUE(says(foretold, phrases));
+    try {
+      open_transport({}, rail());
+      ADD_FAILURE() << "the rail opened";
+    } catch (const Error& error) {
+      EXPECT_TRUE(says(error.what(), phrases));
+    }
+  }
+
+  // Capabilities belong to a thread, so the test's own keeps its.
+  void with_capabilities_except(int missing, const std::function<void()>& body) {
+    std::thread{[&] {
+      veth().enter(0);
+      __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+      std::array<__user_cap_data_struct, 2> sets{};
+      for (const int capability : kDocumentedCapabilities) {
+        if (capability != missing) sets.at(CAP_TO_INDEX(capability)).effective |= CAP_TO_MASK(capability);
+      }
+      for (auto& set : sets) set.permitted = set.effective;
+      ASSERT_EQ(syscall(SYS_capset, &header, sets.data()), 0);
+      body();
+    }}.join();
+  }
+
+  static constexpr int kNothing = -1;
+};
+
+TEST_F(XdpSetUp, SaysWhichModeItGotAndHonoursAPinnedOne) {
+  for (const auto& [mode, word, shown] : {std::tuple{XdpMode::kAuto, "native", " xdp "},
+                                          {XdpMode::kNative, "native", " xdp "},
+                                          {XdpMode::kGeneric, "generic", " xdpgeneric "}}) {
+    rail().xdp_mode = mode;
+    Station& station = open(0);
+    maintain(station);
+    EXPECT_TRUE(station.was_told(std::string{"in "} + word + " mode"));
+    EXPECT_TRUE(says(veth().run(0, "ip link show eth0"), {shown}));
+    close(station);
+    EXPECT_FALSE(has_program());
+  }
+}
+
+TEST_F(XdpSetUp, RefusesAPinnedModeThatTheDriverLacks) {
+  rail().xdp_mode = XdpMode::kZeroCopy;
+  EXPECT_TRUE(says(refusal(0), {"zero copy", "xdp_mode"}));
+  EXPECT_FALSE(has_program());
+
+  veth().run(0, "ip link add plain up link eth0 type macvlan; ip address add 10.77.0.9/24 dev plain");
+  rail().interface = "plain";
+  rail().xdp_mode = XdpMode::kNative;
+  EXPECT_TRUE(says(refusal(0), {"plain refuses native XDP", "xdp_mode"}));
+  rail().xdp_mode = XdpMode::kAuto;
+  Station& station = open(0);
+  maintain(station);
+  EXPECT_TRUE(station.was_told("in generic mode"));
+}
+
+TEST_F(XdpSetUp, TheProgramIsGoneAndTheQueuesAreFreeAfterSigkill) {
+  const net::Doorbell opened;
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    try {
+      const auto transport = veth().open(0, {});
+      opened.ring();
+      pause();
+    } catch (const Error&) {
+      opened.ring();
+    }
+    _exit(1);
+  }
+  ASSERT_GT(child, 0);
+  EXPECT_TRUE(readable(opened.descriptor(), 20s));
+  EXPECT_TRUE(has_program());
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  await("the program to go", [&] { return !has_program(); });
+  EXPECT_EQ(refusal(0), "");
+}
+
+TEST_F(XdpSetUp, ASecondNodeOnAQueueIsRefusedAndTheFirstCarriesOn) {
+  rail().queues = {1};
+  Station& owner = open(0);
+  Station& peer = open(1);
+  join(owner, 1, Membership::kReceive);
+  join(peer, 1, Membership::kReceive);
+
+  veth().enter(0);
+  rail().queues = {};
+  expect_refusal({"queue 1 of eth0 already has an owner", "`queues`"});
+  with_capabilities_except(kNothing, [&] { expect_refusal({"already has an XDP program", "stop that node"}); });
+  rail().queues = {0};
+  rail().xdp_mode = XdpMode::kGeneric;
+  expect_refusal({"in native mode", "same xdp_mode"});
+  connect(owner, peer, connect(peer, owner, 1));
+}
+
+TEST_F(XdpSetUp, LeavesAnotherXdpProgramAlone) {
+  const std::array<bpf_insn, 2> pass{{{BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, XDP_PASS}, {BPF_JMP | BPF_EXIT}}};
+  const Descriptor program{bpf_prog_load(BPF_PROG_TYPE_XDP, "firewall", "", pass.data(), pass.size(), nullptr)};
+  veth().enter(0);
+  ASSERT_EQ(bpf_xdp_attach(static_cast<int>(if_nametoindex("eth0")), program.get(), 0, nullptr), 0);
+  expect_refusal({"already has an XDP program", "ip link set eth0 xdp off"});
+  EXPECT_TRUE(has_program());
+}
+
+TEST_F(XdpSetUp, TheDocumentedCapabilitiesAreEnoughAndCheckingAttachesNothing) {
+  with_capabilities_except(kNothing, [&] { EXPECT_EQ(check_xdp(rail()), std::vector<std::string>{}); });
+  EXPECT_FALSE(has_program());
+  with_capabilities_except(kNothing, [&] { EXPECT_NO_THROW(open_transport({}, rail())); });
+}
+
+TEST_F(XdpSetUp, NamesTheCureForAMissingCapabilityEvenIfTheLinkIsDown) {
+  for (const bool up : {true, false}) {
+    veth().set_link(0, up);
+    for (const int missing : {CAP_NET_RAW, CAP_NET_ADMIN}) {
+      with_capabilities_except(missing, [&] { expect_refusal({"CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF", "setcap"}); });
+    }
+  }
+}
+
+TEST_F(XdpSetUp, NamesTheCureForALowLockedMemoryLimit) {
+  rlimit original{};
+  getrlimit(RLIMIT_MEMLOCK, &original);
+  const rlimit low{64 << 10, original.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
+  with_capabilities_except(CAP_IPC_LOCK, [&] { expect_refusal({"cannot lock 5120 KiB", "ulimit -l"}); });
+  setrlimit(RLIMIT_MEMLOCK, &original);
+}
+
+TEST_F(XdpSetUp, NamesTheCureForAnOldKernel) {
+  with_capabilities_except(kNothing, [&] {
+    personality(UNAME26);  // The kernel tells this thread that it is 2.6.
+    expect_refusal({"needs Linux 5.9", "this is 2.6", "upgrade"});
+  });
+}
+
+TEST_F(XdpSetUp, NamesTheCureForARailThatTheCardCannotServe) {
+  veth().enter(0);
+  rail().queues = {2};
+  expect_refusal({"no receive queue 2", "from 0 to 1"});
+  rail().queues = {};
+  rail().packet_size = 1473;
+  expect_refusal({"eth0 has 1500"});
+  rail().packet_size = 3799;
+  expect_refusal({"3798 or less"});
+  rail() = {.transport = TransportKind::kXdp, .interface = "lo"};
+  expect_refusal({"Ethernet", "transport: udp"});
+}
+
+}  // namespace
+}  // namespace fanfare::test
