@@ -65,13 +65,14 @@ TEST_F(Udp, WithNoConfigurationNothingLeavesTheHostOrEntersIt) {
   join(witness, 1, kReceive);
   connect(outsider, witness, connect(witness, outsider, 1));
   send(outsider, net::Endpoint{kHostZero, private_port}.peer(), "to the private port");
-  send(outsider, net::Endpoint{kHostZero, RailConfig{}.udp_port}.peer(), "to the shared port");
   send(outsider, 1, "to the group, on another interface");
   await_datagram(witness, "to the group, on another interface");
+  close(witness);
+  send(outsider, net::Endpoint{kHostZero, RailConfig{}.udp_port}.peer(), "to the shared port");
+  await("the kernel to refuse it", [&] { return statistic(0, "UdpInErrors") == 1; });
   send(local, 1, "end");
   await_datagram(local, "end");
   EXPECT_EQ(local.received, Datagrams{"end"});
-  EXPECT_EQ(witness.received.size(), 1U);
 }
 
 TEST_F(Udp, SetsDontFragmentTheHopLimitAndTheTrafficClass) {
@@ -228,6 +229,28 @@ TEST_F(Udp, UsesEachOffloadExactlyWhenItIsConfigured) {
       close(sender);
       close(receiver);
     }
+  }
+}
+
+TEST_F(Udp, SuspendsReceiveOffloadWhileDatagramsComeAloneAndResumesItUnderBacklog) {
+  const Pair pair = open_pair();
+  const Datagrams burst(40, pattern(1400, 1));
+  const auto messages_read_for_a_burst = [&] {
+    const uint64_t before = statistic(1, "UdpInDatagrams");
+    pair.receiver.received.clear();
+    send_all(pair.sender, burst);
+    await("the burst", [&] { return pair.receiver.received == burst; });
+    return statistic(1, "UdpInDatagrams") - before;
+  };
+
+  // The longer run outlasts the time in which a batch could still be queued.
+  for (const size_t lone_datagrams : {70, 400}) {
+    EXPECT_EQ(messages_read_for_a_burst(), 1U);
+    for (size_t i = 0; i < lone_datagrams; ++i) {
+      send(pair.sender, 1, pattern(100, i));
+      await_datagram(pair.receiver, pattern(100, i));
+    }
+    EXPECT_EQ(messages_read_for_a_burst(), burst.size());
   }
 }
 

@@ -9,6 +9,7 @@ fanfare_library(
     ],
     hdrs = [
         "group_table.h",
+        "receive_offload.h",
         "receiver.h",
         "sender.h",
         "udp_transport.h",

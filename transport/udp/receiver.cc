@@ -27,14 +27,16 @@ constexpr size_t kPlainSlots = 64;
 constexpr size_t kPlainSlotBytes = 9024;
 static_assert(kPlainSlotBytes >= limits::kMaxPacketBytes, "a peer's larger packet_size must not cut its packets");
 
-// How long the private socket may go unread while the group socket is empty, and while it is not.
-constexpr microseconds kIdlePatience{4};
-constexpr microseconds kBusyPatience{40};
+// How long the private socket may go unread. A look takes about 0.4 µs, during which multicast waits.
+constexpr microseconds kPatienceAfterData{6};
+constexpr microseconds kPatienceWhileIdle{16};
 
 // What a datagram can cost a socket's buffer. Drivers may give each a page, and the kernel adds its own record.
 uint32_t charge_per_datagram(uint32_t packet_size) { return std::max(4096U, std::bit_ceil(packet_size + 512)) + 512; }
 
-// A group socket must bind the wildcard address, where it would also take unicast from any interface.
+// A group socket must bind the wildcard address, where it would also take unicast from any interface. On loopback
+// nothing may come in from outside. Elsewhere a stray datagram is harmless, and the filter would cost each packet 0.1
+// µs.
 void accept_only_multicast(const Descriptor& socket) {
   std::array<sock_filter, 4> code{{
       BPF_STMT(BPF_LD | BPF_B | BPF_ABS, static_cast<uint32_t>(SKF_NET_OFF + offsetof(iphdr, daddr))),
@@ -47,8 +49,9 @@ void accept_only_multicast(const Descriptor& socket) {
 
 }  // namespace
 
-Receiver::Receiver(const RailConfig& rail, const Descriptor& private_socket)
+Receiver::Receiver(const RailConfig& rail, const net::Interface& interface, const Descriptor& private_socket)
     : rail_(rail),
+      on_loopback_(interface.loopback),
       private_socket_(private_socket.get()),
       sockets_{private_socket_},
       slots_(rail.receive_offload ? kBatchSlots : kPlainSlots),
@@ -84,11 +87,12 @@ void Receiver::prepare(const Descriptor& socket) const {
 Descriptor Receiver::open_group_socket() {
   Descriptor socket = net::open_udp_socket();
   prepare(socket);
-  accept_only_multicast(socket);
+  if (on_loopback_) accept_only_multicast(socket);
   net::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1, "cannot share udp_port");
   net::bind_socket(socket, {INADDR_ANY, rail_.udp_port});
   if (first_group_socket_ < 0) {
     first_group_socket_ = socket.get();
+    offload_ = ReceiveOffload{first_group_socket_, rail_.receive_offload};
   } else {
     if (!poll_set_.try_add(socket.get())) net::throw_system_error("cannot add a socket to an epoll set");
     many_group_sockets_.store(true, std::memory_order_relaxed);
@@ -98,37 +102,57 @@ Descriptor Receiver::open_group_socket() {
 }
 
 std::span<const Incoming> Receiver::receive() {
+  // Asking for many costs a lone datagram a second, fruitless, look at the queue. So it waits for a sign of backlog.
   const bool had_data = slots_used_ > 0;
   slots_used_ = datagram_count_ = 0;
-  // Asking for many costs a lone datagram a second, fruitless, look at the queue.
-  backlogged_ = had_data;
   if (many_group_sockets_.load(std::memory_order_relaxed)) {
-    read_ready_sockets();
+    read_ready_sockets(had_data);
   } else {
-    read_both_sockets();
+    read_both_sockets(had_data);
   }
   return {datagrams_.data(), datagram_count_};
 }
 
-void Receiver::read_both_sockets() {
+void Receiver::read_both_sockets(bool had_data) {
   if (watched_ && ++calls_since_armed_ > net::PollSet::kPollsBeforeLeaving) unwatch();
-  const Instant now = Clock::now();
-  const Duration unread = now - private_socket_read_;
-  const size_t limit = backlogged_ ? slots_.size() : 1;
-
-  const bool overdue = unread >= kBusyPatience;
-  read(first_group_socket_, overdue ? std::min(limit, slots_.size() / 2) : limit);
-  const bool lone_datagram = slots_used_ > 0 && !backlogged_;
-  if (lone_datagram || !(overdue || (slots_used_ == 0 && unread >= kIdlePatience))) return;
-  read(private_socket_, slots_.size());
-  private_socket_read_ = now;
+  // Just after a datagram, the next is least likely to be kept waiting.
+  if (had_data) read_private_socket(kPatienceAfterData, slots_.size() / 2);
+  const size_t unicast = datagram_count_;
+  if (had_data) {
+    read(first_group_socket_, slots_.size());
+  } else if (offload_.may_batch()) {
+    read(first_group_socket_, 1);
+  } else {
+    read_lone_datagram();
+  }
+  offload_.on_read(datagram_count_ - unicast);
+  if (!had_data && slots_used_ == 0) read_private_socket(kPatienceWhileIdle, slots_.size());
 }
 
-void Receiver::read_ready_sockets() {
+void Receiver::read_ready_sockets(bool had_data) {
   if (!watched_) watch();
-  std::array<epoll_event, 4> events;
+  offload_.turn_on();
+  std::array<epoll_event, 4> events{};
   const auto ready = poll_set_.ready(events);
-  for (const epoll_event& event : ready) read(event.data.fd, backlogged_ ? slots_.size() / ready.size() : 1);
+  for (const epoll_event& event : ready) read(event.data.fd, had_data ? slots_.size() / ready.size() : 1);
+}
+
+void Receiver::read_private_socket(Duration patience, size_t limit) {
+  const Instant now = Clock::now();
+  if (now - private_socket_read_ < patience) return;
+  read(private_socket_, limit);
+  private_socket_read_ = slots_used_ > 0 ? Instant{} : now;
+}
+
+void Receiver::read_lone_datagram() {
+  Slot& slot = slots_[0];
+  socklen_t name_size = sizeof slot.from;
+  const long size =
+      syscall(SYS_recvfrom, first_group_socket_, slot.buffer.iov_base, slot.buffer.iov_len, 0, &slot.from, &name_size);
+  if (size < 0) return;
+  const Bytes bytes{static_cast<const std::byte*>(slot.buffer.iov_base), static_cast<size_t>(size)};
+  datagrams_[0] = {bytes, net::Endpoint::of(slot.from).peer()};
+  slots_used_ = datagram_count_ = 1;
 }
 
 void Receiver::read(int socket, size_t limit) {

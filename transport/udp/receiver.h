@@ -14,15 +14,17 @@
 #include <vector>
 
 #include "transport/descriptor.h"
+#include "transport/net/interface.h"
 #include "transport/net/low_water.h"
 #include "transport/net/wakeup.h"
 #include "transport/transport.h"
+#include "transport/udp/receive_offload.h"
 
 namespace fanfare::udp {
 
 class Receiver {
  public:
-  Receiver(const RailConfig& rail, const Descriptor& private_socket);
+  Receiver(const RailConfig& rail, const net::Interface& interface, const Descriptor& private_socket);
 
   // ---- Data side, as in Transport. It may start once there is a group socket.
   std::span<const Incoming> receive();
@@ -51,13 +53,16 @@ class Receiver {
   void prepare(const Descriptor& socket) const;
   void watch();
   void unwatch();
-  void read_both_sockets();
-  void read_ready_sockets();
+  void read_both_sockets(bool had_data);
+  void read_ready_sockets(bool had_data);
+  void read_private_socket(Duration patience, size_t limit);
+  void read_lone_datagram();
   void read(int socket, size_t limit);
   void unpack(mmsghdr& message);
   uint32_t measure_queue(int socket);
 
   const RailConfig rail_;
+  const bool on_loopback_;
   const int private_socket_;
   int first_group_socket_ = -1;
   std::vector<int> sockets_;  // Control side.
@@ -68,7 +73,7 @@ class Receiver {
 
   bool watched_ = false;
   uint32_t calls_since_armed_ = 0;
-  bool backlogged_ = false;
+  ReceiveOffload offload_;
   Instant private_socket_read_{};
 
   std::vector<std::byte> memory_;

@@ -20,7 +20,7 @@ UdpTransport::UdpTransport(const Config& config, const RailConfig& rail)
       interface_name_(interface_of(link_).name),
       groups_(size_t{config.groups} + 1),
       sender_(rail, interface_of(link_), groups_),
-      receiver_(rail, sender_.private_socket()),
+      receiver_(rail, interface_of(link_), sender_.private_socket()),
       memberships_([this] { return receiver_.open_group_socket(); }),
       offloading_(rail.send_offload) {
   if (const std::string why = net::why_too_large(interface_of(link_), packet_size_); !why.empty()) throw Error(why);
