@@ -116,8 +116,12 @@ std::string Peer::describe() const {
 
 std::optional<PeerReport> Peer::report() const {
   if (!node_) return std::nullopt;
-  PeerReport peer{.report = *node_, .uptime = uptime_};
-  for (const Rail& rail : rails_) peer.report.rails.push_back(rail.item.report);
+  PeerReport peer{.report = *node_};
+  for (const Rail& rail : rails_) {
+    peer.report.rails.push_back(rail.item.report);
+    // Only rounds carry rails. A query or a change is later, but refreshes too few counters to date them by.
+    peer.uptime = std::max(peer.uptime, rail.uptime);
+  }
   for (const auto& pattern : profile_.patterns) peer.report.patterns.push_back(pattern.first);
   for (const auto& [name, figures] : figures_) {
     ChannelReport& channel = peer.report.channels.emplace_back();

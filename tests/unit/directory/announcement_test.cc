@@ -126,6 +126,19 @@ TEST(Announcement, AnIdleNodeWithAHundredTopicsReportsOnceASecondInAFewPackets) 
   EXPECT_LE(domain.wake_ups, 50);
 }
 
+TEST(Announcement, CountersAreDatedByTheRoundThatCarriedThem) {
+  Domain domain;
+  Member& a = domain.add("a");
+  Member& b = domain.add("b");
+  domain.run_for(400ms);
+  const Duration round = b.directory.peers().at(0).uptime;
+  a.directory.query(domain.now);
+  a.publish("orders");
+  domain.run_for(100ms);
+  EXPECT_EQ(b.topics.size(), 1U);
+  EXPECT_EQ(b.directory.peers().at(0).uptime, round);
+}
+
 TEST(Announcement, EachPartCanBeUnderstoodAlone) {
   Domain domain;
   Member& a = domain.add("a");
