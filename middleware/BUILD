@@ -1,3 +1,5 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
 package_group(
     name = "layers_above",
     packages = [
@@ -5,5 +7,15 @@ package_group(
         "//middleware/...",
         "//tests/...",
         "//tools/...",
+    ],
+)
+
+fanfare_library(
+    name = "fanfare",
+    visibility = [":layers_above"],
+    deps = [
+        "//middleware/api:headers",
+        "//middleware/devices",
+        "//middleware/node",
     ],
 )

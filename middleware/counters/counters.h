@@ -128,6 +128,8 @@ class alignas(64) Counters {
     bump(sum_nanoseconds_, nanoseconds);
   }
 
+  uint64_t get(Counter counter) const { return values_[static_cast<size_t>(counter)].load(kRelaxed); }
+
   CounterValues read() const {
     CounterValues reading;
     for (size_t i = 0; i < values_.size(); ++i) reading.values[i] = values_[i].load(kRelaxed);
@@ -138,7 +140,9 @@ class alignas(64) Counters {
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  static void bump(std::atomic<uint64_t>& value, uint64_t amount) { value.store(value.load(kRelaxed) + amount, kRelaxed); }
+  static void bump(std::atomic<uint64_t>& value, uint64_t amount) {
+    value.store(value.load(kRelaxed) + amount, kRelaxed);
+  }
 
   std::array<std::atomic<uint64_t>, kCounterTable.size()> values_{};
   std::array<std::atomic<uint64_t>, HistogramValues::kBuckets> buckets_{};

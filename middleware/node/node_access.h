@@ -15,6 +15,10 @@ struct NodeAccess {
   // A node whose rails come from `open_rail`.
   static Node open(const Config& config, LogHandler on_log, const TransportFactory& open_rail);
 
+  // A node in another environment, such as a simulated one. It serves no metrics.
+  static Node wrap(std::shared_ptr<Runtime> runtime);
+  static Runtime& runtime(const Node& node);
+
   // Returns a function that any thread may call for the node's state. Once the node is gone, it gives an empty report.
   static std::function<NodeReport()> reporter(const Node& node);
 

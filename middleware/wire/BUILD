@@ -4,6 +4,7 @@ package(default_visibility = ["//middleware:layers_above"])
 
 fanfare_library(
     name = "wire",
+    srcs = ["parse.cc"],
     hdrs = glob(["*.h"]),
     deps = ["//transport:contract"],
 )

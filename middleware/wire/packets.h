@@ -47,6 +47,7 @@ enum class Type : uint8_t {
   kLeave = 5,      // ControlHeader, then one or more Statuses.
   kLeaveAck = 6,   // ControlHeader, then one or more LeaveAcks.
   kDirectory = 7,  // ControlHeader, then a part of an announcement.
+  kRollCall = 8,   // ControlHeader, then one or more channel ids in rising order. Their publishers send a heartbeat.
 };
 
 // Starts every packet.
@@ -126,7 +127,7 @@ struct Status {
   Position consumed = 0;    // The application is done with everything before this.
   Position received = 0;    // Everything before this has arrived or been given up.
   uint32_t number = 0;      // The latest packet number seen.
-  uint32_t window = 0;      // How many packets may follow it. 0 asks for no pacing.
+  uint32_t window = 0;      // How many packets may follow it. 0 asks for no pacing; in a LEAVE, that the node is done.
   uint32_t timestamp = 0;   // On the receiver's clock, to be echoed. Never 0.
   uint32_t round_trip_microseconds = 0;
   uint32_t naks = 0;  // Sent so far.

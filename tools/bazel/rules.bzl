@@ -19,7 +19,18 @@ C_COPTS = [
     "-Wpedantic",
 ]
 
-def fanfare_library(name, copts = [], **kwargs):
+def _one_unit(name, srcs):
+    """Returns a file that includes all of `srcs`. Most of a file's time goes into headers, which this parses once."""
+    lines = " ".join(["'#include \"{}/{}\"'".format(native.package_name(), src) for src in srcs])
+    native.genrule(name = name + "_unit", outs = [name + "_unit.cc"], cmd = "printf '%s\\n' " + lines + " > $@")
+    return name + "_unit.cc"
+
+def fanfare_library(name, copts = [], one_unit = False, **kwargs):
+    """A static library. With `one_unit` its sources are compiled together, so their private names must differ."""
+    if one_unit:
+        kwargs["textual_hdrs"] = kwargs["srcs"]
+        kwargs["srcs"] = [_one_unit(name, kwargs["srcs"])]
+        copts = copts + ["-Wno-unknown-warning-option", "-Wno-subobject-linkage"]
     native.cc_library(name = name, copts = COPTS + copts, linkstatic = True, **kwargs)
 
 def fanfare_binary(name, copts = [], **kwargs):

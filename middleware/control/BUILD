@@ -1,0 +1,20 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = ["//middleware:layers_above"])
+
+fanfare_library(
+    name = "control",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    one_unit = True,
+    deps = [
+        "//config:text",
+        "//config:units",
+        "//config:validate",
+        "//middleware/delivery",
+        "//middleware/directory",
+        "//middleware/local",
+        "//middleware/rail",
+        "//middleware/topic",
+    ],
+)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "config/units.h"
+
+namespace fanfare {
+
+// A bounded amount, of which a reservation holds a part until it is destroyed.
+class Budget {
+ public:
+  struct Refund {
+    void operator()(Budget* budget) const { budget->used_ -= amount; }
+    uint64_t amount;
+  };
+  using Reservation = std::unique_ptr<Budget, Refund>;
+
+  explicit Budget(uint64_t limit) : limit_(limit) {}
+
+  // Null if there is not enough.
+  Reservation reserve(uint64_t amount) {
+    if (amount > limit_ - used_) return Reservation{nullptr, {0}};
+    used_ += amount;
+    return Reservation{this, {amount}};
+  }
+
+  uint64_t used() const { return used_; }
+  uint64_t limit() const { return limit_; }
+
+ private:
+  uint64_t limit_;
+  uint64_t used_ = 0;
+};
+
+inline std::string memory_refusal(const Budget& memory, uint64_t bytes) {
+  return "it needs " + format_size(bytes) + ", and " + format_size(memory.used()) + " of the memory_limit of " +
+         format_size(memory.limit()) + " is in use. Raise `memory_limit`, or lower the topic's `buffer`";
+}
+
+}  // namespace fanfare

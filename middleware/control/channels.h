@@ -1,0 +1,79 @@
+// The channels that a node uses, the groups that it joins for them, and their counters.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "middleware/control/rails.h"
+#include "middleware/topic/topic_map.h"
+
+namespace fanfare {
+
+// The sum of several threads' counters, past and present.
+class Tally {
+ public:
+  void add(const Counters& counters) { live_.insert(&counters); }
+
+  void retire(const Counters& counters) {
+    if (live_.erase(&counters) > 0) past_ += counters.read();
+  }
+
+  CounterValues read() const {
+    CounterValues sum = past_;
+    for (const Counters* counters : live_) sum += counters->read();
+    return sum;
+  }
+
+ private:
+  std::set<const Counters*> live_;
+  CounterValues past_;
+};
+
+struct ChannelState {
+  Channel channel;
+  uint32_t subscribers = 0;
+  uint32_t observers = 0;
+  uint64_t generation = 0;  // Changes whenever a subscriber is added.
+  Tally tally;
+  std::vector<Tally> rail_tallies;
+};
+
+class Channels {
+ public:
+  enum class Use { kSend, kReceive };
+
+  explicit Channels(Rails& rails) : rails_(rails), past_by_rail_(rails.size()) {}
+
+  // A channel is listed for as long as a handle to it lives.
+  std::shared_ptr<ChannelState> open(const Channel& channel);
+
+  // A group is joined for as long as a handle to the membership lives.
+  std::shared_ptr<void> join(const Group& group, Use use);
+
+  size_t size() const { return channels_.size(); }
+  std::vector<std::shared_ptr<ChannelState>> list() const;
+
+  // The counters of channels that are no longer listed.
+  const CounterValues& past() const { return past_; }
+  const CounterValues& past(size_t rail) const { return past_by_rail_[rail]; }
+
+ private:
+  struct Users {
+    uint32_t senders = 0;
+    uint32_t receivers = 0;
+
+    Membership membership() const {
+      return receivers > 0 ? Membership::kReceive : senders > 0 ? Membership::kSend : Membership::kNone;
+    }
+  };
+
+  void count(const Group& group, Use use, int change);
+
+  Rails& rails_;
+  std::map<uint64_t, std::weak_ptr<ChannelState>> channels_;
+  std::map<uint32_t, Users> groups_;
+  CounterValues past_;
+  std::vector<CounterValues> past_by_rail_;
+};
+
+}  // namespace fanfare

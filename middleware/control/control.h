@@ -1,0 +1,58 @@
+// Everything in a node that may allocate or make a system call of its own accord: joins, windows, the directory and
+// reports. It is not thread-safe. The control thread and the set-up calls share it under the node's lock.
+#pragma once
+
+#include "middleware/control/publications.h"
+#include "middleware/control/subscriptions.h"
+
+namespace fanfare {
+
+class Control final : Directory::Host {
+ public:
+  // Throws Error.
+  Control(const Config& config, const TransportFactory& open, Environment environment);
+
+  Context& context() { return context_; }
+  Publications& publications() { return publications_; }
+  Subscriptions& subscriptions() { return subscriptions_; }
+  Directory& directory() { return directory_; }
+
+  // As in Publications and Subscriptions, but they also match this node's wildcards with the topics that it knows.
+  Publication& publish(const Channel& channel, PublisherPort& port, Instant now);
+  void subscribe(SubscriberPort& port, const std::string& pattern, Instant now);
+
+  // One pass, for the control thread. Returns when to make the next.
+  Instant run(Instant now);
+  uint64_t passes() const { return passes_; }
+
+  // The part of a pass that any thread may make.
+  void read_notes(Instant now);
+  bool has_notes() const;
+
+  // What should wake the control thread.
+  std::vector<pollfd> descriptors() const;
+
+  NodeReport report() override;
+  std::vector<CounterValue> counters();
+
+ private:
+  bool announce(size_t rail, Bytes body) override;
+  void on_peer(uint64_t node) override;
+  void on_topic(const std::string& topic) override;
+  void on_mismatch(const std::string& channel, const std::string& text) override;
+  void on_rail_silence(size_t rail, bool silent, const std::string& text) override;
+
+  Instant maintain_rail(size_t rail, Instant now);
+
+  Context context_;
+  std::shared_ptr<void> directory_membership_;
+  NodeReport identity_;
+  Directory directory_;
+  Publications publications_;
+  Subscriptions subscriptions_;
+  uint64_t passes_ = 0;
+  bool directory_joined_ = false;
+  bool version_logged_ = false;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,63 @@
+#include "middleware/control/control.h"
+
+namespace fanfare {
+namespace {
+
+using Scope = CounterInfo::Scope;
+
+void append(std::vector<CounterValue>& rows, const CounterValues& values, Scope scope, const std::string& channel,
+            int rail) {
+  for (const CounterInfo& info : kCounterTable) {
+    if (info.scope == scope) rows.push_back({std::string{info.name}, channel, rail, values[info.counter]});
+  }
+}
+
+}  // namespace
+
+NodeReport Control::report() {
+  NodeReport report = identity_;
+  report.memory_bytes = context_.memory.used();
+  report.counters = context_.counters.read();
+  report.patterns = subscriptions_.patterns();
+  for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
+    report.rails.push_back(context_.rails.report(rail));
+    report.rails.back().silent_peers = directory_.silent_peers(rail);
+  }
+
+  std::multimap<uint64_t, StreamReport> streams = publications_.reports_by_channel();
+  report.channels.reserve(context_.channels.size());
+  for (const auto& state : context_.channels.list()) {
+    const Channel& channel = state->channel;
+    ChannelReport& row =
+        report.channels.emplace_back(ChannelReport{.name = channel.name,
+                                                   .entry = channel.settings->pattern,
+                                                   .channel_count = channel.settings->channels.value_or(0),
+                                                   .group_index = channel.group.index,
+                                                   .type = channel.settings->type,
+                                                   .subscribers = state->subscribers,
+                                                   .observers = state->observers,
+                                                   .counters = state->tally.read()});
+    for (const Tally& tally : state->rail_tallies) row.rail_counters.push_back(tally.read());
+    while (auto stream = streams.extract(channel.id)) row.streams.push_back(std::move(stream.mapped()));
+  }
+  return report;
+}
+
+std::vector<CounterValue> Control::counters() {
+  const NodeReport now = report();
+  std::vector<CounterValue> rows;
+  append(rows, now.counters, Scope::kNode, "", -1);
+  append(rows, context_.channels.past(), Scope::kChannel, "", -1);
+  for (const ChannelReport& channel : now.channels) append(rows, channel.counters, Scope::kChannel, channel.name, -1);
+  for (size_t index = 0; index < now.rails.size(); ++index) {
+    const int rail = static_cast<int>(index);
+    append(rows, now.rails[index].counters, Scope::kRail, "", rail);
+    append(rows, context_.channels.past(index), Scope::kChannelRail, "", rail);
+    for (const ChannelReport& channel : now.channels) {
+      append(rows, channel.rail_counters[index], Scope::kChannelRail, channel.name, rail);
+    }
+  }
+  return rows;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "middleware/wire/packets.h"
+#include "transport/clock.h"
+
+namespace fanfare {
+
+// What a node takes from the world, beside its transports. The defaults are the real one.
+struct Environment {
+  std::function<Instant()> now = Clock::now;
+  std::optional<uint64_t> seed;  // For ids. By default the kernel's entropy.
+  Mark origin{0, 1};             // Where its streams start.
+  bool pretouch = true;
+
+  // Without threads, nothing runs and nothing waits: the owner steps the control side and polls each rail.
+  bool threads = true;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,68 @@
+#include <fanfare/event.h>
+
+#include <array>
+#include <charconv>
+
+namespace fanfare {
+namespace {
+
+std::string stream_of(const Event& event) {
+  std::array<char, 16> digits{};
+  const std::string id{digits.data(), std::to_chars(digits.begin(), digits.end(), event.stream, 16).ptr};
+  return std::string{event.channel} + ": stream " + std::string(digits.size() - id.size(), '0') + id;
+}
+
+}  // namespace
+
+std::string_view to_string(LossCause cause) {
+  switch (cause) {
+    case LossCause::kNone:
+      return "none";
+    case LossCause::kNetwork:
+      return "network";
+    case LossCause::kSlowSubscriber:
+      return "slow subscriber";
+    case LossCause::kExpired:
+      return "expired";
+    case LossCause::kPublisherGone:
+      return "publisher gone";
+    case LossCause::kPassedOver:
+      return "passed over";
+  }
+  return "unknown";
+}
+
+std::string to_string(const Event& event) {
+  using std::to_string;
+  const std::string channel{event.channel};
+  const std::string text{event.text};
+  switch (event.kind) {
+    case EventKind::kStreamStarted:
+      return stream_of(event) + " started at message " + to_string(event.sequence);
+    case EventKind::kLoss:
+      return stream_of(event) + " lost " + to_string(event.count) + (event.count == 1 ? " message, " : " messages, ") +
+             to_string(event.sequence) + " to " + to_string(event.sequence + event.count - 1) + " (" +
+             std::string{fanfare::to_string(event.cause)} + ")";
+    case EventKind::kStreamEnded:
+      return stream_of(event) + " ended after message " + to_string(event.sequence - 1);
+    case EventKind::kStreamVanished:
+      return stream_of(event) + " vanished; anything from message " + to_string(event.sequence) + " on is unknown";
+    case EventKind::kStreamRefused:
+      return stream_of(event) + " refused: " + text;
+    case EventKind::kSubscriberJoined:
+      return channel + ": subscriber joined: " + text;
+    case EventKind::kSubscriberLeft:
+      return channel + ": subscriber left: " + text;
+    case EventKind::kSubscriberEvicted:
+      return channel + ": subscriber evicted: " + text;
+    case EventKind::kMismatch:
+      return (channel.empty() ? "" : channel + ": ") + "mismatch: " + text;
+    case EventKind::kRailDown:
+      return "rail " + to_string(event.rail) + " down: " + text;
+    case EventKind::kRailUp:
+      return "rail " + to_string(event.rail) + " up: " + text;
+  }
+  return "unknown event";
+}
+
+}  // namespace fanfare

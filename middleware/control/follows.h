@@ -1,0 +1,49 @@
+// Starts and ends the following of streams: makes windows or maps logs, hands readers to subscribers, and takes them
+// back.
+#pragma once
+
+#include "middleware/control/subscriber_port.h"
+#include "middleware/local/log_client.h"
+
+namespace fanfare {
+
+class Follows {
+ public:
+  // `local` is null without shared memory.
+  Follows(Context& context, LogClient* local);
+
+  // For a stream on a channel that the subscriber uses. Returns false if a limit stands in the way for now.
+  bool consider(SubscriberPort& port, const Discovery& discovery, Instant now);
+  void consider(SubscriberPort& port, const LogClient::Offer& offer, Instant now);
+
+  void on_grant(SubscriberPort& port, const Letter& grant, const Descriptor& log);
+  void fall_back_to_rails(SubscriberPort& port, uint64_t stream);
+  void on_presence(SubscriberPort& port, uint64_t node, Presence presence);
+
+  // Asks the subscriber to retire its readers of a channel.
+  void cancel(SubscriberPort& port, uint64_t channel);
+
+  // Ends what the subscriber has retired, and frees what the rails have released.
+  void reap(SubscriberPort& port);
+
+ private:
+  static bool is_open_to(const SubscriberPort& port, uint64_t stream);
+  static JoinRequest request_of(const SubscriberPort& port, uint64_t stream, uint64_t channel, Mark first_heard);
+
+  std::unique_ptr<Follow> begin(SubscriberPort& port, uint64_t stream, uint64_t channel, uint64_t node);
+  bool ask_locally(SubscriberPort& port, const LogClient::Offer& offer, Mark first_heard, Instant now);
+  bool follow_by_rails(SubscriberPort& port, const Discovery& discovery);
+  void hand_over(SubscriberPort& port, Follow& follow, std::unique_ptr<Feed> feed, Mark start, bool firm);
+  void refuse(SubscriberPort& port, uint64_t stream, uint64_t channel, const std::string& reason);
+  void end(SubscriberPort& port, uint64_t stream);
+
+  Context& context_;
+  LogClient* local_;
+  Budget places_{limits::kStreams};
+
+  // Streams whose publisher has never answered get only a share, so that stray packets cannot crowd out real ones.
+  Budget unverified_places_{64};
+  Budget unverified_memory_;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,52 @@
+// Tells the node's publishers, subscribers and log what the control thread has found.
+#pragma once
+
+#include <fanfare/node.h>
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "middleware/counters/counters.h"
+#include "middleware/delivery/notice.h"
+
+namespace fanfare {
+
+struct LogLine {
+  LogLevel level;
+  std::string text;
+};
+
+class Herald {
+ public:
+  explicit Herald(Counters& counters) : counters_(counters) {}
+
+  // A newcomer is told what still holds: the rails that are down, and the mismatches found so far.
+  void enlist(NoticeBox& box);
+  void enlist(NoticeBox& box, const std::string& channel);
+  void dismiss(NoticeBox& box) { audience_.erase(&box); }
+  void dismiss(NoticeBox& box, const std::string& channel) { audience_.at(&box).erase(channel); }
+
+  void tell(NoticeBox& box, const Event& event);
+  void tell_mismatch(const std::string& channel, const std::string& text);
+  void tell_rail(size_t rail, bool up, const std::string& text);
+
+  void log(LogLevel level, std::string text);
+  std::vector<LogLine> take_log() { return std::exchange(log_, {}); }
+
+ private:
+  struct Mismatch {
+    std::string channel;
+    std::string text;
+  };
+
+  void post(NoticeBox& box, const Event& event);
+
+  Counters& counters_;
+  std::map<NoticeBox*, std::set<std::string>> audience_;  // With the channels that each uses.
+  std::deque<Mismatch> mismatches_;
+  std::map<size_t, std::string> rails_down_;
+  std::vector<LogLine> log_;
+};
+
+}  // namespace fanfare

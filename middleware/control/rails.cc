@@ -1,0 +1,131 @@
+#include "middleware/control/rails.h"
+
+#include <charconv>
+#include <filesystem>
+
+#include "config/effective.h"
+
+namespace fanfare {
+namespace {
+
+int numa_node_of(int cpu) {
+  std::error_code error;
+  for (const auto& entry :
+       std::filesystem::directory_iterator{"/sys/devices/system/cpu/cpu" + std::to_string(cpu), error}) {
+    const std::string name = entry.path().filename();
+    int node = -1;
+    if (name.starts_with("node")) std::from_chars(name.data() + 4, name.data() + name.size(), node);
+    if (node >= 0) return node;
+  }
+  return -1;
+}
+
+}  // namespace
+
+// A rail with a core of its own outlasts the gaps of a 1 kHz sensor. One that shares a core gives it back quickly.
+Duration linger_of(const Config& config, const RailConfig& rail) {
+  const bool owns_core = config.idle == Idle::kSpin || config.threading == Threading::kCaller || rail.cpu.has_value();
+  return owns_core ? 2ms : 50us;
+}
+
+Rails::Rails(const Config& config, const Environment& environment, const Identity& identity,
+             const TransportFactory& open, Bell& control) {
+  const std::vector<RailConfig> configs = effective_rails(config);
+  for (const RailConfig& rail : configs) {
+    Link link{.config = rail,
+              .placement = {.pretouch = environment.pretouch, .numa_node = rail.cpu ? numa_node_of(*rail.cpu) : -1},
+              .transport = open(config, rail)};
+    link.name = link.transport->name();
+    const RailPlan plan{.index = links_.size(),
+                        .identity = identity,
+                        .packet_size = effective_packet_size(rail),
+                        .linger = linger_of(config, rail),
+                        .placement = link.placement,
+                        .steward = links_.empty() ? nullptr : links_.front().rail.get(),
+                        .rails = configs.size()};
+    link.rail = std::make_unique<Rail>(plan, *link.transport, control, environment.now());
+    alarms_.push_back(&link.rail->alarm());
+    links_.push_back(std::move(link));
+  }
+}
+
+void Rails::post(size_t rail, const Command& command) {
+  Link& link = links_[rail];
+  link.unposted.push_back(command);
+  ++link.posted;
+  flush(link);
+}
+
+void Rails::post_all(const Command& command) {
+  for (size_t rail = 0; rail < size(); ++rail) post(rail, command);
+}
+
+void Rails::flush(Link& link) {
+  if (link.unposted.empty()) return;
+  while (!link.unposted.empty() && link.rail->post(link.unposted.front())) link.unposted.pop_front();
+  link.rail->alarm().sleeper.bell().ring();
+}
+
+Rails::Ticket Rails::ticket() const {
+  Ticket ticket{};
+  for (size_t rail = 0; rail < size(); ++rail) ticket[rail] = links_[rail].posted;
+  return ticket;
+}
+
+bool Rails::has_done(const Ticket& ticket) const {
+  for (size_t rail = 0; rail < size(); ++rail) {
+    if (links_[rail].rail->commands_done() < ticket[rail]) return false;
+  }
+  return true;
+}
+
+bool Rails::catch_up() {
+  bool left = false;
+  for (Link& link : links_) {
+    flush(link);
+    left |= !link.unposted.empty();
+  }
+  while (!graves_.empty() && has_done(graves_.front().ticket)) graves_.pop_front();
+  return left || !graves_.empty();
+}
+
+void Rails::set_membership(const Group& group, Membership membership) {
+  for (Link& link : links_) link.transport->set_membership(group, membership);
+}
+
+bool Rails::joined(const Group& group) const {
+  return std::all_of(links_.begin(), links_.end(),
+                     [&](const Link& link) { return !link.up || link.transport->joined(group); });
+}
+
+Instant Rails::maintain(size_t rail, Instant now, std::vector<LinkEvent>& events) {
+  Link& link = links_[rail];
+  const Instant due = link.transport->maintain(now, events);
+  for (const LinkEvent& event : events) {
+    if (event.kind == LinkEvent::Kind::kUp) link.up = true;
+    if (event.kind == LinkEvent::Kind::kDown && std::exchange(link.up, false)) ++link.failures;
+  }
+  return due;
+}
+
+RailReport Rails::report(size_t rail) const {
+  const Link& link = links_[rail];
+  const LinkCounters counted = link.transport->counters();
+  RailReport report{.name = link.name,
+                    .transport = link.config.transport,
+                    .packet_size = effective_packet_size(link.config),
+                    .up = link.up,
+                    .receive_queue_capacity = link.rail->receive_capacity(),
+                    .receive_queue_low_water = counted.receive_queue_low_water,
+                    .longest_pause = link.rail->longest_pause(),
+                    .counters = link.rail->counters().read()};
+  report.counters[Counter::kSendDrops] += counted.send_drops;
+  report.counters[Counter::kReceiveDrops] += counted.receive_drops;
+  report.counters[Counter::kQkeyViolations] += counted.qkey_violations;
+  report.counters[Counter::kRailRebuilds] += counted.rebuilds;
+  report.counters[Counter::kRailFailures] += link.failures;
+  report.counters[Counter::kMalformedPackets] += link.malformed;
+  return report;
+}
+
+}  // namespace fanfare

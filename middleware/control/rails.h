@@ -1,0 +1,84 @@
+// The control thread's end of the rails: their transports, their command queues and what they have yet to let go of.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "middleware/control/environment.h"
+#include "middleware/counters/report.h"
+#include "middleware/rail/rail.h"
+
+namespace fanfare {
+
+class Rails {
+ public:
+  // Stands for all commands posted so far.
+  using Ticket = std::array<uint64_t, limits::kRails>;
+
+  // Opens each transport. Throws Error.
+  Rails(const Config& config, const Environment& environment, const Identity& identity, const TransportFactory& open,
+        Bell& control);
+
+  size_t size() const { return links_.size(); }
+  Rail& operator[](size_t rail) const { return *links_[rail].rail; }
+  std::span<RailAlarm* const> alarms() const { return alarms_; }
+  const Placement& placement(size_t rail) const { return links_[rail].placement; }
+  const std::string& name(size_t rail) const { return links_[rail].name; }
+
+  // Never fails: what a rail has no room for yet is kept here, in order.
+  void post(size_t rail, const Command& command);
+  void post_all(const Command& command);
+  bool is_backed_up(size_t rail) const { return !links_[rail].unposted.empty(); }
+
+  Ticket ticket() const;
+  bool has_done(const Ticket& ticket) const;
+
+  // Keeps it alive until every rail has obeyed the commands posted so far.
+  void bury(std::shared_ptr<void> object) { graves_.push_back({ticket(), std::move(object)}); }
+
+  // For when the rails have stopped.
+  void empty_graves() { graves_.clear(); }
+
+  // Posts what was kept back and frees what was buried. Returns whether any of either is left.
+  bool catch_up();
+
+  void set_membership(const Group& group, Membership membership);
+
+  // On every rail that is up.
+  bool joined(const Group& group) const;
+
+  // Returns when to call again.
+  Instant maintain(size_t rail, Instant now, std::vector<LinkEvent>& events);
+
+  RailReport report(size_t rail) const;
+  void count_malformed(size_t rail) { ++links_[rail].malformed; }
+
+ private:
+  struct Link {
+    RailConfig config;
+    Placement placement;
+    std::unique_ptr<Transport> transport;
+    std::string name;
+    std::unique_ptr<Rail> rail;
+    std::deque<Command> unposted;
+    uint64_t posted = 0;
+    bool up = true;
+    uint64_t failures = 0;
+    uint64_t malformed = 0;
+  };
+  struct Grave {
+    Ticket ticket;
+    std::shared_ptr<void> object;
+  };
+
+  static void flush(Link& link);
+
+  std::deque<Grave> graves_;
+  std::deque<Link> links_;
+  std::vector<RailAlarm*> alarms_;
+};
+
+// How long a rail keeps polling after its last message, before it parks a log or sleeps.
+Duration linger_of(const Config& config, const RailConfig& rail);
+
+}  // namespace fanfare

@@ -1,0 +1,102 @@
+// The control side of one Subscriber.
+#pragma once
+
+#include <deque>
+
+#include "middleware/control/context.h"
+#include "middleware/delivery/readers.h"
+#include "middleware/local/board.h"
+#include "middleware/local/log_feed.h"
+
+namespace fanfare {
+
+// One stream that a subscriber follows, by the rails or through shared memory.
+struct Follow {
+  uint64_t stream = 0;
+  uint64_t node = 0;
+  std::shared_ptr<ChannelState> channel;
+  Budget::Reservation place;
+  Budget::Reservation memory;
+  Budget::Reservation unverified_place;
+  Budget::Reservation unverified_memory;
+
+  std::unique_ptr<Inflow> inflow;
+  std::vector<std::unique_ptr<Tap>> taps;
+
+  std::optional<uint32_t> board_slot;
+  Shared<Presence> presence;
+
+  std::unique_ptr<Reader> reader;  // Null while a local publisher has yet to answer.
+};
+
+// What a subscriber remembers of streams that it does not follow now. The oldest are forgotten.
+class PastStreams {
+ public:
+  struct Past {
+    bool ended = false;
+    bool rails_only = false;  // Its log could not be mapped.
+    bool refusal_told = false;
+    Mark resume;  // Where it vanished. Sequence 0 if it has not.
+  };
+
+  Past get(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Past{}; }
+
+  Past& operator[](uint64_t stream) {
+    if (!streams_.contains(stream)) order_.push_back(stream);
+    if (order_.size() > 4 * limits::kStreams) {
+      streams_.erase(order_.front());
+      order_.pop_front();
+    }
+    return streams_[stream];
+  }
+
+ private:
+  std::map<uint64_t, Past> streams_;
+  std::deque<uint64_t> order_;
+};
+
+struct SubscriberPort {
+  // Its use of one channel.
+  struct Use {
+    std::shared_ptr<ChannelState> state;
+    std::shared_ptr<void> membership;
+    std::map<std::string, Instant> patterns;  // That need it, and since when.
+    Instant mentioned_at = kEndOfTime;        // By the directory, if only that made it known.
+
+    Instant since() const {
+      Instant earliest = kEndOfTime;
+      for (const auto& [pattern, at] : patterns) earliest = std::min(earliest, at);
+      return earliest;
+    }
+  };
+
+  SubscriberPort(Context& context, const SubscriberOptions& chosen)
+      : id(context.new_id()),
+        options(chosen),
+        board(context.rendezvous ? std::make_unique<Board>() : nullptr),
+        sleeper(board ? &board->naps() : &naps),
+        readers(filter, context.environment.now) {}
+
+  const uint64_t id;
+  const SubscriberOptions options;
+  NapCount naps{0};
+  const std::unique_ptr<Board> board;
+
+  // The subscriber's thread owns these, but for the ends of their queues.
+  Sleeper sleeper;
+  NoticeBox notices{&sleeper.bell()};
+  TopicFilter filter;
+  Readers readers;
+
+  // Under the node's lock.
+  std::map<std::string, std::vector<uint64_t>> patterns;  // With the channels that the configuration gave each.
+  std::map<std::string, Instant> open_ended;
+  std::map<uint64_t, Use> uses;
+  std::map<uint64_t, std::unique_ptr<Follow>> follows;
+  std::vector<std::unique_ptr<Follow>> leaving;
+  PastStreams past;
+  uint64_t retirements_seen = 0;
+  bool closed = false;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,186 @@
+#include "middleware/delivery/dispatcher.h"
+
+#include <utility>
+
+namespace fanfare::detail {
+namespace {
+
+using wire::RecordHeader;
+
+// Bounds a poll of a busy stream whose messages are all for other topics.
+constexpr int kStepsPerRead = 16;
+
+Counter counter_of(LossCause cause) {
+  switch (cause) {
+    case LossCause::kSlowSubscriber:
+      return Counter::kLostSlowSubscriber;
+    case LossCause::kExpired:
+      return Counter::kLostExpired;
+    case LossCause::kPublisherGone:
+      return Counter::kLostPublisherGone;
+    case LossCause::kPassedOver:
+      return Counter::kPassedOver;
+    default:
+      return Counter::kLostNetwork;
+  }
+}
+
+// Adjacent losses become one event, with the cause of the first.
+void lose_until(Reader& reader, Sequence sequence, LossCause cause) {
+  if (reader.reported == reader.next.sequence) reader.cause = cause;
+  reader.next.sequence = std::max(reader.next.sequence, sequence);
+}
+
+}  // namespace
+
+// Handlers may throw, so the reader moves on before each is called.
+Dispatcher::Outcome Dispatcher::follow(Reader& reader, Step step) {
+  if (reader.passed_from != 0) [[unlikely]]
+    tell_untold(reader);
+  for (int steps = 1;; ++steps) {
+    switch (step.kind) {
+      case Step::Kind::kRecords: {
+        const size_t remaining = remaining_;
+        deliver(reader, step.records);
+        if (remaining_ != remaining) return Outcome::kBusy;
+        break;
+      }
+      case Step::Kind::kLoss:
+        lose_until(reader, step.to.sequence, step.cause);
+        reader.consumed.set(reader.next.position = step.to.position);
+        if (step.overdue) tell_untold(reader);
+        break;
+      case Step::Kind::kAwaiting:
+        if (!reader.announced && reader.firm_start) {
+          reader.announced = true;
+          reader.silent = false;
+          tell(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
+        }
+        return Outcome::kBusy;
+      case Step::Kind::kIdle:
+        tell_untold(reader);
+        return Outcome::kBusy;
+      case Step::Kind::kSilent:
+        tell_vanished(reader);
+        return Outcome::kBusy;
+      case Step::Kind::kVanished:
+        tell_vanished(reader);
+        return Outcome::kFinished;
+      case Step::Kind::kEnded:
+        if (reader.ended) return Outcome::kFinished;
+        tell_untold(reader);
+        reader.ended = true;
+        tell(reader, {.kind = EventKind::kStreamEnded, .sequence = reader.next.sequence});
+        return Outcome::kFinished;
+    }
+    if (steps == kStepsPerRead) return Outcome::kBusy;
+    step = reader.feed->next(reader.next.position);
+  }
+}
+
+void Dispatcher::deliver(Reader& reader, Bytes records) {
+  Message message;
+  message.stream_ = reader.stream;
+  message.topic_ = reader.channel;
+  const std::byte* record = records.data();
+  const std::byte* const end = record + records.size();
+  reader.consumed.update(reader.next.position);
+
+  // The bytes may be a peer's, so each header is copied once and checked.
+  while (remaining_ > 0 && end - record >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {
+    const auto header = wire::load<RecordHeader>(record);
+    const uint64_t footprint = header.footprint();
+    if (!header.is_sound() || footprint > static_cast<uint64_t>(end - record)) [[unlikely]]
+      break;
+
+    const bool plain = (header.flags | header.topic_length) == 0 && header.sequence == reader.reported &&
+                       reader.announced && reader.wants == Reader::Wants::kAll;
+    const bool wanted = plain || accept(reader, header, record, message);
+    const Position position = reader.next.position += footprint;
+    if (wanted) {
+      reader.reported = reader.next.sequence = header.sequence + 1;
+      --remaining_;
+      message.bytes_ = {record + header.payload_offset, header.length - header.payload_offset};
+      message.sequence_ = header.sequence;
+      reader.counters.add(Counter::kMessagesDelivered);
+      reader.counters.add(Counter::kBytesDelivered, message.bytes_.size());
+      on_message_(message);
+    }
+    reader.consumed.set(position);
+    record += footprint;
+  }
+  // An impossible first record: the next sound one shows, by its sequence, what was lost.
+  if (record == records.data() && remaining_ > 0) reader.consumed.set(reader.next.position += records.size());
+}
+
+// All that a plain record does not need. Returns whether the record is a message for the handler.
+bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::byte* record, Message& message) {
+  if ((header.flags & RecordHeader::kPadding) != 0 || header.sequence < reader.next.sequence) return false;
+  if (header.sequence != reader.reported || !reader.announced) {
+    lose_until(reader, header.sequence, LossCause::kNetwork);
+    tell_untold(reader);
+  }
+  if (header.topic_length != 0) {
+    message.topic_ = {reinterpret_cast<const char*>(record) + header.topic_offset(), header.topic_length};
+  }
+  if (reader.wants != Reader::Wants::kAll &&
+      (reader.wants == Reader::Wants::kNone || !filter_.accepts(message.topic_))) {
+    reader.reported = reader.next.sequence = header.sequence + 1;
+    return false;
+  }
+  if ((header.flags & RecordHeader::kTimestamped) != 0) {
+    const auto since_epoch = wire::load<uint64_t>(record + sizeof header) % wire::kPositionLimit;
+    message.send_time_ = std::chrono::system_clock::time_point{Duration{since_epoch}};
+    reader.counters.observe(std::chrono::system_clock::now() - message.send_time_);
+  }
+  return true;
+}
+
+void Dispatcher::tell_untold(Reader& reader) {
+  const Sequence lost_until = reader.passed_from != 0 ? reader.passed_from : reader.next.sequence;
+  if (!reader.announced) {
+    if (!reader.firm_start) reader.reported = lost_until;
+    reader.announced = reader.firm_start = true;
+    reader.silent = false;
+    tell(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
+  }
+  tell_loss(reader, lost_until, reader.cause);
+  reader.passed_from = 0;
+  tell_loss(reader, reader.next.sequence, reader.cause = LossCause::kPassedOver);
+}
+
+void Dispatcher::tell_loss(Reader& reader, Sequence end, LossCause cause) {
+  if (reader.reported >= end) return;
+  const Sequence first = std::exchange(reader.reported, end);
+  reader.counters.add(counter_of(cause), end - first);
+  if (cause != LossCause::kPassedOver) reader.feed->on_loss();
+  tell(reader, {.kind = EventKind::kLoss, .sequence = first, .count = end - first, .cause = cause});
+}
+
+void Dispatcher::tell_vanished(Reader& reader) {
+  if (reader.silent) return;
+  tell_untold(reader);
+  reader.silent = true;
+  reader.announced = false;
+  reader.counters.add(Counter::kStreamsVanished);
+  tell(reader, {.kind = EventKind::kStreamVanished, .sequence = reader.next.sequence});
+}
+
+void Dispatcher::tell(const Reader& reader, Event event) {
+  if (reader.wants == Reader::Wants::kNone) return;
+  event.channel = reader.channel;
+  event.stream = reader.stream;
+  on_event_(event);
+}
+
+size_t Dispatcher::jump_to_newest(Reader& reader) {
+  const std::optional<Mark> newest = reader.feed->newest(reader.next.position);
+  if (!newest || newest->sequence <= reader.next.sequence) return 0;
+  const size_t passed = newest->sequence - reader.next.sequence;
+  if (reader.passed_from == 0) reader.passed_from = reader.next.sequence;
+  reader.next = *newest;
+  reader.consumed.set(newest->position);
+  return passed;
+}
+
+}  // namespace fanfare::detail

@@ -1,0 +1,47 @@
+// A subscriber's place in one stream. The control thread makes it, and frees it once the subscriber has retired it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "middleware/counters/counters.h"
+#include "middleware/delivery/feed.h"
+
+namespace fanfare {
+
+struct Reader {
+  // Which of the stream's messages the subscriber wants.
+  enum class Wants : uint8_t { kAll, kByTopic, kNone };
+
+  Reader(std::unique_ptr<Feed> source, Mark start, bool firm)
+      : feed(std::move(source)), consumed(feed->consumed()), next(start), reported(start.sequence), firm_start(firm) {
+    consumed.set(start.position);
+  }
+
+  // Whether the subscriber has yet to be told of the start, or of a loss.
+  bool has_untold() const { return !announced || reported != next.sequence; }
+
+  std::unique_ptr<Feed> feed;
+  Shared<Position>& consumed;
+  Mark next;
+  Sequence reported;  // Every message before this is delivered or covered by an event.
+  Wants wants = Wants::kAll;
+  bool announced = false;
+  bool silent = false;  // It has been reported as vanished, but may come back.
+  bool firm_start;      // Otherwise, what is lost before the first message only moves the start.
+  bool hot = false;
+  bool ended = false;
+  LossCause cause = LossCause::kNone;  // Of the loss from `reported` on.
+  Sequence passed_from = 0;            // Where `jump_to_newest` began, or 0.
+  Instant active_at;
+
+  uint64_t stream = 0;
+  std::string channel;
+  std::string shared_pattern;  // The entry that spreads topics over this channel. Empty if it has one topic.
+  Counters counters;
+
+  Shared<bool> cancelled;  // By the control thread: the subscription is gone.
+  Shared<bool> retired;    // By the subscriber: it will not touch this again.
+};
+
+}  // namespace fanfare

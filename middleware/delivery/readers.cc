@@ -1,0 +1,116 @@
+#include "middleware/delivery/readers.h"
+
+namespace fanfare {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::Dispatcher;
+
+constexpr Duration kHotTime = 100ms;
+
+// Cold streams are swept at this pace. A caller that spins sees a few at each poll, and one that polls now and then
+// sees them all.
+constexpr Duration kTimePerColdStream = 256ns;
+constexpr size_t kFewestColdStreams = 2;
+
+}  // namespace
+
+Readers::Readers(const TopicFilter& filter, const std::function<Instant()>& now) : filter_(filter), now_(now) {
+  all_.reserve(limits::kStreams);
+  hot_.reserve(limits::kStreams);
+}
+
+void Readers::admit() {
+  for (Reader* reader = nullptr; arrivals_.pop(reader);) {
+    reader->wants = filter_.wants(*reader);
+    all_.push_back(reader);
+    heat(*reader);
+  }
+}
+
+void Readers::poll(Dispatcher& dispatcher) {
+  if (arrivals_.read_available() > 0) [[unlikely]]
+    admit();
+  if (all_.size() > kFew) return poll_many(dispatcher);
+  read_in_turn(dispatcher, all_, turn_, all_.size());
+}
+
+// The turn carries over between polls, so that a busy stream cannot starve the others.
+void Readers::read_in_turn(Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count) {
+  for (; count > 0 && !readers.empty() && dispatcher.remaining() > 0; --count) {
+    if (turn >= readers.size()) turn = 0;
+    Reader& reader = *readers[turn++];
+    const Dispatcher::Outcome outcome = dispatcher.read(reader);
+    if (outcome == Dispatcher::Outcome::kBusy) heat(reader);
+    if (outcome != Dispatcher::Outcome::kFinished) continue;
+    retire(reader);
+    --turn;
+  }
+}
+
+// Idle streams must not slow a busy one, so only those that had messages lately are read at every poll.
+void Readers::poll_many(Dispatcher& dispatcher) {
+  read_in_turn(dispatcher, hot_, hot_turn_, hot_.size());
+  const Instant now = now_();
+  const auto due = static_cast<size_t>((now - std::exchange(swept_at_, now)) / kTimePerColdStream);
+  for (size_t count = std::clamp(due, kFewestColdStreams, std::max(all_.size(), kFewestColdStreams));
+       count > 0 && !all_.empty(); --count) {
+    if (turn_ >= all_.size()) turn_ = 0;
+    Reader& reader = *all_[turn_++];
+    if (reader.hot) {
+      if (now - reader.active_at < kHotTime) continue;
+      reader.hot = false;
+      std::erase(hot_, &reader);
+    }
+    if (!Dispatcher::has_work(reader, reader.feed->next(reader.next.position))) continue;
+    heat(reader);
+    if (dispatcher.remaining() == 0 || dispatcher.read(reader) != Dispatcher::Outcome::kFinished) continue;
+    retire(reader);
+    --turn_;
+  }
+}
+
+void Readers::heat(Reader& reader) {
+  reader.active_at = swept_at_;
+  if (!std::exchange(reader.hot, true)) hot_.push_back(&reader);
+}
+
+bool Readers::has_work() {
+  if (arrivals_.read_available() > 0) return true;
+  const auto busy = std::find_if(all_.begin(), all_.end(), [](Reader* reader) {
+    return Dispatcher::has_work(*reader, reader->feed->next(reader->next.position));
+  });
+  if (busy != all_.end()) heat(**busy);
+  return busy != all_.end();
+}
+
+size_t Readers::jump_to_newest() {
+  admit();
+  size_t passed = 0;
+  for (Reader* reader : all_) {
+    const size_t count = Dispatcher::jump_to_newest(*reader);
+    if (count > 0) heat(*reader);
+    passed += count;
+  }
+  return passed;
+}
+
+void Readers::apply_filter() {
+  for (Reader* reader : all_) reader->wants = filter_.wants(*reader);
+}
+
+void Readers::retire_cancelled() {
+  admit();
+  for (size_t i = all_.size(); i-- > 0;) {
+    if (all_[i]->cancelled.get()) retire(*all_[i]);
+  }
+}
+
+void Readers::retire(Reader& reader) {
+  std::erase(all_, &reader);
+  if (reader.hot) std::erase(hot_, &reader);
+  reader.retired.set(true);
+  retirements_.set(retirements_.get() + 1);
+}
+
+}  // namespace fanfare

@@ -1,0 +1,54 @@
+// A subscriber's streams, and the order in which it reads them. Subscriber's thread only, but for `hand_over`.
+#pragma once
+
+#include <functional>
+
+#include "config/limits.h"
+#include "middleware/delivery/dispatcher.h"
+#include "middleware/sync/mailbox.h"
+
+namespace fanfare {
+
+class Readers {
+ public:
+  Readers(const TopicFilter& filter, const std::function<Instant()>& now);
+
+  // The control thread. It follows no more streams than fit.
+  void hand_over(Reader& reader) { arrivals_.push(&reader); }
+  uint64_t retirements() const { return retirements_.get(); }
+
+  void poll(detail::Dispatcher& dispatcher);
+  bool has_work();
+  size_t jump_to_newest();
+
+  // After the filter has changed.
+  void apply_filter();
+
+  // Not inside `poll`.
+  void retire_cancelled();
+
+  // The next poll looks at every stream, however many there are.
+  void sweep_all() { swept_at_ = {}; }
+
+ private:
+  // Up to this many are simply all read at each poll.
+  static constexpr size_t kFew = 16;
+
+  void admit();
+  void read_in_turn(detail::Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count);
+  void poll_many(detail::Dispatcher& dispatcher);
+  void heat(Reader& reader);
+  void retire(Reader& reader);
+
+  const TopicFilter& filter_;
+  const std::function<Instant()>& now_;
+  Mailbox<Reader*> arrivals_{limits::kStreams};
+  std::vector<Reader*> all_;
+  std::vector<Reader*> hot_;
+  size_t turn_ = 0;
+  size_t hot_turn_ = 0;
+  Instant swept_at_;
+  Shared<uint64_t> retirements_;
+};
+
+}  // namespace fanfare

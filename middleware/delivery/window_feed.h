@@ -1,0 +1,24 @@
+#pragma once
+
+#include "middleware/delivery/feed.h"
+#include "middleware/reliability/inflow.h"
+
+namespace fanfare {
+
+// Takes each record from whichever rail's window has it first.
+class WindowFeed final : public Feed {
+ public:
+  explicit WindowFeed(Inflow& inflow) : inflow_(inflow) {}
+
+  Step next(Position position) override;
+  std::optional<Mark> newest(Position position) override;
+  Shared<Position>& consumed() override { return inflow_.consumed; }
+
+ private:
+  Step without_records(Position position) const;
+
+  Inflow& inflow_;
+  bool after_loss_ = false;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,56 @@
+#include "middleware/local/board.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "middleware/sync/system_error.h"
+
+namespace fanfare {
+namespace {
+
+void* map_board(void* address, int protection, const Descriptor& file) {
+  const int flags = MAP_SHARED | (address != nullptr ? MAP_FIXED : 0);
+  void* mapped = ::mmap(address, sizeof(BoardLayout), protection, flags, file.get(), 0);
+  if (mapped == MAP_FAILED) throw_resource_error("map a subscriber's board");
+  return mapped;
+}
+
+}  // namespace
+
+Board::Board()
+    : file_(make_memory_file(sizeof(BoardLayout))),
+      mapping_(map_board(nullptr, PROT_READ | PROT_WRITE, file_), sizeof(BoardLayout)) {
+  seal_memory_file(file_);
+}
+
+uint32_t Board::take_slot() {
+  while (taken_[next_slot_ %= limits::kStreams]) ++next_slot_;
+  taken_[next_slot_] = true;
+  progress(next_slot_).consumed.set(0);
+  progress(next_slot_).lost.set(0);
+  return next_slot_++;
+}
+
+std::optional<size_t> Seats::occupy(const Descriptor& board, Descriptor event) {
+  require_sealed(board, sizeof(BoardLayout));
+  if (::fcntl(event.get(), F_SETFL, O_NONBLOCK) != 0) throw Error("a subscriber offered no event descriptor");
+  for (size_t tries = 0; tries < seats_.size(); ++tries) {
+    const size_t index = next_++ % seats_.size();
+    Seat& seat = seats_[index];
+    if (seat.taken) continue;
+    if (seat.bell) {
+      map_board(seat.board.data(), PROT_READ, board);
+      if (::dup3(event.get(), seat.event.get(), O_CLOEXEC) < 0) throw_resource_error("keep a subscriber's descriptor");
+      seat.bell->forget();
+    } else {
+      seat.board = Mapping{map_board(nullptr, PROT_READ, board), sizeof(BoardLayout)};
+      seat.event = std::move(event);
+      seat.bell.emplace(seat.layout().naps, seat.event.get());
+    }
+    seat.taken = true;
+    return index;
+  }
+  return std::nullopt;
+}
+
+}  // namespace fanfare

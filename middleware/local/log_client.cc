@@ -1,0 +1,106 @@
+#include "middleware/local/log_client.h"
+
+namespace fanfare {
+namespace {
+
+using Kind = Letter::Kind;
+
+constexpr Duration kSeekInterval = 40ms;
+constexpr Duration kBarredTime = 10s;
+
+}  // namespace
+
+bool LogClient::reach(uint64_t node, Instant now) {
+  if (servers_.contains(node)) return true;
+  if (barred_until_.contains(node)) return false;
+  std::optional<Descriptor> socket = rendezvous_.connect(node);
+  if (socket) servers_.try_emplace(node, std::move(*socket), rendezvous_.poller(), now);
+  return socket.has_value();
+}
+
+void LogClient::attach(uint64_t node, const Request& request, Instant now) {
+  Server& server = servers_.at(node);
+  if (server.seated.insert(request.subscriber).second) {
+    server.connection.send(
+        {.kind = Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber},
+        {request.board->file(), request.event});
+  }
+  const JoinRequest& join = request.join;
+  server.connection.send(
+      {.kind = Kind::kAttach,
+       .flags = static_cast<uint8_t>((request.observer ? Letter::kObserver : 0) | (join.resume ? Letter::kResume : 0)),
+       .from = static_cast<uint8_t>(join.from),
+       .slot = request.slot,
+       .subscriber = request.subscriber,
+       .stream = request.stream,
+       .age_nanoseconds = static_cast<uint64_t>(std::max(now - join.subscribed_at, Duration{}).count()),
+       .subscribed_at = static_cast<uint64_t>(join.subscribed_at.time_since_epoch().count()),
+       .mark = join.known});
+}
+
+void LogClient::detach(uint64_t node, uint64_t subscriber, uint64_t stream) {
+  const auto server = servers_.find(node);
+  if (server == servers_.end()) return;
+  server->second.connection.send({.kind = Kind::kDetach, .subscriber = subscriber, .stream = stream});
+}
+
+void LogClient::unseat(uint64_t subscriber) {
+  for (auto& [node, server] : servers_) {
+    if (server.seated.erase(subscriber) > 0) server.connection.send({.kind = Kind::kUnseat, .subscriber = subscriber});
+  }
+}
+
+std::vector<LogClient::Offer> LogClient::offers() const {
+  std::vector<Offer> all;
+  for (const auto& [node, server] : servers_) {
+    for (const auto& [stream, offer] : server.offers) all.push_back(offer);
+  }
+  return all;
+}
+
+void LogClient::run(bool activity, bool seeking, Instant now) {
+  if (seeking && now >= seek_at_) {
+    seek_at_ = now + kSeekInterval;
+    for (const uint64_t node : rendezvous_.listed()) reach(node, now);
+  }
+  if (!activity && now < review_at_) return;
+  review_at_ = now + timing::kIdleHeartbeat;
+  std::erase_if(barred_until_, [&](const auto& barred) { return now >= barred.second; });
+
+  for (auto entry = servers_.begin(); entry != servers_.end();) {
+    const uint64_t node = entry->first;
+    Server& server = entry->second;
+    read(node, server, now);
+    server.connection.flush();
+    if (server.connection.is_closed()) {
+      entry = servers_.erase(entry);
+      barred_until_[node] = now + kBarredTime;
+      host_.on_presence(node, Presence::kGone);
+      continue;
+    }
+    const bool silent = node != identity_.node && now - server.heard_at > timing::kVanish;
+    if (std::exchange(server.silent, silent) != silent)
+      host_.on_presence(node, silent ? Presence::kSilent : Presence::kAlive);
+    ++entry;
+  }
+}
+
+void LogClient::read(uint64_t node, Server& server, Instant now) {
+  while (const std::optional<Parcel> parcel = server.connection.receive()) {
+    const Letter& letter = parcel->letter;
+    server.heard_at = now;
+    if (letter.kind == Kind::kOffer && server.offers.size() < limits::kStreams) {
+      const Offer offer{node, letter.stream, letter.channel, std::string{letter.channel_name()}};
+      server.offers[letter.stream] = offer;
+      host_.on_offer(offer, now);
+    } else if (letter.kind == Kind::kWithdraw) {
+      server.offers.erase(letter.stream);
+    } else if (letter.kind == Kind::kGrant && parcel->files.size() == 1) {
+      host_.on_grant(letter, parcel->files[0]);
+    } else if (letter.kind == Kind::kGrant || letter.kind == Kind::kRefuse) {
+      host_.on_refusal(letter.subscriber, letter.stream);
+    }
+  }
+}
+
+}  // namespace fanfare

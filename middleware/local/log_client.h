@@ -1,0 +1,81 @@
+// The subscribing node's side of shared memory: connects to the nodes on its host and asks for their logs. Control
+// thread only.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "middleware/local/board.h"
+#include "middleware/local/connection.h"
+#include "middleware/local/log_feed.h"
+#include "middleware/local/rendezvous.h"
+
+namespace fanfare {
+
+class LogClient {
+ public:
+  struct Offer {
+    uint64_t node = 0;
+    uint64_t stream = 0;
+    uint64_t channel = 0;
+    std::string channel_name;
+  };
+
+  class Host {
+   public:
+    virtual ~Host() = default;
+    virtual void on_offer(const Offer& offer, Instant now) = 0;
+    virtual void on_grant(const Letter& grant, const Descriptor& log) = 0;
+    virtual void on_refusal(uint64_t subscriber, uint64_t stream) = 0;
+    virtual void on_presence(uint64_t node, Presence presence) = 0;
+  };
+
+  struct Request {
+    uint64_t subscriber = 0;
+    Board* board = nullptr;
+    int event = -1;
+    bool observer = false;
+    uint64_t stream = 0;
+    uint32_t slot = 0;
+    JoinRequest join;
+  };
+
+  LogClient(Rendezvous& rendezvous, const Identity& identity, Host& host)
+      : rendezvous_(rendezvous), identity_(identity), host_(host) {}
+
+  // Whether the node is on this host and lets this one in.
+  bool reach(uint64_t node, Instant now);
+
+  // For a node that was reached. The answer is a grant, a refusal, or the news that the node is gone.
+  void attach(uint64_t node, const Request& request, Instant now);
+  void detach(uint64_t node, uint64_t subscriber, uint64_t stream);
+  void unseat(uint64_t subscriber);
+
+  std::vector<Offer> offers() const;
+
+  // With `seeking`, it also looks for new nodes in the socket directory.
+  void run(bool activity, bool seeking, Instant now);
+
+ private:
+  struct Server {
+    Server(Descriptor socket, int poller, Instant now) : connection(std::move(socket), poller), heard_at(now) {}
+
+    Connection connection;
+    Instant heard_at;
+    bool silent = false;
+    std::set<uint64_t> seated;
+    std::map<uint64_t, Offer> offers;
+  };
+
+  void read(uint64_t node, Server& server, Instant now);
+
+  Rendezvous& rendezvous_;
+  Identity identity_;
+  Host& host_;
+  std::map<uint64_t, Server> servers_;
+  std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up, which may mean that they do not trust this one.
+  Instant seek_at_;
+  Instant review_at_;
+};
+
+}  // namespace fanfare

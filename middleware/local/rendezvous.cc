@@ -1,0 +1,142 @@
+#include "middleware/local/rendezvous.h"
+
+#include <grp.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <climits>
+#include <filesystem>
+
+#include "middleware/sync/system_error.h"
+
+namespace fanfare {
+namespace {
+
+constexpr int kSocketType = SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+std::string hex(uint64_t value) {
+  std::array<char, 16> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
+}
+
+template <typename Number>
+std::optional<Number> parse(std::string_view text, int base) {
+  Number value = 0;
+  const auto result = std::from_chars(text.begin(), text.end(), value, base);
+  return result.ec == std::errc{} && result.ptr == text.end() ? std::optional{value} : std::nullopt;
+}
+
+// Calls bind or connect. A path that starts with a zero byte is abstract.
+template <typename Call>
+bool at_path(Call call, const Descriptor& socket, const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+  return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
+}
+
+gid_t find_group(const std::string& name) {
+  if (const auto number = parse<gid_t>(name, 10)) return *number;
+  std::vector<char> buffer(1 << 20);
+  group entry{};
+  group* found = nullptr;
+  ::getgrnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
+  if (found == nullptr) {
+    throw ConfigError("shared_memory_group: this host has no group '" + name + "'. Create it, or give a numeric id");
+  }
+  return found->gr_gid;
+}
+
+}  // namespace
+
+Rendezvous::Rendezvous(const Config& config, uint32_t domain, uint64_t node)
+    : directory_(config.shared_memory_directory),
+      prefix_("fanfare-" + hex(domain) + "-"),
+      node_(node),
+      poller_(::epoll_create1(EPOLL_CLOEXEC)),
+      listener_(::socket(AF_UNIX, kSocketType, 0)) {
+  if (!poller_ || !listener_) throw_resource_error("make a Unix socket");
+  if (!config.shared_memory_group.empty()) group_ = find_group(config.shared_memory_group);
+  if (path_of(UINT64_MAX).size() + 1 >= sizeof(sockaddr_un::sun_path)) {
+    throw ConfigError("shared_memory_directory: '" + directory_ +
+                      "' is too long for a socket's path. Use at most 70 bytes");
+  }
+
+  // A file gets its name only once it is listening, or a peer would take it for a dead node's and remove it.
+  const std::string path = path_of(node);
+  const std::string draft = directory_.empty() ? path : path + "~";
+  bool listening = at_path(::bind, listener_, draft) && ::listen(listener_.get(), SOMAXCONN) == 0;
+  if (listening && !directory_.empty()) {
+    listening = ::chmod(draft.c_str(), group_ ? 0666 : 0600) == 0 && ::rename(draft.c_str(), path.c_str()) == 0;
+  }
+  if (!listening) {
+    throw Error("cannot listen for subscribers on this host: " + std::generic_category().message(errno) +
+                (directory_.empty()
+                     ? ". Set `shared_memory: false` to do without"
+                     : ". Check that shared_memory_directory, '" + directory_ + "', exists and is writable"));
+  }
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {}};
+  ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, listener_.get(), &event);
+}
+
+Rendezvous::~Rendezvous() {
+  if (!directory_.empty()) ::unlink(path_of(node_).c_str());
+}
+
+std::string Rendezvous::path_of(uint64_t node) const {
+  return directory_ + (directory_.empty() ? '\0' : '/') + prefix_ + hex(node);
+}
+
+bool Rendezvous::take_activity() {
+  std::array<epoll_event, 256> events{};
+  return ::epoll_wait(poller_.get(), events.data(), events.size(), 0) > 0;
+}
+
+std::optional<Descriptor> Rendezvous::accept() {
+  while (Descriptor socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}) {
+    if (is_trusted(socket)) return socket;
+  }
+  return std::nullopt;
+}
+
+std::optional<Descriptor> Rendezvous::connect(uint64_t node) {
+  Descriptor socket{::socket(AF_UNIX, kSocketType, 0)};
+  const std::string path = path_of(node);
+  if (socket && at_path(::connect, socket, path)) {
+    return is_trusted(socket) ? std::optional{std::move(socket)} : std::nullopt;
+  }
+  if (errno == ECONNREFUSED && !directory_.empty()) ::unlink(path.c_str());  // A killed node's.
+  return std::nullopt;
+}
+
+bool Rendezvous::is_trusted(const Descriptor& socket) const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
+  if (peer.uid == ::geteuid() || peer.gid == group_) return true;
+  if (!group_) return false;
+  std::vector<gid_t> groups(NGROUPS_MAX);
+  size = static_cast<socklen_t>(groups.size() * sizeof(gid_t));
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) return false;
+  groups.resize(size / sizeof(gid_t));
+  return std::find(groups.begin(), groups.end(), *group_) != groups.end();
+}
+
+std::vector<uint64_t> Rendezvous::listed() const {
+  std::vector<uint64_t> nodes;
+  if (directory_.empty()) return nodes;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry{directory_, error}, end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(prefix_)) continue;
+    if (const auto node = parse<uint64_t>(std::string_view{name}.substr(prefix_.size()), 16)) nodes.push_back(*node);
+  }
+  return nodes;
+}
+
+}  // namespace fanfare

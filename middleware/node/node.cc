@@ -1,0 +1,56 @@
+#include "config/text.h"
+#include "middleware/node/node_access.h"
+#include "middleware/node/publisher_state.h"
+#include "middleware/node/subscriber_state.h"
+
+namespace fanfare {
+
+Node::Node(std::shared_ptr<detail::Runtime> runtime) : runtime_(std::move(runtime)) {}
+Node::Node(Node&& other) noexcept = default;
+Node& Node::operator=(Node&& other) noexcept = default;
+Node::~Node() = default;
+
+Publisher Node::publisher(std::string_view pattern) {
+  return Publisher{detail::PublisherState::open(runtime_, pattern)};
+}
+
+Subscriber Node::subscriber(std::string_view pattern, const SubscriberOptions& options) {
+  Subscriber subscriber{std::make_unique<detail::SubscriberState>(runtime_, options)};
+  subscriber.subscribe(pattern);
+  return subscriber;
+}
+
+bool Node::poll() { return runtime_->caller_drives() && runtime_->drive(); }
+
+std::vector<CounterValue> Node::counters() const {
+  return runtime_->inspect([](Control& control) { return control.counters(); });
+}
+
+uint64_t Node::counter(std::string_view name) const {
+  const auto is_it = [name](const CounterInfo& info) { return info.name == name; };
+  if (std::none_of(kCounterTable.begin(), kCounterTable.end(), is_it)) {
+    throw Error("there is no counter '" + printable(name) + "'. Node::counters lists them");
+  }
+  uint64_t sum = 0;
+  for (const CounterValue& row : counters()) sum += row.name == name ? row.value : 0;
+  return sum;
+}
+
+namespace detail {
+
+Node NodeAccess::wrap(std::shared_ptr<Runtime> runtime) { return Node{std::move(runtime)}; }
+Runtime& NodeAccess::runtime(const Node& node) { return *node.runtime_; }
+
+std::function<NodeReport()> NodeAccess::reporter(const Node& node) {
+  return [weak = std::weak_ptr{node.runtime_}] {
+    const std::shared_ptr<Runtime> runtime = weak.lock();
+    return runtime ? runtime->inspect([](Control& control) { return control.report(); }) : NodeReport{};
+  };
+}
+
+std::vector<PeerReport> NodeAccess::peers(const Node& node) {
+  return node.runtime_->inspect([](Control& control) { return control.directory().peers(); });
+}
+
+}  // namespace detail
+}  // namespace fanfare

@@ -1,0 +1,130 @@
+#include "config/effective.h"
+#include "config/pattern.h"
+#include "config/text.h"
+#include "middleware/node/publisher_state.h"
+
+namespace fanfare {
+namespace detail {
+namespace {
+
+constexpr Duration kDestructorDrain = 1s;
+
+// A drain with no time at all still gives the rails a moment to say what they have sent.
+constexpr Duration kShortestDrain = 2ms;
+
+}  // namespace
+
+PublisherState::PublisherState(std::shared_ptr<Runtime> runtime, std::string_view pattern)
+    : runtime_(std::move(runtime)), pattern_{.name = std::string{pattern}} {
+  runtime_->inspect([&](Control& control) { control.context().herald.enlist(port_.notices); });
+}
+
+std::unique_ptr<PublisherState> PublisherState::open(std::shared_ptr<Runtime> runtime, std::string_view pattern) {
+  const std::vector<Channel> channels = runtime->topics().channels_of(pattern);
+  auto state = std::make_unique<PublisherState>(std::move(runtime), pattern);
+  try {
+    if (!has_wildcard(pattern)) state->own_ = &state->topic(pattern);
+    for (const Channel& channel : channels) {
+      if (channel.shared()) state->outlet_for(channel);
+    }
+  } catch (const Error&) {
+    state->close(Duration::zero());
+    throw;
+  }
+  return state;
+}
+
+PublisherState::~PublisherState() {
+  close(kDestructorDrain);
+  runtime_->change([&](Control& control) {
+    control.context().herald.dismiss(port_.notices);
+    retained_.clear();
+  });
+}
+
+const TopicState& PublisherState::topic(std::string_view name) {
+  if (const auto known = topics_.find(std::string{name}); known != topics_.end()) return known->second;
+  const Channel channel = runtime_->topics().channel_of(name);
+  if (!matches(pattern_.name, name)) {
+    throw ConfigError("this publisher was opened on " + pattern_.name + ", which does not match " + printable(name) +
+                      ". Open another publisher for it");
+  }
+  const bool timestamped = channel.settings->timestamps;
+  const size_t topic_length = channel.shared() ? name.size() : 0;
+  TopicState topic{.outlet = &outlet_for(channel),
+                   .name = std::string{name},
+                   .payload_offset = static_cast<uint16_t>(sizeof(wire::RecordHeader) + (timestamped ? 8 : 0) +
+                                                           wire::align8(topic_length)),
+                   .topic_length = static_cast<uint8_t>(topic_length),
+                   .flags = static_cast<uint8_t>(timestamped ? wire::RecordHeader::kTimestamped : 0),
+                   .max_payload = wire::max_payload(effective_buffer(*channel.settings))};
+  return topics_.emplace(name, std::move(topic)).first->second;
+}
+
+Outlet& PublisherState::outlet_for(const Channel& channel) {
+  if (const auto known = outlets_.find(channel.id); known != outlets_.end()) return known->second;
+  if (draining_) throw Error("cannot publish " + channel.name + ": the publisher is closed");
+  Publication& publication = runtime_->change(
+      [&](Control& control) -> Publication& { return control.publish(channel, port_, runtime_->now()); });
+  // The caller will use the stream's stations directly, so its rails must know them first.
+  while (runtime_->caller_drives() && runtime_->inspect([](Control& control) {
+    Rails& rails = control.context().rails;
+    rails.catch_up();
+    return !rails.has_done(rails.ticket());
+  })) {
+    runtime_->drive();
+  }
+  return outlets_.try_emplace(channel.id, *runtime_, publication).first->second;
+}
+
+bool PublisherState::drain() {
+  if (result_) return true;
+  if (!std::exchange(draining_, true)) {
+    for (auto& [channel, outlet] : outlets_) outlet.close();
+  }
+  if (runtime_->caller_drives()) runtime_->drive();
+  return std::all_of(outlets_.begin(), outlets_.end(),
+                     [](const auto& outlet) { return outlet.second.publication().outflow.drained.get(); });
+}
+
+DrainResult PublisherState::close(Duration timeout) {
+  if (result_) return *result_;
+  runtime_->wait_until(std::max(timeout, kShortestDrain), [this] { return drain(); });
+  runtime_->change([&](Control& control) {
+    // A rail's queue holds four passes' worth.
+    for (int pass = 0; pass < 4 && control.has_notes(); ++pass) control.read_notes(runtime_->now());
+    std::vector<Publication*> publications;
+    for (auto& [channel, outlet] : outlets_) publications.push_back(&outlet.publication());
+    result_ = Publications::drain_result(publications);
+    for (auto& [channel, outlet] : outlets_) {
+      std::shared_ptr<Publication> removed = control.publications().remove(outlet.publication());
+      // The application may still be writing into an open loan.
+      if (outlet.closed_while_lent()) retained_.push_back(std::move(removed));
+    }
+  });
+  runtime_->wait_for_rails();
+  return *result_;
+}
+
+}  // namespace detail
+
+Publisher::Publisher(std::unique_ptr<detail::PublisherState> state)
+    : state_(std::move(state)), own_(&state_->own_topic()) {}
+Publisher::Publisher(Publisher&& other) noexcept = default;
+Publisher& Publisher::operator=(Publisher&& other) noexcept = default;
+Publisher::~Publisher() = default;
+
+Topic Publisher::topic(std::string_view name) { return Topic{&state_->topic(name)}; }
+
+size_t Publisher::subscriber_count() const { return state_->port().subscriber_count.get(); }
+
+bool Publisher::wait_for_subscribers(size_t count, Duration timeout) {
+  return state_->runtime().wait_until(timeout, [&] { return subscriber_count() >= count; });
+}
+
+size_t Publisher::poll_events(detail::Callback<Event> on_event) { return state_->port().notices.deliver(on_event); }
+
+DrainResult Publisher::close(Duration timeout) { return state_->close(timeout); }
+bool Publisher::drain() { return state_->drain(); }
+
+}  // namespace fanfare

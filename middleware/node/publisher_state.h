@@ -1,0 +1,43 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "middleware/node/outlet.h"
+
+namespace fanfare::detail {
+
+// What a Publisher points to: its streams and topics.
+class PublisherState {
+ public:
+  // Throws Error.
+  static std::unique_ptr<PublisherState> open(std::shared_ptr<Runtime> runtime, std::string_view pattern);
+
+  PublisherState(std::shared_ptr<Runtime> runtime, std::string_view pattern);
+  PublisherState(const PublisherState&) = delete;
+  PublisherState& operator=(const PublisherState&) = delete;
+  ~PublisherState();
+
+  Runtime& runtime() const { return *runtime_; }
+  PublisherPort& port() { return port_; }
+
+  const TopicState& own_topic() const { return *own_; }
+  const TopicState& topic(std::string_view name);
+
+  bool drain();
+  DrainResult close(Duration timeout);
+
+ private:
+  Outlet& outlet_for(const Channel& channel);
+
+  std::shared_ptr<Runtime> runtime_;
+  TopicState pattern_;
+  const TopicState* own_ = &pattern_;
+  PublisherPort port_;
+  std::map<uint64_t, Outlet> outlets_;
+  std::vector<std::shared_ptr<void>> retained_;  // Freed under the node's lock.
+  std::unordered_map<std::string, TopicState> topics_;
+  bool draining_ = false;
+  std::optional<DrainResult> result_;
+};
+
+}  // namespace fanfare::detail

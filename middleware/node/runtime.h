@@ -1,0 +1,93 @@
+// Gives a node's state machines their threads, their lock and their clock. The Node, its publishers and its
+// subscribers share it.
+#pragma once
+
+#include <fanfare/node.h>
+
+#include <mutex>
+#include <thread>
+
+#include "middleware/control/control.h"
+
+namespace fanfare::detail {
+
+class Runtime {
+ public:
+  // Throws Error.
+  Runtime(const Config& config, LogHandler on_log, const TransportFactory& open, Environment environment);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  Instant now() const { return context_.environment.now(); }
+  const Config& config() const { return context_.config; }
+  const TopicMap& topics() const { return context_.topics; }
+  Rails& rails() { return context_.rails; }
+  Seats& seats() { return control_.publications().seats(); }
+
+  // Calls `action(control)` under the lock.
+  template <typename Action>
+  decltype(auto) inspect(Action&& action) {
+    const std::scoped_lock lock{mutex_};
+    return action(control_);
+  }
+
+  // The same, and has the control thread make a pass afterwards.
+  template <typename Action>
+  decltype(auto) change(Action&& action) {
+    const std::scoped_lock lock{mutex_};
+    changed_.store(true);
+    context_.sleeper.bell().ring();
+    return action(control_);
+  }
+
+  // Waits until `done()` or the timeout, driving the rails if they are the caller's. Returns the last `done()`.
+  bool wait_until(Duration timeout, const std::function<bool()>& done);
+
+  // Until the rails have obeyed every command so far.
+  void wait_for_rails();
+
+  // Sleeps until the descriptor is readable or the deadline, or until the caller's rails have work.
+  void nap(int descriptor, Instant deadline);
+
+  bool has_threads() const { return context_.environment.threads; }
+
+  // ---- With `threading: caller`.
+
+  bool caller_drives() const { return caller_drives_; }
+  bool drive();
+
+  // For a subscriber's poll. Rails that have nothing to do with its messages are spared most of the system calls.
+  void drive_for_subscriber();
+
+  // Sends what was just appended to a stream. `stations` has one for each rail.
+  void send_now(std::span<const std::unique_ptr<Station>> stations);
+  void defer() { deferred_ = true; }
+
+  // ---- Without threads: one pass of the control side. Returns when to make the next.
+
+  Instant step_control();
+
+  // It is destroyed before the node stops.
+  void attach(std::shared_ptr<void> service) { service_ = std::move(service); }
+
+ private:
+  void start_threads();
+  void stop_threads();
+  void run_control();
+  void run_rail(Rail& rail, Duration linger);
+
+  std::mutex mutex_;
+  Control control_;
+  Context& context_;
+  LogHandler on_log_;
+  bool caller_drives_;
+  bool deferred_ = false;
+  std::vector<Rail*> rails_;
+  std::atomic<bool> changed_{false};
+  std::atomic<bool> stopping_{false};
+  std::vector<std::thread> threads_;
+  std::shared_ptr<void> service_;
+};
+
+}  // namespace fanfare::detail

@@ -1,0 +1,138 @@
+#include "config/pattern.h"
+#include "middleware/node/subscriber_state.h"
+
+namespace fanfare {
+namespace detail {
+namespace {
+
+constexpr Duration kJoinWait = 5s;
+
+// For a publisher on this host, which may be stopped.
+constexpr Duration kLocalAnswerWait = 250ms;
+
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(flag) { flag_ = true; }
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
+}  // namespace
+
+SubscriberState::SubscriberState(std::shared_ptr<Runtime> runtime, const SubscriberOptions& options)
+    : runtime_(std::move(runtime)), port_(runtime_->inspect([&](Control& control) -> SubscriberPort& {
+        return control.subscriptions().open(options);
+      })) {}
+
+SubscriberState::~SubscriberState() {
+  const uint64_t id = port_.id;
+  runtime_->change([&](Control& control) { control.subscriptions().close(port_); });
+  runtime_->wait_until(2 * timing::kLeave, [&] {
+    return runtime_->inspect([&](Control& control) {
+      control.subscriptions().reap();
+      return !control.subscriptions().exists(id);
+    });
+  });
+}
+
+size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
+  if (armed_) [[unlikely]] {
+    armed_ = false;
+    port_.sleeper.wake();
+    port_.readers.sweep_all();
+  }
+  if (runtime_->caller_drives()) runtime_->drive_for_subscriber();
+  Dispatcher dispatcher{port_.filter, on_message, on_event, limit};
+  {
+    const Raised polling{polling_};
+    port_.readers.poll(dispatcher);
+    if (!port_.notices.empty()) [[unlikely]]
+      port_.notices.deliver(on_event);
+  }
+  if (!unsubscribed_.empty()) [[unlikely]]
+    finish_unsubscribing();
+  return limit - dispatcher.remaining();
+}
+
+bool SubscriberState::arm() {
+  if (has_work()) return false;
+  armed_ = true;
+  port_.sleeper.announce_nap();
+  return !has_work();
+}
+
+bool SubscriberState::wait(Duration timeout) {
+  const Instant deadline = after(runtime_->now(), timeout);
+  for (;;) {
+    port_.sleeper.wake();
+    const bool moved = runtime_->caller_drives() && runtime_->drive();
+    if (has_work()) return true;
+    if (runtime_->now() >= deadline || !runtime_->has_threads()) return false;
+    if (!moved && arm()) runtime_->nap(port_.sleeper.descriptor(), deadline);
+  }
+}
+
+void SubscriberState::subscribe(const std::string& pattern) {
+  check_pattern(pattern);
+  if (port_.filter.has(pattern)) return;
+  const size_t channels = runtime_->inspect([&](Control&) { return port_.uses.size(); });
+  uint64_t passes = 0;
+  bool joins = false;
+  if (std::erase(unsubscribed_, pattern) == 0) {
+    runtime_->change([&](Control& control) {
+      control.subscribe(port_, pattern, runtime_->now());
+      passes = control.passes();
+      joins = port_.uses.size() != channels || has_wildcard(pattern);
+    });
+  }
+  port_.filter.add(pattern);
+  port_.readers.apply_filter();
+  if (!joins) return;
+
+  runtime_->wait_until(kJoinWait, [&] {
+    return runtime_->inspect(
+        [&](Control& control) { return control.passes() > passes && control.subscriptions().is_ready(port_); });
+  });
+  runtime_->wait_until(kLocalAnswerWait, [&] {
+    return runtime_->inspect([&](Control&) { return !Subscriptions::awaits_local_answer(port_); });
+  });
+}
+
+bool SubscriberState::unsubscribe(const std::string& pattern) {
+  if (!port_.filter.has(pattern)) return false;
+  port_.filter.remove(pattern);
+  port_.readers.apply_filter();
+  unsubscribed_.push_back(pattern);
+  if (!polling_) finish_unsubscribing();
+  return true;
+}
+
+void SubscriberState::finish_unsubscribing() {
+  runtime_->change([&](Control& control) {
+    for (const std::string& pattern : std::exchange(unsubscribed_, {})) control.subscriptions().remove(port_, pattern);
+  });
+}
+
+}  // namespace detail
+
+Subscriber::Subscriber(std::unique_ptr<detail::SubscriberState> state) : state_(std::move(state)) {}
+Subscriber::Subscriber(Subscriber&& other) noexcept = default;
+Subscriber& Subscriber::operator=(Subscriber&& other) noexcept = default;
+Subscriber::~Subscriber() = default;
+
+size_t Subscriber::deliver(detail::Callback<Message> on_message, detail::Callback<Event> on_event, size_t limit) {
+  return state_->poll(on_message, on_event, limit);
+}
+
+bool Subscriber::wait(Duration timeout) { return state_->wait(timeout); }
+int Subscriber::descriptor() const { return state_->port().sleeper.descriptor(); }
+bool Subscriber::arm() { return state_->arm(); }
+void Subscriber::subscribe(std::string_view pattern) { state_->subscribe(std::string{pattern}); }
+bool Subscriber::unsubscribe(std::string_view pattern) { return state_->unsubscribe(std::string{pattern}); }
+size_t Subscriber::jump_to_newest() { return state_->port().readers.jump_to_newest(); }
+
+}  // namespace fanfare

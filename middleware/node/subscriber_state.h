@@ -1,0 +1,36 @@
+#pragma once
+
+#include "middleware/node/runtime.h"
+
+namespace fanfare::detail {
+
+// What a Subscriber points to.
+class SubscriberState {
+ public:
+  // Throws Error.
+  SubscriberState(std::shared_ptr<Runtime> runtime, const SubscriberOptions& options);
+  SubscriberState(const SubscriberState&) = delete;
+  SubscriberState& operator=(const SubscriberState&) = delete;
+  ~SubscriberState();
+
+  SubscriberPort& port() const { return port_; }
+
+  size_t poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
+  bool arm();
+  bool wait(Duration timeout);
+
+  void subscribe(const std::string& pattern);
+  bool unsubscribe(const std::string& pattern);
+
+ private:
+  bool has_work() { return !port_.notices.empty() || port_.readers.has_work(); }
+  void finish_unsubscribing();
+
+  std::shared_ptr<Runtime> runtime_;
+  SubscriberPort& port_;
+  bool polling_ = false;
+  bool armed_ = false;
+  std::vector<std::string> unsubscribed_;  // By a handler, whose message must stay valid until it returns.
+};
+
+}  // namespace fanfare::detail

@@ -1,0 +1,70 @@
+// What the control thread asks of a rail. Whatever a command points to stays alive until the rail has let go of it.
+#pragma once
+
+#include <variant>
+
+#include "middleware/rail/station.h"
+#include "middleware/reliability/source.h"
+
+namespace fanfare {
+
+// The body of a packet to or from the directory group.
+struct Broadcast {
+  static constexpr size_t kBytes = limits::kMinPacketBytes - sizeof(wire::ControlHeader);
+
+  static Broadcast of(wire::Type type, Bytes body, uint64_t node = 0) {
+    Broadcast broadcast{.type = type, .size = static_cast<uint16_t>(body.size()), .node = node};
+    std::copy(body.begin(), body.end(), broadcast.bytes.begin());
+    return broadcast;
+  }
+
+  Bytes body() const { return std::span{bytes}.first(size); }
+
+  wire::Type type{};
+  uint16_t size = 0;
+  uint64_t node = 0;  // The sender, of one that was received.
+  std::array<std::byte, kBytes> bytes{};
+};
+
+namespace command {
+
+struct AddStation {
+  Station* station;
+};
+struct RemoveStation {
+  Station* station;
+};
+struct AddLocal {
+  Station* steward;
+  LocalJoin join;
+};
+struct RemoveLocal {
+  Station* steward;
+  uint64_t subscriber;
+};
+struct DropInterest {
+  uint64_t channel;
+};
+struct Reconsider {
+  uint64_t stream;
+};
+struct Decide {
+  uint64_t stream;
+  uint64_t generation;
+  bool ask_again;
+};
+struct Attach {
+  Tap* tap;
+};
+struct Detach {
+  Tap* tap;
+  bool say_so;
+};
+
+}  // namespace command
+
+using Command = std::variant<command::AddStation, command::RemoveStation, command::AddLocal, command::RemoveLocal,
+                             Interest, command::DropInterest, command::Reconsider, command::Decide, command::Attach,
+                             command::Detach, Broadcast>;
+
+}  // namespace fanfare

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "middleware/reliability/outbox.h"
+#include "middleware/reliability/timing.h"
+
+namespace fanfare {
+
+// Hands the outbox to the transport.
+class Egress {
+ public:
+  Egress(Transport& transport, const Identity& identity, uint32_t packet_size, Counters& counters)
+      : transport_(transport), counters_(counters), outbox_(identity, packet_size, counters) {}
+
+  Outbox& outbox() { return outbox_; }
+
+  // The device's queue is full, and the outbox may still point into a log.
+  bool stalled() const { return stalled_since_ != kEndOfTime; }
+
+  // Returns whether the outbox is empty now.
+  bool flush(Instant now) {
+    if (outbox_.empty()) return true;
+    const std::span<const Outgoing> pending = outbox_.pending();
+    const size_t taken = transport_.send(pending);
+    uint64_t bytes = 0;
+    for (const Outgoing& packet : pending.first(taken)) bytes += packet.header.size() + packet.payload.size();
+    counters_.add(Counter::kPacketsSent, taken);
+    counters_.add(Counter::kBytesSent, bytes);
+    outbox_.remove(taken);
+    if (outbox_.empty()) {
+      stalled_since_ = kEndOfTime;
+    } else if (!stalled() || taken > 0) {
+      if (!stalled()) counters_.add(Counter::kSendQueueFull);
+      stalled_since_ = now;
+    } else if (now - stalled_since_ > kStuck) {
+      discard();
+    }
+    return outbox_.empty();
+  }
+
+  // For a step that adds a few control packets.
+  void make_room(Instant now) {
+    if (outbox_.room() < Outbox::kCapacity / 4) flush(now);
+  }
+
+  void discard() {
+    counters_.add(Counter::kSendDrops, outbox_.pending().size());
+    outbox_.remove(outbox_.pending().size());
+    stalled_since_ = kEndOfTime;
+  }
+
+ private:
+  // A queue that has not moved for this long is dead, and a dead rail must not hold the log.
+  static constexpr Duration kStuck = 100ms;
+
+  Transport& transport_;
+  Counters& counters_;
+  Instant stalled_since_ = kEndOfTime;
+  Outbox outbox_;
+};
+
+}  // namespace fanfare

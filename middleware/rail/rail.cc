@@ -1,0 +1,226 @@
+#include "middleware/rail/rail.h"
+
+namespace fanfare {
+namespace {
+
+using wire::Type;
+
+constexpr Duration kPausePeriod = 30s;
+constexpr Duration kStalledRetry = 5us;
+constexpr size_t kLettersPerPass = 32;
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <typename... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+template <typename Entry, typename Visit>
+void for_each_entry(Bytes body, Visit&& visit) {
+  const wire::Entries<Entry> entries{body};
+  for (size_t i = 0; i < entries.size(); ++i) visit(entries[i]);
+}
+
+}  // namespace
+
+Rail::Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant now)
+    : plan_(plan),
+      transport_(transport),
+      control_(control),
+      data_signature_(wire::data_signature(plan.identity.domain)),
+      polled_at_(now),
+      awake_since_(now),
+      pause_period_ends_(now + kPausePeriod),
+      notes_(control, counters_),
+      egress_(transport, plan.identity, plan.packet_size, counters_),
+      sending_(plan.index, transport, egress_, notes_, alarm_.ready, plan.linger),
+      receiving_(transport, egress_, notes_, counters_, plan.placement) {
+  if (plan.steward != nullptr) return;
+  for (size_t other = 1; other < plan.rails; ++other) progress_.push_back(std::make_unique<Mailbox<Progress>>(4096));
+}
+
+bool Rail::poll(Instant now) {
+  if (now - polled_at_ > noteworthy_pause_ || now >= pause_period_ends_) [[unlikely]]
+    note_pause(now);
+  polled_at_ = now;
+  if (has_letters()) [[unlikely]]
+    read_letters(now);
+  bool moved = sending_.run(now);
+  moved |= receive(now);
+  receiving_.run(now);
+  egress_.flush(now);
+  return moved;
+}
+
+void Rail::note_pause(Instant now) {
+  if (now >= pause_period_ends_) {
+    longest_pause_before_.set(longest_pause_.get());
+    longest_pause_.set({});
+    pause_period_ends_ = now + kPausePeriod;
+  }
+  const Duration gap = now - polled_at_;
+  const bool paused = gap > 4 * kLongestSleep;
+  longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at_, awake_since_)));
+  noteworthy_pause_ = std::min(longest_pause_.get(), kLongestSleep);
+  if (!paused) return;
+
+  // Peers were not silent while this process could not listen.
+  sending_.on_pause(gap - kLongestSleep);
+  receiving_.on_pause(gap - kLongestSleep);
+}
+
+bool Rail::has_letters() const {
+  if (commands_.read_available() > 0) return true;
+  return std::any_of(progress_.begin(), progress_.end(), [](const auto& box) { return box->read_available() > 0; });
+}
+
+void Rail::read_letters(Instant now) {
+  uint64_t done = 0;
+  while (done < kLettersPerPass && commands_.consume_one([&](const Command& command) { obey(command, now); })) ++done;
+  if (done > 0) {
+    egress_.flush(now);
+    commands_done_.set(commands_done_.get() + done);
+  }
+  for (const auto& box : progress_) box->consume_all([&](const Progress& progress) { tell_roster(progress, now); });
+}
+
+void Rail::obey(const Command& command, Instant now) {
+  using namespace command;
+  egress_.make_room(now);
+  std::visit(
+      Overloaded{
+          [&](const AddStation& add) { sending_.add(*add.station); },
+          [&](const RemoveStation& remove) { sending_.remove(*remove.station, now); },
+          [&](const AddLocal& add) {
+            add.steward->roster->add_local(add.join, now);
+            sending_.wake(*add.steward);
+          },
+          [&](const RemoveLocal& remove) {
+            remove.steward->roster->remove_local(remove.subscriber, now);
+            sending_.wake(*remove.steward);
+          },
+          [&](const Interest& interest) { receiving_.set_interest(interest, now); },
+          [&](const DropInterest& drop) { receiving_.drop_interest(drop.channel, now); },
+          [&](const Reconsider& again) { receiving_.reconsider(again.stream, now); },
+          [&](const Decide& decide) { receiving_.decide(decide.stream, decide.generation, decide.ask_again, now); },
+          [&](const Attach& attach) { receiving_.attach(*attach.tap, now); },
+          [&](const Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },
+          [&](const Broadcast& packet) {
+            egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
+          },
+      },
+      command);
+}
+
+bool Rail::receive(Instant now) {
+  const std::span<const Incoming> burst = transport_.receive();
+  if (burst.empty()) return false;
+  bool moved = false;
+  uint64_t bytes = 0;
+  for (const Incoming& datagram : burst) {
+    bytes += datagram.bytes.size();
+    if (wire::DataPacket packet; wire::parse_data(datagram.bytes, data_signature_, packet)) {
+      moved |= receiving_.on_data(packet, datagram.from, now);
+    } else {
+      on_control(datagram, now);
+    }
+  }
+  counters_.add(Counter::kPacketsReceived, burst.size());
+  counters_.add(Counter::kBytesReceived, bytes);
+  return moved;
+}
+
+void Rail::on_control(const Incoming& datagram, Instant now) {
+  wire::ControlPacket packet;
+  switch (wire::parse_control(datagram.bytes, plan_.identity.domain, packet)) {
+    case wire::Verdict::kMalformed:
+      return counters_.add(Counter::kMalformedPackets);
+    case wire::Verdict::kUnknownVersion:
+      return counters_.add(Counter::kUnknownVersionPackets);
+    case wire::Verdict::kOtherDomain:
+      return counters_.add(Counter::kForeignPackets);
+    case wire::Verdict::kSound:
+      break;
+  }
+  const Remote from{packet.header.node, packet.header.pid, datagram.from};
+  const Type type = packet.header.prefix.type;
+  switch (type) {
+    case Type::kHeartbeat:
+      return for_each_entry<wire::Heartbeat>(packet.body,
+                                             [&](const auto& beat) { receiving_.on_heartbeat(beat, from, now); });
+    case Type::kLeaveAck:
+      return for_each_entry<wire::LeaveAck>(packet.body, [&](const auto& ack) { receiving_.on_leave_ack(ack, now); });
+    case Type::kStatus:
+    case Type::kLeave:
+      return for_each_entry<wire::Status>(packet.body, [&](const auto& status) {
+        on_progress({from, status, type == Type::kLeave}, now);
+      });
+    case Type::kNak: {
+      const auto nak = wire::load<wire::Nak>(packet.body.data());
+      Station* station = sending_.find(nak.stream);
+      if (station == nullptr) return counters_.add(Counter::kForeignPackets);
+      egress_.make_room(now);
+      station->sender.on_nak(from, nak, wire::Entries<Range>{packet.body.subspan(sizeof nak)}, egress_.outbox(), now);
+      return sending_.wake(*station);
+    }
+    case Type::kRollCall:
+      return sending_.on_roll_call(wire::Entries<uint64_t>{packet.body}, now);
+    case Type::kDirectory:
+      // The control thread looks often enough by itself, unless they pile up.
+      if (!announcements_.push(Broadcast::of(type, packet.body, from.node))) counters_.add(Counter::kQueueOverflows);
+      if (announcements_.write_available() < 128) control_.ring();
+      return;
+    case Type::kData:
+      return;
+  }
+}
+
+void Rail::on_progress(const Progress& progress, Instant now) {
+  egress_.make_room(now);
+  const wire::Status& status = progress.status;
+  if (progress.leaving && status.subscriber != 0) {
+    // Also for a stream that is gone, so that nobody waits for an answer.
+    egress_.outbox().add_entry(Destination::of(progress.from.address), Type::kLeaveAck,
+                               wire::LeaveAck{status.stream, status.subscriber});
+  }
+  Station* station = sending_.find(status.stream);
+  if (station == nullptr) return counters_.add(Counter::kForeignPackets);
+  if (progress.leaving) {
+    station->sender.on_leave(progress.from, status);
+  } else {
+    station->sender.on_status(progress.from, status, egress_.outbox(), now);
+  }
+  sending_.wake(*station);
+
+  if (plan_.steward == nullptr) return tell_roster(progress, now);
+  if (!plan_.steward->progress_[plan_.index - 1]->push(progress)) counters_.add(Counter::kQueueOverflows);
+  plan_.steward->alarm_.sleeper.bell().ring();
+}
+
+void Rail::tell_roster(const Progress& progress, Instant now) {
+  Station* station = sending_.find(progress.status.stream);
+  if (station == nullptr) return;
+  station->roster->on_status(progress.from, progress.status, progress.leaving, now);
+  sending_.wake(*station);
+}
+
+Instant Rail::next_wake(Instant now) const {
+  if (has_letters()) return now;
+  if (egress_.stalled()) return now + kStalledRetry;
+  return std::min({sending_.next_wake(now), receiving_.next_wake(), now + kLongestSleep});
+}
+
+bool Rail::prepare_to_sleep() {
+  alarm_.sleeper.announce_nap();
+  if (!has_letters() && alarm_.ready.empty() && transport_.arm()) return true;
+  alarm_.sleeper.wake();
+  return false;
+}
+
+void Rail::on_waking(Instant now) {
+  alarm_.sleeper.wake();
+  awake_since_ = now;
+}
+
+}  // namespace fanfare

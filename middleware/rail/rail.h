@@ -1,0 +1,104 @@
+// One port's share of the protocol. A dedicated thread, the application's thread or the simulator drives it by calling
+// `poll`; the control thread talks to it through queues.
+#pragma once
+
+#include "middleware/rail/commands.h"
+#include "middleware/rail/receive_side.h"
+#include "middleware/rail/send_side.h"
+
+namespace fanfare {
+
+class Rail;
+
+struct RailPlan {
+  size_t index = 0;
+  Identity identity;
+  uint32_t packet_size = 0;
+  Duration linger{};  // How long an idle log is still polled.
+  Placement placement;
+  Rail* steward = nullptr;  // Null for the steward itself.
+  size_t rails = 1;
+};
+
+class Rail {
+ public:
+  // `poll` must be called at least this often, or the rail takes it that the process was paused.
+  static constexpr Duration kLongestSleep = 250ms;
+
+  Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant now);
+
+  // ---- The thread that drives it.
+
+  // Returns whether messages moved, in which case more are likely.
+  bool poll(Instant now);
+
+  // When to poll again, if no packet and no nudge comes first.
+  Instant next_wake(Instant now) const;
+  Instant polled_at() const { return polled_at_; }
+
+  // Whether it has nothing to do but answer the occasional heartbeat or probe.
+  bool is_quiet() const { return !receiving_.has_taps() && !sending_.polls_logs() && alarm_.ready.empty(); }
+
+  // Returns false if there is work. Otherwise, sleep on the transport's and the alarm's descriptors.
+  bool prepare_to_sleep();
+  void on_waking(Instant now);
+
+  SendSide& sending() { return sending_; }
+  void flush(Instant now) { egress_.flush(now); }
+  Transport& transport() const { return transport_; }
+
+  // ---- The control thread.
+
+  bool post(const Command& command) { return commands_.push(command); }
+  uint64_t commands_done() const { return commands_done_.get(); }
+  Notes& notes() { return notes_; }
+  Mailbox<Broadcast>& announcements() { return announcements_; }
+
+  // ---- Any thread.
+
+  RailAlarm& alarm() { return alarm_; }
+  const Counters& counters() const { return counters_; }
+  uint32_t receive_capacity() const { return receiving_.queue_capacity(); }
+  Duration longest_pause() const { return std::max(longest_pause_.get(), longest_pause_before_.get()); }
+
+ private:
+  // A status or LEAVE on its way to the steward.
+  struct Progress {
+    Remote from;
+    wire::Status status;
+    bool leaving = false;
+  };
+
+  void note_pause(Instant now);
+  bool has_letters() const;
+  void read_letters(Instant now);
+  void obey(const Command& command, Instant now);
+  bool receive(Instant now);
+  void on_control(const Incoming& datagram, Instant now);
+  void on_progress(const Progress& progress, Instant now);
+  void tell_roster(const Progress& progress, Instant now);
+
+  RailPlan plan_;
+  Transport& transport_;
+  Bell& control_;
+  uint64_t data_signature_;
+  Instant polled_at_;
+  Instant awake_since_;
+  Instant pause_period_ends_;
+  Duration noteworthy_pause_{};
+  Shared<Duration> longest_pause_;
+  Shared<Duration> longest_pause_before_;
+  Shared<uint64_t> commands_done_;
+
+  Counters counters_;
+  RailAlarm alarm_;
+  Mailbox<Command> commands_{256};
+  Mailbox<Broadcast> announcements_{256};
+  Notes notes_;
+  std::vector<std::unique_ptr<Mailbox<Progress>>> progress_;  // On the steward, from each other rail.
+  Egress egress_;
+  SendSide sending_;
+  ReceiveSide receiving_;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,198 @@
+#include "middleware/rail/receive_side.h"
+
+namespace fanfare {
+namespace {
+
+constexpr Duration kActivityPeriod = 10ms;
+constexpr uint32_t kSmallestWindow = 8;
+constexpr size_t kTimersPerPass = 32;
+
+}  // namespace
+
+ReceiveSide::ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters,
+                         const Placement& placement)
+    : transport_(transport),
+      egress_(egress),
+      notes_(notes),
+      counters_(counters),
+      stash_(placement),
+      queue_capacity_(transport.receive_capacity()) {
+  slots_.reserve(limits::kStreams);
+  free_slots_.reserve(limits::kStreams);
+}
+
+void ReceiveSide::set_interest(const Interest& interest, Instant now) {
+  interests_.erase(interest.id);
+  interests_.add(interest);
+  for (const Entry& entry : sources_) {
+    if (entry.slot->source.channel() == interest.id) reconsider(*entry.slot, interest, now);
+  }
+}
+
+void ReceiveSide::drop_interest(uint64_t channel, Instant now) {
+  const Interest* interest = interests_.find(channel);
+  if (interest == nullptr) return;
+  for (const Entry& entry : sources_) {
+    if (entry.slot->source.channel() == channel) decide(entry.id, interest->generation, false, now);
+  }
+  interests_.erase(channel);
+}
+
+void ReceiveSide::reconsider(uint64_t stream, Instant now) {
+  Slot* slot = find(stream);
+  const Interest* interest = slot != nullptr ? interests_.find(slot->source.channel()) : nullptr;
+  if (interest != nullptr) reconsider(*slot, *interest, now);
+}
+
+void ReceiveSide::reconsider(Slot& slot, const Interest& interest, Instant now) {
+  slot.source.reconsider(interest, now);
+  if (!std::exchange(slot.stashing, true)) stash_.hold();
+  recent_ = nullptr;
+  timers_.wake_by(slot, now);
+}
+
+void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool ask_again, Instant now) {
+  Slot* slot = find(stream);
+  if (slot == nullptr) return;
+  egress_.make_room(now);
+  slot->source.on_decision(generation, ask_again, egress_.outbox(), now);
+  if (ask_again || !slot->source.undecided()) stop_stashing(*slot);
+  timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::stop_stashing(Slot& slot) {
+  if (std::exchange(slot.stashing, false)) stash_.let_go();
+}
+
+void ReceiveSide::attach(Tap& tap, Instant now) {
+  const Inflow& inflow = tap.receiver.inflow();
+  Slot* slot = find(inflow.stream);
+  // This cannot fail: the control thread follows no more streams than the table holds.
+  if (slot == nullptr) slot = add(inflow.stream, inflow.channel, true, now);
+  slot->source.attach(tap);
+  if (slot->stashing)
+    stash_.replay(inflow.stream, [&](const wire::DataPacket& packet) { tap.receiver.on_data(packet, now); });
+  slot->source.finish_attaching(tap, now);
+  ++taps_;
+  timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::detach(Tap& tap, bool say_so, Instant now) {
+  Slot& slot = *find(tap.receiver.inflow().stream);
+  slot.source.detach(tap, say_so, now);
+  --taps_;
+  recent_ = nullptr;
+  timers_.wake_by(slot, now);
+}
+
+bool ReceiveSide::on_other_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now) {
+  Slot* slot = find_or_discover(packet.header.stream, packet.header.channel, from, now);
+  if (slot == nullptr) return false;
+  Source& source = slot->source;
+  if (slot->stashing && !stash_.keep(packet)) counters_.add(Counter::kEarlyPacketDrops);
+  if (!slot->stashing && !source.has_taps()) counters_.add(Counter::kForeignPackets);
+  if (source.on_data(packet, from, now)) on_activity(*slot, now);
+  if (source.has_taps() && !slot->stashing) {
+    recent_stream_ = source.stream();
+    recent_ = slot;
+  }
+  return source.has_taps();
+}
+
+void ReceiveSide::on_activity(Slot& slot, Instant now) {
+  timers_.wake_by(slot, now);
+  if (std::exchange(slot.active_period, period_) != period_ && slot.source.has_taps()) ++active_;
+}
+
+void ReceiveSide::on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now) {
+  Slot* slot = find_or_discover(beat.stream, beat.channel, from.address, now);
+  if (slot == nullptr) return;
+  slot->source.on_heartbeat(beat, from, now);
+  timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::on_leave_ack(const wire::LeaveAck& ack, Instant now) {
+  Slot* slot = find(ack.stream);
+  if (slot == nullptr) return;
+  slot->source.on_leave_ack(ack.subscriber);
+  timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::on_pause(Duration pause) {
+  for (const Entry& entry : sources_) entry.slot->source.on_pause(pause);
+}
+
+void ReceiveSide::run_timers(Instant now) {
+  const uint32_t window = window_share(now);
+  for (size_t i = 0; i < kTimersPerPass; ++i) {
+    Slot* slot = timers_.pop(now);
+    if (slot == nullptr) break;
+    if (slot->source.expired(now)) {
+      forget(*slot);
+      continue;
+    }
+    egress_.make_room(now);
+    slot->source.set_window(window);
+    timers_.wake_by(*slot, std::max(slot->source.tend(egress_.outbox(), notes_, now), now + 1ns));
+  }
+}
+
+// Half the queue is for new data, shared by the streams that are active, and half for repairs and everything else.
+uint32_t ReceiveSide::window_share(Instant now) {
+  if (const int64_t period = now.time_since_epoch() / kActivityPeriod; period != period_) {
+    active_before_ = period == period_ + 1 ? active_ : 0;
+    active_ = 0;
+    period_ = period;
+    queue_capacity_.update(transport_.receive_capacity());
+  }
+  return std::max(queue_capacity_.get() / 2 / std::max({active_, active_before_, 1U}), kSmallestWindow);
+}
+
+ReceiveSide::Slot* ReceiveSide::find(uint64_t stream) {
+  const Entry* entry = sources_.find(stream);
+  return entry != nullptr ? entry->slot : nullptr;
+}
+
+ReceiveSide::Slot* ReceiveSide::find_or_discover(uint64_t stream, uint64_t channel, const PeerAddress& from,
+                                                 Instant now) {
+  Slot* slot = find(stream);
+  if (slot != nullptr && slot->source.channel() == channel) return slot;
+  const Interest* interest = slot == nullptr ? interests_.find(channel) : nullptr;
+  slot = interest != nullptr ? add(stream, channel, false, now) : nullptr;
+  if (slot == nullptr) {
+    counters_.add(Counter::kForeignPackets);
+    return nullptr;
+  }
+  transport_.expect(from);
+  reconsider(*slot, *interest, now);
+  return slot;
+}
+
+// A full table gives up a stream whose publisher never answered, so invented streams cannot keep a real one out.
+ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool followed, Instant now) {
+  for (size_t tries = followed ? slots_.size() : 64; sources_.full() && tries > 0; --tries) {
+    Slot& victim = slots_[next_victim_++ % slots_.size()];
+    if (victim.source.unused() && (followed || !victim.source.path().round_trip.measured())) forget(victim);
+  }
+  if (sources_.full()) return nullptr;
+  Slot* slot = nullptr;
+  if (free_slots_.empty()) {
+    slot = &slots_.emplace_back(Source{stream, channel, now});
+  } else {
+    slot = free_slots_.back();
+    free_slots_.pop_back();
+    *slot = Slot{Source{stream, channel, now}};
+  }
+  slot->source.set_window(window_share(now));
+  sources_.add({stream, slot});
+  return slot;
+}
+
+void ReceiveSide::forget(Slot& slot) {
+  stop_stashing(slot);
+  timers_.cancel(slot);
+  sources_.erase(slot.source.stream());
+  free_slots_.push_back(&slot);
+}
+
+}  // namespace fanfare

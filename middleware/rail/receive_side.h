@@ -1,0 +1,97 @@
+// A rail's sources: finds the one that a packet belongs to, runs their timers, and shares the receive queue among them.
+#pragma once
+
+#include "config/limits.h"
+#include "middleware/rail/egress.h"
+#include "middleware/rail/stash.h"
+#include "middleware/rail/timer_queue.h"
+#include "middleware/reliability/id_table.h"
+#include "middleware/reliability/source.h"
+
+namespace fanfare {
+
+class ReceiveSide {
+ public:
+  static constexpr size_t kChannels = 2 * limits::kStreams;
+
+  ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters, const Placement& placement);
+
+  // From the control thread.
+  void set_interest(const Interest& interest, Instant now);
+  void drop_interest(uint64_t channel, Instant now);
+  void reconsider(uint64_t stream, Instant now);
+  void decide(uint64_t stream, uint64_t generation, bool ask_again, Instant now);
+  void attach(Tap& tap, Instant now);
+  void detach(Tap& tap, bool say_so, Instant now);
+
+  // Returns whether a subscriber took the packet.
+  bool on_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now) {
+    if (packet.header.stream != recent_stream_ || recent_ == nullptr) [[unlikely]] {
+      return on_other_data(packet, from, now);
+    }
+    if (recent_->source.on_data(packet, from, now)) on_activity(*recent_, now);
+    return true;
+  }
+
+  void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
+  void on_leave_ack(const wire::LeaveAck& ack, Instant now);
+  void on_pause(Duration pause);
+
+  void run(Instant now) {
+    if (timers_.next() <= now) run_timers(now);
+  }
+
+  bool has_taps() const { return taps_ > 0; }
+  uint32_t queue_capacity() const { return queue_capacity_.get(); }  // Any thread.
+  Instant next_wake() const { return timers_.next(); }
+
+ private:
+  struct Slot : Timer {
+    explicit Slot(Source heard) : source(std::move(heard)) {}
+
+    Source source;
+    int64_t active_period = -1;
+    bool stashing = false;
+  };
+  struct Entry {
+    uint64_t id = 0;
+    Slot* slot = nullptr;
+  };
+
+  bool on_other_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now);
+  void on_activity(Slot& slot, Instant now);
+  void run_timers(Instant now);
+  uint32_t window_share(Instant now);
+
+  Slot* find(uint64_t stream);
+  Slot* find_or_discover(uint64_t stream, uint64_t channel, const PeerAddress& from, Instant now);
+  Slot* add(uint64_t stream, uint64_t channel, bool followed, Instant now);
+  void forget(Slot& slot);
+  void reconsider(Slot& slot, const Interest& interest, Instant now);
+  void stop_stashing(Slot& slot);
+
+  // The last stream that had data, if it has taps and nothing is undecided about it.
+  uint64_t recent_stream_ = 0;
+  Slot* recent_ = nullptr;
+  TimerQueue<Slot> timers_{limits::kStreams};
+
+  Transport& transport_;
+  Egress& egress_;
+  Notes& notes_;
+  Counters& counters_;
+  IdTable<Interest> interests_{kChannels};
+  IdTable<Entry> sources_{limits::kStreams};
+  std::vector<Slot> slots_;  // Never reallocated.
+  std::vector<Slot*> free_slots_;
+  size_t next_victim_ = 0;
+  size_t taps_ = 0;
+  Stash stash_;
+
+  // How many streams had data in this period of 10 ms and in the last.
+  int64_t period_ = 0;
+  uint32_t active_ = 0;
+  uint32_t active_before_ = 0;
+  Shared<uint32_t> queue_capacity_;
+};
+
+}  // namespace fanfare

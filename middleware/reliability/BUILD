@@ -1,0 +1,16 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = ["//middleware:layers_above"])
+
+fanfare_library(
+    name = "reliability",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    one_unit = True,
+    deps = [
+        "//middleware/counters",
+        "//middleware/ring",
+        "//middleware/sync",
+        "//middleware/wire",
+    ],
+)

@@ -1,0 +1,147 @@
+#include "middleware/reliability/assembler.h"
+
+namespace fanfare {
+namespace {
+
+// A subscriber joins adjacent losses into one event, but is not kept in the dark for longer than this.
+constexpr Duration kLongestUnreportedLoss = 1s;
+
+}  // namespace
+
+Assembler::Assembler(Inflow& inflow, Lane& lane, Counters& counters)
+    : inflow_(inflow),
+      window_(lane.window),
+      counters_(counters),
+      published_(inflow.start.position),
+      base_(published_),
+      seen_(published_),
+      limit_(published_ + window_.capacity()),
+      largest_record_(wire::max_record(window_.capacity())) {}
+
+bool Assembler::add_out_of_order(const wire::DataPacket& packet, Instant now) {
+  const Range range = packet.range();
+  const bool starts_record = packet.has(wire::DataHeader::kStartsRecord);
+  expect(range.begin, now);
+  if (starts_record) note_landmark(packet.first_record());
+  catch_up(now);
+
+  // Only missing bytes are written: the subscriber may be reading the others.
+  bool fresh = false;
+  const auto store = [&](Range piece) {
+    std::memcpy(window_.at(piece.begin), packet.bytes.data() + (piece.begin - range.begin), piece.size());
+    fresh = true;
+  };
+  const Range fits{range.begin, std::min(range.end, refresh_limit())};
+  if (!fits.empty()) {
+    gaps_.fill(fits, [&](Range piece, const Gap& gap) {
+      store(piece);
+      if (gap.asks > 0 && piece.end == gap.range.end) counters_.observe(now - gap.noticed_at);
+    });
+    if (fits.end > seen_) {
+      store({seen_, fits.end});
+      seen_ = fits.end;
+    }
+  }
+  if (fits.end < range.end) {
+    counters_.add(Counter::kWindowDrops);
+    expect(range.end, now);
+  } else if (!fresh) {
+    counters_.add(Counter::kDuplicates);
+  }
+  if (fresh && starts_record) gaps_.note_record(packet.first_record());
+  if (fresh) publish_records(now);
+  if (gaps_.empty()) overflowed_ = false;
+  return fresh;
+}
+
+void Assembler::expect(Position sent, Instant now) {
+  if (sent <= seen_) return;
+  if (gaps_.empty() || gaps_[gaps_.size() - 1].range.end != seen_) {
+    if (sent > inflow_.frontier()) counters_.add(Counter::kGaps);
+  }
+  overflowed_ |= sent > refresh_limit() && inflow_.frontier() > inflow_.consumed.get() + window_.capacity() / 2;
+  gaps_.add({seen_, sent}, now);
+  seen_ = sent;
+}
+
+void Assembler::note_landmark(Mark mark) {
+  if (mark.position > landmark_.position) landmark_ = mark;
+}
+
+void Assembler::publish_records(Instant now) {
+  const Position filled = this->filled();
+  Position newest = base_;
+  Position end = base_;
+  while (end + sizeof(wire::RecordHeader) <= filled) {
+    const uint64_t footprint = wire::align8(wire::load<uint32_t>(window_.at(end)));
+    if (footprint - sizeof(wire::RecordHeader) > largest_record_) [[unlikely]] {
+      if (end == base_) return discard_unassembled(now);
+      break;
+    }
+    if (end + footprint > filled) break;
+    newest = end;
+    end += footprint;
+  }
+  if (end == base_) return;
+  stuck_ = base_ != published_ && !publish_jump();
+  if (stuck_) return;
+  published_ = base_ = end;
+  losing_since_ = kEndOfTime;
+  window_.publish(newest, end);
+  inflow_.bell->ring();
+}
+
+// A subscriber that is past the jump already need not be told of it.
+bool Assembler::publish_jump() {
+  return inflow_.consumed.get() >= base_ || window_.publish(Skip{.from = published_, .to = {base_, 0}});
+}
+
+// Nothing after an impossible record can be found, so all of it is asked for again.
+void Assembler::discard_unassembled(Instant now) {
+  counters_.add(Counter::kMalformedRecords);
+  gaps_.drop_before(seen_);
+  gaps_.add({base_, seen_}, now);
+  gaps_[0].asks = 8;  // If the publisher's own copy is bad, asking at once would only spin.
+  gaps_[0].asked_at = now;
+}
+
+void Assembler::jump_to(Position boundary) {
+  base_ = boundary;
+  seen_ = std::max(seen_, boundary);
+  gaps_.drop_before(boundary);
+  stuck_ = false;
+}
+
+// A rail without gaps keeps filling its own window, so that two healthy rails do not trade places at every packet.
+void Assembler::catch_up(Instant now) {
+  if (inflow_.lanes.size() == 1 || is_whole()) return;
+  const Position frontier = inflow_.frontier();
+  if (frontier > base_ && (stuck_ || gaps_.front().range.begin < frontier)) jump_to(frontier);
+  publish_records(now);
+}
+
+bool Assembler::give_up(Mark to, LossCause cause, Instant now) {
+  if (stuck_ || to.position <= base_) return false;
+  losing_since_ = std::min(losing_since_, now);
+  const bool overdue = now - losing_since_ >= kLongestUnreportedLoss;
+  if (base_ != published_) {
+    if (!publish_jump()) return false;
+    published_ = base_;
+  }
+  if (!window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue})) return false;
+  if (overdue) losing_since_ = now;
+  published_ = to.position;
+  jump_to(to.position);
+  publish_records(now);
+  if (gaps_.empty()) overflowed_ = false;
+  inflow_.bell->ring();
+  return true;
+}
+
+Mark Assembler::resume_point() const {
+  const Mark held = gaps_.resume();
+  if (held.sequence != 0) return held;
+  return landmark_.position > filled() ? landmark_ : Mark{};
+}
+
+}  // namespace fanfare

@@ -1,0 +1,76 @@
+// Puts one rail's packets together in its window, and tells the subscriber which records are whole and which ranges
+// will never be. It decides nothing about repair.
+#pragma once
+
+#include "middleware/counters/counters.h"
+#include "middleware/reliability/gaps.h"
+#include "middleware/reliability/inflow.h"
+#include "middleware/wire/parse.h"
+
+namespace fanfare {
+
+class Assembler {
+ public:
+  Assembler(Inflow& inflow, Lane& lane, Counters& counters);
+
+  // Returns whether the packet brought anything new.
+  bool add(const wire::DataPacket& packet, Instant now) {
+    const Range range = packet.range();
+    if (range.begin != seen_ || range.end > limit_ || !gaps_.empty()) [[unlikely]]
+      return add_out_of_order(packet, now);
+    std::memcpy(window_.at(range.begin), packet.bytes.data(), packet.bytes.size());
+    seen_ = range.end;
+    publish_records(now);
+    return true;
+  }
+
+  // The publisher has sent everything before `sent`.
+  void expect(Position sent, Instant now);
+
+  // A record boundary that has been sent, from which delivery could resume.
+  void note_landmark(Mark mark);
+
+  // Drops the gaps that another rail has closed, and publishes what that frees.
+  void catch_up(Instant now);
+
+  // Gives up everything before `to`. Returns false if the subscriber must first read on.
+  bool give_up(Mark to, LossCause cause, Instant now);
+
+  // The nearest place after the first gap at which delivery could resume. Sequence 0 if none is known.
+  Mark resume_point() const;
+
+  Gaps& gaps() { return gaps_; }
+  bool is_whole() const { return gaps_.empty() && !stuck_; }
+  Position seen() const { return seen_; }
+  Position filled() const { return gaps_.empty() ? seen_ : gaps_.front().range.begin; }
+
+  // The end of what fits in the window.
+  Position refresh_limit() { return limit_ = std::min(inflow_.consumed.get(), base_) + window_.capacity(); }
+
+  // Blames the subscriber, not the network, for the current gaps.
+  void blame_subscriber() { overflowed_ = true; }
+  bool overflowed() const { return overflowed_; }
+
+ private:
+  bool add_out_of_order(const wire::DataPacket& packet, Instant now);
+  void publish_records(Instant now);
+  bool publish_jump();
+  void discard_unassembled(Instant now);
+  void jump_to(Position boundary);
+
+  Inflow& inflow_;
+  Window& window_;
+  Counters& counters_;
+  Position published_;  // The window's `complete`.
+  Position base_;       // The record being assembled. Ahead of `published_` after a jump that is not published yet.
+  Position seen_;
+  Position limit_;
+  uint64_t largest_record_;
+  Gaps gaps_;
+  Mark landmark_;
+  Instant losing_since_ = kEndOfTime;
+  bool overflowed_ = false;
+  bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.
+};
+
+}  // namespace fanfare

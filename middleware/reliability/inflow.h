@@ -1,0 +1,58 @@
+// One subscriber's share of one stream: a window for each rail, and the few positions that the rails and the
+// subscriber tell each other. Each field names its one writer.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "middleware/reliability/timing.h"
+#include "middleware/ring/window.h"
+#include "middleware/sync/sleep.h"
+
+namespace fanfare {
+
+// Written by its rail.
+struct Lane {
+  static constexpr Position kOpen = ~Position{0};
+
+  Lane(RingMemory memory, Position start) : window(std::move(memory), start), seen(start), filled(start) {}
+
+  Window window;
+
+  // For the subscriber.
+  alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
+  Shared<bool> given_up;                                    // The publisher is silent, and nothing more will come.
+
+  // For the other rails, and for a subscriber that has just been told of a loss.
+  alignas(kFalseSharingBytes) Shared<Position> seen;  // The publisher has sent everything before this.
+  Shared<Position> filled;                            // The first missing byte.
+  Shared<Instant> carried_at{kLongAgo};               // When the rail last showed that it carries the data.
+  Shared<Instant> healthy_since{kEndOfTime};          // It has worked both ways since then.
+  Shared<bool> depended_on;
+  Shared<bool> silent;
+  Shared<bool> lost;
+  Shared<uint32_t> naks;
+};
+
+struct Inflow {
+  uint64_t stream = 0;
+  uint64_t channel = 0;
+  uint64_t subscriber = 0;
+  bool observer = false;
+  bool firm_start = false;
+  Mark start;
+  Bell* bell = nullptr;
+  std::vector<std::unique_ptr<Lane>> lanes;
+
+  alignas(kFalseSharingBytes) Shared<Position> consumed;                // Written by the subscriber.
+  alignas(kFalseSharingBytes) std::atomic<bool> farewell_heard{false};  // By whichever rail hears the LEAVE's answer.
+
+  // Everything before this is in some window, or given up.
+  Position frontier() const {
+    Position furthest = 0;
+    for (const auto& lane : lanes) furthest = std::max(furthest, lane->window.complete());
+    return furthest;
+  }
+};
+
+}  // namespace fanfare

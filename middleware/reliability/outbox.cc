@@ -1,0 +1,45 @@
+#include "middleware/reliability/outbox.h"
+
+#include <algorithm>
+
+namespace fanfare {
+namespace {
+
+bool goes_to(const Outgoing& packet, Destination to) {
+  if (packet.peer == nullptr || to.peer == nullptr) return packet.peer == to.peer && packet.group == to.group;
+  return *packet.peer == *to.peer;
+}
+
+}  // namespace
+
+Outbox::Outbox(const Identity& identity, uint32_t packet_size, Counters& counters)
+    : identity_(identity), packet_size_(packet_size), counters_(counters), buffers_(kCapacity * packet_size) {}
+
+void Outbox::add_control(Destination to, wire::Type type, Bytes body) {
+  if (room() == 0) return counters_.add(Counter::kSendDrops);
+  const wire::ControlHeader header{.prefix = {.type = type, .domain = identity_.domain},
+                                   .length = static_cast<uint16_t>(sizeof(wire::ControlHeader) + body.size()),
+                                   .pid = identity_.pid,
+                                   .node = identity_.node};
+  std::byte* buffer = open(to, header.length, {});
+  wire::store(buffer, header);
+  std::copy(body.begin(), body.end(), buffer + sizeof header);
+}
+
+// Only the destination's last packet may grow: a heartbeat must not overtake the data that it reports as sent.
+bool Outbox::append(Destination to, wire::Type type, Bytes entry) {
+  for (size_t index = end_; index-- > begin_;) {
+    Outgoing& packet = packets_[index];
+    if (!goes_to(packet, to)) continue;
+    std::byte* buffer = buffer_of(index);
+    const size_t length = packet.header.size() + entry.size();
+    if (wire::load<wire::Prefix>(buffer).type != type || length > packet_size_) return false;
+    std::copy(entry.begin(), entry.end(), buffer + packet.header.size());
+    wire::store(buffer + offsetof(wire::ControlHeader, length), static_cast<uint16_t>(length));
+    packet.header = {buffer, length};
+    return true;
+  }
+  return false;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,96 @@
+// The packets that the protocol wants sent. Its rail hands them to the transport.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "middleware/counters/counters.h"
+#include "middleware/wire/packets.h"
+#include "transport/transport.h"
+
+namespace fanfare {
+
+// What every packet says of the node that sent it.
+struct Identity {
+  uint32_t domain = 0;
+  uint32_t pid = 0;
+  uint64_t node = 0;
+};
+
+// The node that a packet came from.
+struct Remote {
+  uint64_t node = 0;
+  uint32_t pid = 0;
+  PeerAddress address;
+};
+
+struct Destination {
+  const PeerAddress* peer = nullptr;  // Null means `group`.
+  uint32_t group = 0;
+
+  static Destination of(const PeerAddress& address) { return {&address, 0}; }
+  static Destination of_group(uint32_t index) { return {nullptr, index}; }
+};
+
+class Outbox {
+ public:
+  static constexpr size_t kCapacity = Transport::kMaxSendBurst;
+
+  Outbox(const Identity& identity, uint32_t packet_size, Counters& counters);
+
+  size_t room() const { return kCapacity - end_; }
+  size_t data_bytes_per_packet() const { return packet_size_ - sizeof(wire::DataHeader); }
+  size_t body_bytes_per_packet() const { return packet_size_ - sizeof(wire::ControlHeader); }
+
+  // Needs room. `bytes` must stay unchanged until the packet has been taken.
+  void add_data(Destination to, wire::DataHeader header, Bytes bytes) {
+    header.prefix.type = wire::Type::kData;
+    header.prefix.domain = identity_.domain;
+    header.length = static_cast<uint16_t>(sizeof header + bytes.size());
+    std::byte* buffer = open(to, sizeof header, bytes);
+    wire::store(buffer, header);
+  }
+
+  // These two drop and count what finds no room, which is safe because every control packet is repeated until it has
+  // had its effect.
+  void add_control(Destination to, wire::Type type, Bytes body);
+
+  // Shares a packet with earlier entries of the same type and destination.
+  template <typename Entry>
+  void add_entry(Destination to, wire::Type type, const Entry& entry) {
+    const Bytes bytes = std::as_bytes(std::span{&entry, 1});
+    if (!append(to, type, bytes)) add_control(to, type, bytes);
+  }
+
+  bool empty() const { return end_ == 0; }
+  std::span<const Outgoing> pending() const { return {packets_.data() + begin_, end_ - begin_}; }
+
+  void remove(size_t count) {
+    begin_ += count;
+    if (begin_ == end_) begin_ = end_ = 0;
+  }
+
+ private:
+  std::byte* buffer_of(size_t index) { return buffers_.data() + index * packet_size_; }
+
+  std::byte* open(Destination to, size_t header_bytes, Bytes payload) {
+    const size_t index = end_++;
+    std::byte* buffer = buffer_of(index);
+    const PeerAddress* peer = to.peer != nullptr ? &(peers_[index] = *to.peer) : nullptr;
+    packets_[index] = {peer, to.group, {buffer, header_bytes}, payload};
+    return buffer;
+  }
+
+  bool append(Destination to, wire::Type type, Bytes entry);
+
+  Identity identity_;
+  uint32_t packet_size_;
+  Counters& counters_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  std::vector<std::byte> buffers_;
+  std::array<Outgoing, kCapacity> packets_;
+  std::array<PeerAddress, kCapacity> peers_;
+};
+
+}  // namespace fanfare

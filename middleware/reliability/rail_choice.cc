@@ -1,0 +1,72 @@
+#include "middleware/reliability/rail_choice.h"
+
+namespace fanfare {
+namespace {
+
+// How long a rail may lag, or leave a NAK unanswered, before another acts in its place.
+constexpr Duration kGrace = 2ms;
+
+// Three statuses in a row without an answer.
+constexpr Duration kUnhealthy = 3 * timing::kBusyInterval + 50ms;
+
+}  // namespace
+
+void RailChoice::on_heartbeat(bool standby, Instant now) {
+  standby_ = standby;
+  lane_.carried_at.update(standby ? kLongAgo : now);
+}
+
+void RailChoice::on_answer(Instant now) {
+  const bool unbroken = now - std::exchange(answered_at_, now) < kUnhealthy;
+  if (!depended_on() && (!unbroken || lane_.healthy_since.get() == kEndOfTime)) lane_.healthy_since.set(now);
+}
+
+Instant RailChoice::tend(Range missing, Duration round_trip, Instant now) {
+  if (depended_on() || now - answered_at_ >= kUnhealthy) lane_.healthy_since.update(kEndOfTime);
+  if (depended_on() && now >= depended_until_) {
+    const bool relieved = any_other([&](const Lane& other) {
+      return other.healthy_since.get() <= now - timing::kHoldDown && other.carried_at.get() != kLongAgo;
+    });
+    depended_until_ = relieved ? kLongAgo : now + timing::kBusyInterval;
+    lane_.depended_on.update(!relieved);
+  }
+  if (depended_on()) return depended_until_;
+  return standby_ ? watch_carrier(missing, round_trip, now) : kEndOfTime;
+}
+
+// A standby rail takes over when the carrier has stopped short of what the publisher says it sent.
+Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant now) {
+  Position filled = missing.begin;
+  for (const auto& other : inflow_.lanes) filled = std::max(filled, other->filled.get());
+  if (filled >= missing.end || filled != carrier_filled_) carrier_stalled_since_ = kEndOfTime;
+  carrier_filled_ = filled;
+  if (filled >= missing.end) return kEndOfTime;
+
+  carrier_stalled_since_ = std::min(carrier_stalled_since_, now);
+  const Instant take_over_at = carrier_stalled_since_ + kGrace + 3 * round_trip;
+  if (now < take_over_at) return std::min(take_over_at, now + kGrace / 4);
+  carrier_stalled_since_ = kEndOfTime;
+  depended_until_ = now + timing::kHoldDown;
+  lane_.depended_on.set(true);
+  return depended_until_;
+}
+
+// Waiting until the slower rails have passed the gap waits out their skew, whatever it is at the moment.
+bool RailChoice::may_repair(const Gap& gap, Instant now) const {
+  if (standby_) return depended_on();
+  if (now >= gap.noticed_at + kGrace) return true;
+  return !any_other([&](const Lane& other) {
+    const bool carrying = other.carried_at.get() > gap.noticed_at - 2 * timing::kIdleHeartbeat;
+    return carrying && other.seen.get() < gap.range.end;
+  });
+}
+
+bool RailChoice::any_rail_depended_on() const {
+  return depended_on() || any_other([](const Lane& other) { return other.depended_on.get(); });
+}
+
+bool RailChoice::all_rails_silent() const {
+  return lane_.silent.get() && !any_other([](const Lane& other) { return !other.silent.get(); });
+}
+
+}  // namespace fanfare

@@ -1,0 +1,46 @@
+// What one rail's receiver makes of the stream's other rails: whether a gap is its own to repair yet, and whether the
+// subscriber depends on this rail.
+#pragma once
+
+#include "middleware/reliability/gaps.h"
+#include "middleware/reliability/inflow.h"
+
+namespace fanfare {
+
+class RailChoice {
+ public:
+  RailChoice(const Inflow& inflow, Lane& lane) : inflow_(inflow), lane_(lane) {}
+
+  void on_data(Instant now) { lane_.carried_at.set(now); }
+  void on_heartbeat(bool standby, Instant now);
+  void on_answer(Instant now);
+
+  // `missing` runs from this rail's first gap to the end of what it could take. Returns when to call again.
+  Instant tend(Range missing, Duration round_trip, Instant now);
+
+  // False while another rail may still bring the gap's bytes.
+  bool may_repair(const Gap& gap, Instant now) const;
+
+  bool depended_on() const { return depended_until_ != kLongAgo; }
+  bool any_rail_depended_on() const;
+  bool all_rails_silent() const;
+
+ private:
+  template <typename Predicate>
+  bool any_other(Predicate&& predicate) const {
+    return std::any_of(inflow_.lanes.begin(), inflow_.lanes.end(),
+                       [&](const auto& other) { return other.get() != &lane_ && predicate(*other); });
+  }
+
+  Instant watch_carrier(Range missing, Duration round_trip, Instant now);
+
+  const Inflow& inflow_;
+  Lane& lane_;
+  bool standby_ = false;
+  Position carrier_filled_ = 0;
+  Instant carrier_stalled_since_ = kEndOfTime;
+  Instant depended_until_ = kLongAgo;
+  Instant answered_at_ = kLongAgo;
+};
+
+}  // namespace fanfare

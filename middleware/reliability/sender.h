@@ -1,0 +1,93 @@
+// Sends one stream on one rail: new data, repairs and heartbeats. A state machine that is fed packets and the time.
+#pragma once
+
+#include "middleware/reliability/outflow.h"
+#include "middleware/reliability/pacer.h"
+#include "middleware/reliability/repairs.h"
+#include "middleware/wire/parse.h"
+
+namespace fanfare {
+
+class Sender {
+ public:
+  Sender(Outflow& outflow, size_t rail, Counters& counters);
+
+  Outflow& outflow() const { return outflow_; }
+  Role role() const { return role_; }
+
+  void on_status(const Remote& from, const wire::Status& status, Outbox& outbox, Instant now);
+  void on_leave(const Remote& from, const wire::Status& status);
+  void on_nak(const Remote& from, const wire::Nak& nak, wire::Entries<Range> ranges, Outbox& outbox, Instant now);
+  void on_roll_call(Instant now);
+  void on_pause(Duration pause) { pacer_.on_pause(pause); }
+
+  // Whether the publisher has appended since the last `transmit`, and whether that matters in the current role.
+  bool has_news() const { return outflow_.log.head() != head_; }
+  bool wants_news() const { return role_ >= Role::kStandby || outflow_.settings->lifespan != kNever; }
+  bool has_backlog() const { return role_ == Role::kCarrying && sent_ != head_; }
+  bool has_work() const { return has_backlog() || repairs_.pending(); }
+
+  // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
+  size_t transmit(Outbox& outbox, size_t budget, Instant now);
+
+  // Tells the steward and the other rails how far it has got.
+  void share_progress() {
+    shared_.sent.update(sent_);
+    shared_.boundary.update(boundary_);
+  }
+
+  // Does all that is not urgent, and returns when to call both again. It lets the publisher reuse the log, so what
+  // `transmit` added must have left the outbox. `usable` says whether the transport can send to the group.
+  Instant tend(Outbox& outbox, bool usable, Instant now);
+
+  // Tells the subscribers that nothing more will be answered.
+  void say_goodbye(Outbox& outbox, Instant now);
+
+ private:
+  size_t send_repairs(Outbox& outbox, size_t budget, Instant now);
+  size_t send_new_data(Outbox& outbox, size_t budget, Instant now);
+  Position end_of_packet(size_t room);
+  void move_to(Position boundary);
+
+  void take_role(bool usable, Instant now);
+  bool stands_in(Instant now) const;
+  void follow_carrier(Instant now);
+
+  void hurry_heartbeats(Duration first, Instant now);
+  void send_heartbeat(Outbox& outbox, bool blocked, Instant now);
+  void answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const;
+  wire::Heartbeat heartbeat(Instant now) const;
+  Duration burst_end_delay() const { return std::max(3 * pacer_.longest_round_trip(), timing::kShortest); }
+
+  Outflow& outflow_;
+  Outflow::RailState& shared_;
+  size_t rail_;
+  Counters& counters_;
+  Role role_ = Role::kOff;
+  uint64_t rate_limit_;  // 0 for none.
+
+  Position head_;        // As last seen.
+  Position sent_;        // Everything before this has been sent, or left to repairs.
+  Position boundary_;    // The last record boundary at or before `sent_`.
+  Position record_end_;  // Of a record that spans packets, while `sent_` is inside it.
+  Position oldest_;
+  Position carrier_sent_;  // On standby, how far the other rails have got.
+  uint32_t number_ = 0;
+  Instant rate_free_at_ = kLongAgo;
+
+  Pacer pacer_;
+  Repairs repairs_;
+  Instant needed_until_ = kLongAgo;  // By a subscriber that depends on this rail.
+  Instant last_nak_at_ = kLongAgo;
+  bool starting_ = true;
+  bool blocked_ = false;
+  bool closed_ = false;
+  bool asking_ = false;
+
+  uint32_t number_when_tended_ = 0;
+  Instant last_heartbeat_at_ = kLongAgo;
+  Instant heartbeat_due_ = kLongAgo;
+  Backoff heartbeat_interval_;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,65 @@
+#include "middleware/ring/log.h"
+
+#include <algorithm>
+#include <new>
+
+namespace fanfare {
+
+Log::Log(RingMemory memory, Mark origin, size_t rails)
+    : memory_(std::move(memory)),
+      header_(*new (memory_.header()) LogHeader),
+      origin_(origin),
+      rails_(rails),
+      end_(origin),
+      next_checkpoint_(origin.position + segment_bytes()) {
+  header_.head.set(origin.position);
+  header_.retained.set(origin.position);
+  for (Released& released : released_) released.position.set(origin.position);
+}
+
+Position Log::reuse_limit() const {
+  Position released = released_[0].position.get();
+  for (size_t rail = 1; rail < rails_; ++rail) released = std::min(released, released_[rail].position.get());
+  return released + capacity();
+}
+
+bool Log::add_checkpoints() {
+  bool reclaim = false;
+  for (; next_checkpoint_ <= end_.position; next_checkpoint_ += segment_bytes()) {
+    const uint64_t segment = (next_checkpoint_ - origin_.position) / segment_bytes();
+    checkpoints_[segment % checkpoints_.size()].set(end_.position);
+    reclaim |= segment % (kSegments / 8) == 0;
+  }
+  return reclaim;
+}
+
+// The newest record gives its own end and sequence, so one load yields a consistent tip.
+Log::Tip Log::tip() const {
+  const Position newest = header_.newest.get();
+  if (newest == LogHeader::kNoRecord) return {origin_, origin_.position};
+  const wire::RecordHeader record = record_at(newest);
+  return {{newest + record.footprint(), record.sequence + 1}, newest};
+}
+
+Mark Log::mark_at(Position boundary) const {
+  const Mark head = tip().head;
+  return boundary == head.position ? head : Mark{boundary, record_at(boundary).sequence};
+}
+
+bool Log::make_room(Position hold) {
+  // A quarter for the largest payload, and a sixteenth for its header and for what is published meanwhile.
+  const uint64_t history = capacity() - wire::max_payload(capacity()) - capacity() / 16;
+  const uint64_t written = head() - origin_.position;
+  if (written <= history) return true;
+  const uint64_t wanted = (written - history + segment_bytes() - 1) / segment_bytes();
+  Position retained = header_.retained.get();
+  for (; retained_segment_ < wanted; ++retained_segment_) {
+    const Position next = checkpoints_[(retained_segment_ + 1) % checkpoints_.size()].get();
+    if (next > hold && next > retained) break;
+    retained = next;
+  }
+  header_.retained.update(retained);
+  return retained_segment_ >= wanted;
+}
+
+}  // namespace fanfare

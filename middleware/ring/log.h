@@ -1,0 +1,108 @@
+// A stream's bytes on the publisher's side: the ring to the rails, the retransmit buffer, the late-join history and the
+// shared-memory transport in one. The publisher appends, and each rail says how far it may reuse the ring.
+#pragma once
+
+#include <array>
+
+#include "config/limits.h"
+#include "middleware/ring/memory.h"
+#include "middleware/sync/shared.h"
+#include "middleware/wire/record.h"
+
+namespace fanfare {
+
+// What subscribers on the same host see of a log, beside its bytes.
+struct LogHeader {
+  static constexpr Position kNoRecord = ~Position{0};
+
+  alignas(kFalseSharingBytes) Shared<Position> head;
+  Shared<Position> newest{kNoRecord};
+  Shared<uint8_t> closed;  // Not a bool: a reader must survive any value.
+
+  // A record boundary. Bytes before it may be overwritten at any moment, and bytes from it on are not.
+  alignas(kFalseSharingBytes) Shared<Position> retained;
+};
+
+class Log {
+ public:
+  // The ring is reclaimed at checkpoints, so that nobody has to walk its records.
+  static constexpr uint64_t kSegments = 64;
+
+  struct Tip {
+    Mark head;
+    Position newest = 0;
+  };
+
+  Log(RingMemory memory, Mark origin, size_t rails);
+
+  // ---- The publisher's thread.
+
+  // Where the next record goes, or null if the ring has no room for it yet.
+  std::byte* claim(uint64_t footprint) {
+    const Position end = end_.position + footprint;
+    if (end > limit_ && end > (limit_ = reuse_limit())) return nullptr;
+    return memory_.at(end_.position);
+  }
+
+  Sequence next_sequence() const { return end_.sequence; }
+
+  // Publishes the claimed record. Returns true about every eighth of the ring, when reclaiming is due.
+  bool commit(uint64_t footprint) {
+    const Position record = end_.position;
+    end_ = {record + footprint, end_.sequence + 1};
+    const bool reclaim = end_.position >= next_checkpoint_ && add_checkpoints();
+    header_.newest.set(record);
+    header_.head.set(end_.position);
+    return reclaim;
+  }
+
+  void close() { header_.closed.set(1); }
+
+  // ---- Any thread.
+
+  Mark origin() const { return origin_; }
+  uint64_t capacity() const { return memory_.capacity(); }
+  int file() const { return memory_.file(); }
+  Position head() const { return header_.head.get(); }
+  bool closed() const { return header_.closed.get() != 0; }
+  Position retained() const { return header_.retained.get(); }
+
+  // ---- A rail, for positions that it has not released.
+
+  const std::byte* at(Position position) const { return memory_.at(position); }
+  wire::RecordHeader record_at(Position position) const { return wire::load<wire::RecordHeader>(at(position)); }
+  Tip tip() const;
+  Mark mark_at(Position boundary) const;
+  void release(size_t rail, Position before) { released_[rail].position.update(before); }
+
+  // ---- The steward: the one rail that decides how much history to keep.
+
+  // Gives up history until the largest record fits, but none from `hold` on. Returns false if that stopped it.
+  bool make_room(Position hold);
+
+ private:
+  struct alignas(kFalseSharingBytes) Released {
+    Shared<Position> position;
+  };
+
+  uint64_t segment_bytes() const { return capacity() / kSegments; }
+  Position reuse_limit() const;
+  bool add_checkpoints();
+
+  RingMemory memory_;
+  LogHeader& header_;
+  Mark origin_;
+  size_t rails_;
+
+  alignas(kFalseSharingBytes) Mark end_;
+  Position limit_ = 0;
+  Position next_checkpoint_;
+
+  // For each segment, the first record boundary at or after its start. Twice the ring's worth, so that the publisher
+  // never overwrites one that the steward can still want.
+  alignas(kFalseSharingBytes) std::array<Shared<Position>, 2 * kSegments> checkpoints_;
+  alignas(kFalseSharingBytes) uint64_t retained_segment_ = 0;
+  std::array<Released, limits::kRails> released_;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,110 @@
+#include "middleware/ring/memory.h"
+
+#include <fcntl.h>
+#include <linux/mempolicy.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "middleware/sync/system_error.h"
+#include "middleware/wire/record.h"
+
+namespace fanfare {
+namespace {
+
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+size_t page_bytes() { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
+
+// All three are advice: a kernel that lacks one still gives working memory.
+void place(std::byte* address, size_t size, const Placement& placement, bool writable) {
+  if (size >= kHugePageBytes) ::madvise(address, size, MADV_HUGEPAGE);
+  if (placement.numa_node >= 0 && placement.numa_node < 63) {
+    const unsigned long nodes = 1UL << placement.numa_node;
+    ::syscall(SYS_mbind, address, size, MPOL_PREFERRED, &nodes, 64UL, 0U);
+  }
+  if (placement.pretouch) ::madvise(address, size, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+void* map(void* address, size_t size, int protection, int flags, int file = -1, off_t offset = 0) {
+  void* mapped = ::mmap(address, size, protection, flags, file, offset);
+  if (mapped == MAP_FAILED) throw_resource_error("map " + std::to_string(size) + " bytes");
+  return mapped;
+}
+
+}  // namespace
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(address_, other.address_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (address_ != nullptr) ::munmap(address_, size_);
+}
+
+Mapping Mapping::anonymous(size_t size, const Placement& placement) {
+  Mapping mapping{map(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS), size};
+  place(mapping.data(), size, placement, true);
+  return mapping;
+}
+
+Descriptor make_memory_file(size_t size) {
+  Descriptor file{::memfd_create("fanfare", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) throw_resource_error("make a buffer");
+  return file;
+}
+
+void seal_memory_file(const Descriptor& file) {
+  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) != 0) {
+    throw_resource_error("seal a buffer, which needs Linux 5.1 or `shared_memory: false`");
+  }
+}
+
+void require_sealed(const Descriptor& file, size_t size) {
+  const int seals = ::fcntl(file.get(), F_GET_SEALS);
+  struct stat status {};
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &status) != 0 ||
+      static_cast<size_t>(status.st_size) < size) {
+    throw Error("a peer offered memory that is too small or not sealed");
+  }
+}
+
+RingMemory RingMemory::create(uint64_t capacity, const Placement& placement, bool shareable) {
+  Descriptor file = make_memory_file(capacity + page_bytes());
+  RingMemory memory{file, capacity, placement, true};
+  if (shareable) {
+    seal_memory_file(file);
+    memory.file_ = std::move(file);
+  }
+  return memory;
+}
+
+RingMemory RingMemory::map_read_only(const Descriptor& file, uint64_t capacity, const Placement& placement) {
+  require_sealed(file, capacity + page_bytes());
+  return {file, capacity, placement, false};
+}
+
+RingMemory::RingMemory(const Descriptor& file, uint64_t capacity, const Placement& placement, bool writable)
+    : mask_(capacity - 1) {
+  const size_t page = page_bytes();
+  const size_t alignment = capacity >= kHugePageBytes ? kHugePageBytes : page;
+  size_t space = 2 * capacity + page + alignment;
+  void* start = map(nullptr, space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+  mapping_ = Mapping{start, space};
+  ring_ = static_cast<std::byte*>(std::align(alignment, 2 * capacity + page, start, space));
+
+  // The header follows the ring in the file, so the second view brings it along.
+  const int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;
+  map(ring_, capacity, protection, MAP_SHARED | MAP_FIXED, file.get());
+  map(ring_ + capacity, capacity + page, protection, MAP_SHARED | MAP_FIXED, file.get());
+  place(ring_, capacity, placement, writable);
+  place(ring_ + capacity, std::min(capacity, wire::max_record(capacity) + page), placement, writable);
+  place(header(), page, placement, writable);
+}
+
+}  // namespace fanfare

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "middleware/wire/packets.h"
+#include "transport/descriptor.h"
+
+namespace fanfare {
+
+struct Placement {
+  bool pretouch = true;  // Take every page fault now.
+  int numa_node = -1;    // -1 leaves it to the thread that touches first.
+};
+
+// Owns a range of address space.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(void* address, size_t size) : address_(static_cast<std::byte*>(address)), size_(size) {}
+  Mapping(Mapping&& other) noexcept { *this = std::move(other); }
+  Mapping& operator=(Mapping&& other) noexcept;
+  ~Mapping();
+
+  // Private and zeroed. Throws Error.
+  static Mapping anonymous(size_t size, const Placement& placement);
+
+  std::byte* data() const { return address_; }
+  size_t size() const { return size_; }
+
+ private:
+  std::byte* address_ = nullptr;
+  size_t size_ = 0;
+};
+
+// Memory that can be passed to another process, and that vanishes with its last user. All three throw Error.
+Descriptor make_memory_file(size_t size);
+
+// After this, only mappings that already exist can write, and nobody can resize the file under a reader.
+void seal_memory_file(const Descriptor& file);
+
+// For a file from a peer: one that is smaller, or could shrink, would raise SIGBUS.
+void require_sealed(const Descriptor& file, size_t size);
+
+// A ring mapped twice back to back, so that any record or packet in it is contiguous, and a page for its header.
+class RingMemory {
+ public:
+  // Each throws Error. `capacity` is a power of two.
+  static RingMemory create(uint64_t capacity, const Placement& placement, bool shareable);
+  static RingMemory map_read_only(const Descriptor& file, uint64_t capacity, const Placement& placement);
+
+  std::byte* at(Position position) const { return ring_ + (position & mask_); }
+  std::byte* header() const { return ring_ + 2 * capacity(); }
+  uint64_t capacity() const { return mask_ + 1; }
+  int file() const { return file_.get(); }  // Only if shareable.
+
+ private:
+  RingMemory(const Descriptor& file, uint64_t capacity, const Placement& placement, bool writable);
+
+  std::byte* ring_ = nullptr;
+  uint64_t mask_ = 0;
+  Mapping mapping_;
+  Descriptor file_;
+};
+
+}  // namespace fanfare

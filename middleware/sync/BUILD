@@ -1,0 +1,12 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = ["//middleware:layers_above"])
+
+fanfare_library(
+    name = "sync",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//transport:contract",
+    ],
+)
