@@ -25,12 +25,19 @@ fanfare_test(
     name = "double_test",
     srcs = [
         "contract_test.cc",
+        "data_path_test.cc",
+        "doctor_test.cc",
         "double_fabric.h",
+        "double_testbed.h",
+        "events_test.cc",
+        "setup_test.cc",
     ],
     tags = ["sanitize"],
     deps = [
+        "//middleware/devices",
         "//tests/transport:contract",
         "//tests/verbs/double",
+        "//tools/doctor",
         "//transport/verbs",
     ],
 )

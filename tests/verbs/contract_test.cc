@@ -21,9 +21,15 @@ auto every_kind() {
       on_double("RoceDirect", kDirect, {.link = kRoce}));
 }
 
+auto each_joiner() {
+  return testing::Values(on_double("InfiniBand", kRdmaCm, {}), on_double("InfiniBandDirect", kDirect, {}),
+                         on_double("Roce", kRdmaCm, {.link = kRoce}),
+                         on_double("RoceDirect", kDirect, {.link = kRoce}));
+}
+
 INSTANTIATE_TEST_SUITE_P(Double, TransportContract, every_kind(), fabric_name);
 INSTANTIATE_TEST_SUITE_P(Double, SharedHostContract, every_kind(), fabric_name);
-INSTANTIATE_TEST_SUITE_P(Double, HealingContract, every_kind(), fabric_name);
+INSTANTIATE_TEST_SUITE_P(Double, HealingContract, each_joiner(), fabric_name);
 
 }  // namespace
 }  // namespace fanfare::test

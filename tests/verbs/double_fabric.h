@@ -18,6 +18,7 @@ inline Config with_private_locks(Config config = {}) {
 // Three alike hosts on the double. A misuse of the verbs or a leak fails the test when this ends.
 class DoubleFabric final : public Fabric {
  public:
+  DoubleFabric() = default;  // With no hosts yet.
   DoubleFabric(const fake::HcaOptions& options, JoinMethod join) : join_(join) {
     for (int host = 0; host < kHosts; ++host) hcas_.push_back(subnet_.add_hca(options));
   }
@@ -43,7 +44,7 @@ class DoubleFabric final : public Fabric {
  private:
   fake::Fabric subnet_;
   std::vector<fake::Hca> hcas_;
-  JoinMethod join_;
+  JoinMethod join_ = JoinMethod::kRdmaCm;
 };
 
 }  // namespace fanfare::test

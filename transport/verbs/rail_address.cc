@@ -22,11 +22,23 @@ RailConfig with_interface_of_device(RailConfig rail) {
   throw PortDown(idle + " and has no IPv4 address. Bring its interface up with one, or use `join: direct`");
 }
 
+net::Interface require_interface(const RailConfig& rail) try {
+  return net::require_interface(names_interface(rail) ? rail : with_interface_of_device(rail));
+} catch (const PortDown&) {
+  throw;
+} catch (const Error& error) {
+  for (const SurveyedPort& port : survey_ports()) {
+    if (!port.infiniband || !port.interface.empty()) continue;
+    throw Error(error.what() + (". " + port.device) +
+                " has no IPoIB address: run `modprobe ib_ipoib` and give it one, or use `join: direct`");
+  }
+  throw;
+}
+
 }  // namespace
 
 CmBinding bind_rail(const RailConfig& rail) {
-  const net::Interface interface =
-      net::require_interface(names_interface(rail) ? rail : with_interface_of_device(rail));
+  const net::Interface interface = require_interface(rail);
   if (!interface.up()) throw PortDown(net::why_down(interface));
   try {
     if (!interface.loopback) return CmBinding{interface.address};

@@ -1,0 +1,21 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+fanfare_library(
+    name = "doctor",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//config:settings",
+        "//config:text",
+        "//config:units",
+        "//middleware/devices",
+        "//middleware/topic",
+        "//tools/cli:command",
+        "//transport:open",
+        "//transport/net",
+    ],
+)

@@ -1,0 +1,194 @@
+#include "tools/doctor/peer_check.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <random>
+
+#include "middleware/topic/topic_map.h"
+
+namespace fanfare::doctor {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::array<char, 8> kMagic{'d', 'o', 'c', 't', 'o', 'r', '0', '1'};
+constexpr auto kCallInterval = 20ms;
+constexpr Duration kTimeForANewPeer = 3s;  // One that starts just before the deadline still gets a fair test.
+constexpr Duration kLinger = 200ms;        // Long enough for the others to hear that this one is satisfied.
+constexpr size_t kMaxPeers = 64;
+
+// Of another domain, so that running nodes are spared the probes.
+Group probe_group(Config config) {
+  config.domain += "/doctor";
+  return TopicMap{config}.group(0);
+}
+
+uint64_t random_id() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>{1}(source);
+}
+
+}  // namespace
+
+// Ids are only compared and the rest is single bytes, so byte order plays no part.
+struct PeerCheck::Probe {
+  std::array<char, 8> magic = kMagic;
+  uint64_t sender = 0;
+  uint64_t addressee = 0;  // In an answer the caller. In a call, whose call the sender last heard.
+  uint8_t rail = 0;
+  uint8_t is_answer = 0;
+  uint8_t is_full = 0;
+  uint8_t satisfied = 0;
+  std::array<char, 68> host{};
+};
+
+PeerCheck::PeerCheck(const Config& config, std::vector<RailUnderTest>& rails)
+    : rails_(rails),
+      probe_group_(probe_group(config)),
+      directory_group_(TopicMap{config}.directory_group()),
+      id_(random_id()),
+      last_heard_(rails.size()) {
+  for (const RailUnderTest& rail : rails_) {
+    if (!rail.transport) continue;
+    rail.transport->set_membership(probe_group_, Membership::kReceive);
+    // Nothing is sent to it, but the join shows whether this host fits the groups that the domain already has.
+    rail.transport->set_membership(directory_group_, Membership::kSend);
+  }
+}
+
+size_t PeerCheck::run(size_t peers, Duration patience, const std::function<bool()>& stop) {
+  Instant now = Clock::now();
+  deadline_ = after(now, patience);
+  Instant next_call = now;
+  Instant unfinished = now;
+  do {
+    for (size_t rail = 0; rail < rails_.size(); ++rail) {
+      if (!rails_[rail].transport) continue;
+      serve(rail, now);
+      if (now >= next_call) call(rail);
+    }
+    if (now >= next_call) next_call = now + kCallInterval;
+    const auto is_satisfied = [](const auto& peer) { return peer.second.satisfied; };
+    if (peers_.size() < peers || !satisfied() || !std::all_of(peers_.begin(), peers_.end(), is_satisfied)) {
+      unfinished = now;
+    }
+    wait_for_traffic();
+    now = Clock::now();
+  } while (now < std::min(deadline_, unfinished + kLinger) && !stop());
+
+  for (size_t rail = 0; rail < rails_.size(); ++rail) {
+    if (rails_[rail].transport) judge(rail);
+  }
+  return peers_.size();
+}
+
+void PeerCheck::serve(size_t rail, Instant now) {
+  Transport& transport = *rails_[rail].transport;
+  Findings& findings = rails_[rail].findings;
+  std::vector<LinkEvent> events;
+  transport.maintain(now, events);
+  for (const LinkEvent& event : events) {
+    if (event.kind == LinkEvent::Kind::kUp || event.kind == LinkEvent::Kind::kNote) continue;
+    const Finding problem{Verdict::kProblem, event.text};
+    if (std::find(findings.begin(), findings.end(), problem) == findings.end()) findings.push_back(problem);
+  }
+  for (const Incoming& datagram : transport.receive()) hear(rail, datagram, now);
+}
+
+void PeerCheck::call(size_t rail) {
+  if (!rails_[rail].transport->can_send(probe_group_.index)) return;
+  send(rail, {.addressee = last_heard_[rail]}, nullptr);
+  send(rail, {.addressee = last_heard_[rail], .is_full = 1}, nullptr);
+}
+
+void PeerCheck::send(size_t rail, Probe probe, const PeerAddress* to) {
+  probe.sender = id_;
+  probe.rail = static_cast<uint8_t>(rail);
+  probe.satisfied = !peers_.empty() && satisfied() ? 1 : 0;
+  gethostname(probe.host.data(), probe.host.size() - 1);
+  const std::vector<std::byte> filler(probe.is_full != 0 ? rails_[rail].packet_size - sizeof probe : 0);
+  const Outgoing datagram{to, probe_group_.index, std::as_bytes(std::span{&probe, 1}), filler};
+  rails_[rail].transport->send({&datagram, 1});
+}
+
+void PeerCheck::hear(size_t rail, const Incoming& datagram, Instant now) {
+  Probe probe;
+  if (datagram.bytes.size() < sizeof probe) return;
+  std::memcpy(&probe, datagram.bytes.data(), sizeof probe);
+  if (probe.magic != kMagic || probe.sender == id_ || probe.rail != rail) return;
+  if (!peers_.contains(probe.sender)) {
+    if (peers_.size() == kMaxPeers) return;
+    peers_[probe.sender] = {{probe.host.data(), strnlen(probe.host.data(), probe.host.size())},
+                            std::vector<Contact>(rails_.size())};
+    deadline_ = std::max(deadline_, now + kTimeForANewPeer);
+  }
+  Peer& peer = peers_.at(probe.sender);
+  Contact& contact = peer.rails[rail];
+  peer.satisfied = probe.satisfied != 0;
+  contact.heard_us = contact.heard_us || probe.addressee == id_;
+  if (probe.is_answer == 0) {
+    contact.heard = true;
+    last_heard_[rail] = probe.sender;
+    send(rail, {.addressee = probe.sender, .is_answer = 1, .is_full = probe.is_full}, &datagram.from);
+  } else if (probe.addressee == id_) {
+    (probe.is_full != 0 ? contact.answered_full : contact.answered_small) = true;
+  }
+}
+
+void PeerCheck::wait_for_traffic() {
+  std::vector<pollfd> watched;
+  for (const RailUnderTest& rail : rails_) {
+    if (!rail.transport) continue;
+    if (!rail.transport->arm()) return;
+    watched.push_back({rail.transport->receive_descriptor(), POLLIN, 0});
+    watched.push_back({rail.transport->control_descriptor(), POLLIN, 0});
+  }
+  poll(watched.data(), watched.size(), static_cast<int>(kCallInterval.count()));
+}
+
+bool PeerCheck::satisfied() const {
+  for (const auto& [id, peer] : peers_) {
+    for (size_t rail = 0; rail < rails_.size(); ++rail) {
+      if (rails_[rail].transport && judge(rail, peer).verdict != Verdict::kOk) return false;
+    }
+  }
+  return true;
+}
+
+void PeerCheck::judge(size_t rail) {
+  Transport& transport = *rails_[rail].transport;
+  Findings& findings = rails_[rail].findings;
+  if (transport.can_send(probe_group_.index) && transport.joined(directory_group_)) {
+    findings.push_back({Verdict::kOk, "it joins multicast groups"});
+  } else if (count(findings, Verdict::kProblem) == 0) {
+    findings.push_back({Verdict::kProblem, "its joins were not answered in time. Check the subnet manager"});
+  }
+  for (const auto& [id, peer] : peers_) findings.push_back(judge(rail, peer));
+}
+
+Finding PeerCheck::judge(size_t rail, const Peer& peer) const {
+  const Contact& contact = peer.rails[rail];
+  const std::string size = std::to_string(rails_[rail].packet_size);
+  const auto problem = [&](const std::string& text) { return Finding{Verdict::kProblem, peer.host + text}; };
+  if (contact.answered_full && contact.heard) {
+    return {Verdict::kOk, peer.host + ": multicast out and unicast back, with packets of " + size};
+  }
+  if (contact.answered_small && !contact.answered_full) {
+    return problem(" answers small packets but not those of " + size +
+                   ". Lower `packet_size` on every host, or raise the MTU of the group and of each link on the way");
+  }
+  if (contact.answered_full) {
+    return problem(" answers, but its own multicast does not arrive. Check IGMP snooping and this host's firewall");
+  }
+  if (contact.heard_us) {
+    return problem(" gets this host's multicast, but its unicast does not come back. Check routes and firewalls");
+  }
+  if (contact.heard) {
+    return problem(" is heard, but does not get this host's multicast. Check IGMP snooping and its firewall");
+  }
+  return problem(" is heard on another rail but not on this one. Check that both hosts have it on the same network");
+}
+
+}  // namespace fanfare::doctor

@@ -1,0 +1,65 @@
+// Tests each rail against other doctors that run at the same time. Each calls by multicast, with small and with
+// full-sized packets, and answers the others' calls by unicast.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include <array>
+#include <map>
+#include <memory>
+
+#include "tools/doctor/findings.h"
+#include "transport/transport.h"
+
+namespace fanfare::doctor {
+
+struct RailUnderTest {
+  std::unique_ptr<Transport> transport;  // Null if it could not be opened.
+  uint32_t packet_size = 0;
+  Findings findings;
+};
+
+class PeerCheck {
+ public:
+  // Keeps the reference.
+  PeerCheck(const Config& config, std::vector<RailUnderTest>& rails);
+
+  // Returns once `peers` others have answered and been answered, or after `patience`, or once `stop` says so. It adds
+  // to the rails' findings, and returns how many others it heard.
+  size_t run(size_t peers, Duration patience, const std::function<bool()>& stop);
+
+ private:
+  struct Probe;
+
+  struct Contact {
+    bool heard = false;
+    bool heard_us = false;
+    bool answered_small = false;
+    bool answered_full = false;
+  };
+
+  struct Peer {
+    std::string host;
+    std::vector<Contact> rails;
+    bool satisfied = false;
+  };
+
+  void serve(size_t rail, Instant now);
+  void call(size_t rail);
+  void hear(size_t rail, const Incoming& datagram, Instant now);
+  void send(size_t rail, Probe probe, const PeerAddress* to);
+  void wait_for_traffic();
+  bool satisfied() const;
+  void judge(size_t rail);
+  Finding judge(size_t rail, const Peer& peer) const;
+
+  std::vector<RailUnderTest>& rails_;
+  Group probe_group_;
+  Group directory_group_;
+  uint64_t id_;
+  std::vector<uint64_t> last_heard_;  // On each rail.
+  std::map<uint64_t, Peer> peers_;
+  Instant deadline_;
+};
+
+}  // namespace fanfare::doctor
