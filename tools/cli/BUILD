@@ -34,3 +34,40 @@ fanfare_library(
     hdrs = ["framing.h"],
     deps = ["//config:public_headers"],
 )
+
+fanfare_library(
+    name = "basic_commands",
+    srcs = [
+        "check.cc",
+        "endpoint.cc",
+        "endpoint.h",
+        "input.cc",
+        "input.h",
+        "pub.cc",
+        "sub.cc",
+    ],
+    hdrs = [
+        "check.h",
+        "pub.h",
+        "sub.h",
+    ],
+    deps = [
+        ":command",
+        ":framing",
+        "//config",
+        "//middleware:fanfare",
+        "//middleware/topic",
+        "//middleware/wire",
+        "//transport:contract",
+    ],
+)
+
+fanfare_library(
+    name = "main",
+    srcs = ["main.cc"],
+    deps = [
+        ":basic_commands",
+        ":command",
+        "//tools/demo",
+    ],
+)

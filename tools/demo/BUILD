@@ -11,3 +11,19 @@ fanfare_library(
     hdrs = ["lossy_transport.h"],
     deps = ["//transport:contract"],
 )
+
+fanfare_library(
+    name = "demo",
+    srcs = [
+        "demo.cc",
+        "roles.cc",
+        "roles.h",
+    ],
+    hdrs = ["demo.h"],
+    deps = [
+        ":lossy_transport",
+        "//middleware:fanfare",
+        "//tools/cli:command",
+        "//transport:open",
+    ],
+)

@@ -1,0 +1,132 @@
+#include "tools/cli/check.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <map>
+#include <set>
+
+#include "config/config_hash.h"
+#include "config/effective.h"
+#include "config/pattern.h"
+#include "config/units.h"
+#include "middleware/wire/record.h"
+#include "tools/cli/endpoint.h"
+#include "tools/cli/table.h"
+
+namespace fanfare::cli {
+namespace {
+
+// The report is all comments, so that the whole output is a configuration too.
+constexpr std::string_view kMargin = "#   ";
+
+struct Mapping {
+  std::string topic;  // Or the pattern, for each of its shared channels.
+  Channel channel;
+};
+
+// The channels that the file alone determines, then those of the topics asked about.
+std::vector<Mapping> map_topics(const ConfigFile& file, const TopicMap& topics, const std::vector<std::string>& asked) {
+  std::vector<Mapping> mappings;
+  for (const Channel& channel : topics.channels_of("**")) mappings.push_back({channel.settings->pattern, channel});
+  for (const std::string& topic : asked) {
+    check_topic(topic);
+    check_declared(file, topics, topic);
+    mappings.push_back({topic, topics.channel_of(topic)});
+  }
+  return mappings;
+}
+
+std::string format_gid(const Gid& gid) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(AF_INET6, gid.data(), text.data(), text.size());
+}
+
+std::string describe_channels(const Config& config, const TopicMap& topics, const std::vector<Mapping>& mappings) {
+  const auto keyed = std::find_if(config.rails.begin(), config.rails.end(), [](const auto& rail) { return rail.pkey; });
+  const uint16_t pkey = (keyed == config.rails.end() ? std::nullopt : keyed->pkey).value_or(0xffff) | 0x8000;
+
+  Table table{{"TOPIC", "CHANNEL", "GROUP", "ADDRESS", "INFINIBAND MGID"}};
+  const auto add = [&](const std::string& topic, const std::string& channel, const Group& group) {
+    table.push_back({topic, channel, group.index == 0 ? "-" : std::to_string(group.index - 1), format_ipv4(group.ipv4),
+                     format_gid(infiniband_mgid(group, pkey))});
+  };
+  add("(directory)", "-", topics.directory_group());
+  for (const Mapping& mapping : mappings) add(mapping.topic, mapping.channel.name, mapping.channel.group);
+
+  std::string text = "\n# Channels. On RoCE the MGID is ::ffff:ADDRESS. On InfiniBand it holds the P_Key, here " +
+                     format_hex(pkey, 4) + ".\n" + format_table(table, kMargin);
+  for (const TopicConfig& entry : effective_topics(config)) {
+    if (!has_wildcard(entry.pattern) || entry.channels) continue;
+    text += "# Each topic under " + entry.pattern + " is its own channel. Name one after the file to see its group.\n";
+  }
+  return text;
+}
+
+std::string describe_shared_groups(const std::vector<Mapping>& mappings) {
+  std::map<uint32_t, std::set<std::string>> channels_by_group;
+  for (const Mapping& mapping : mappings) channels_by_group[mapping.channel.group.index].insert(mapping.channel.name);
+
+  Table table;
+  for (const auto& [index, names] : channels_by_group) {
+    if (names.size() < 2) continue;
+    std::string list;
+    for (const std::string& name : names) list.append(list.empty() ? "" : ", ").append(name);
+    table.push_back({"group " + std::to_string(index - 1) + ':', list});
+  }
+  if (table.empty()) return "\n# No two of these channels share a group.\n";
+  return "\n# Channels that share a group, which costs bandwidth. Raise groups, or pin a topic with group.\n" +
+         format_table(table, kMargin);
+}
+
+// A publisher holds one log for each stream, and a subscriber one window of the same size on each rail.
+std::string describe_memory(const Config& config) {
+  const uint64_t rails = effective_rails(config).size();
+  Table table{{"ENTRY", "FOR", "LARGEST MESSAGE", "PUBLISHER", "SUBSCRIBER"}};
+  std::string warnings;
+  uint64_t total = 0;
+  for (const TopicConfig& entry : effective_topics(config)) {
+    const uint64_t streams = has_wildcard(entry.pattern) ? entry.channels.value_or(1) : 1;
+    const uint64_t logs = streams * effective_buffer(entry);
+    const std::string scope = streams > 1 ? std::to_string(streams) + " channels" : "1 channel";
+    table.push_back({entry.pattern, has_wildcard(entry.pattern) && !entry.channels ? "each topic" : scope,
+                     format_size(wire::max_payload(effective_buffer(entry))), format_size(logs),
+                     format_size(logs * rails)});
+    total += logs;
+    if (logs * rails > config.memory_limit) {
+      warnings += "# Warning: following " + entry.pattern + " takes more than memory_limit, " +
+                  format_size(config.memory_limit) + "; raise that, or lower buffer or channels.\n";
+    }
+  }
+  table.push_back({"(total)", "", "", format_size(total), format_size(total * rails)});
+  return "\n# Memory for buffers. A subscriber needs its figure for each publisher that it follows over the rails.\n" +
+         format_table(table, kMargin, 2) + warnings;
+}
+
+}  // namespace
+
+int run_check(const std::vector<std::string>& args) {
+  std::string path;
+  std::vector<std::string> asked;
+  CommandLine line{"check",
+                   "Validates a configuration without touching hardware or the network. It prints the effective\n"
+                   "settings, the channel and group of each declared topic and each TOPIC, and the memory needed.",
+                   "fanfare check topics.yaml md.eq.AAPL"};
+  line.operand("FILE", path);
+  line.operands("TOPIC", asked);
+  if (!line.parse(args)) return kDone;
+
+  const ConfigFile file = ConfigFile::load(path);
+  const Config& config = file.config;
+  const TopicMap topics{config};
+  const std::vector<Mapping> mappings = map_topics(file, topics, asked);
+  std::cout << "# Valid. These are the effective settings, whose hash is "
+            << format_hex(config_hash(config), 16).substr(2) << ".\n"
+            << effective_yaml(config) << describe_channels(config, topics, mappings) << describe_shared_groups(mappings)
+            << describe_memory(config);
+  return kDone;
+}
+
+}  // namespace fanfare::cli

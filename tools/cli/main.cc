@@ -1,0 +1,101 @@
+// The `fanfare` command: finds the subcommand, and turns what it throws into a message and an exit status.
+#include <fanfare/version.h>
+
+#include <array>
+#include <cerrno>
+#include <iostream>
+#include <sstream>
+#include <system_error>
+
+#include "config/text.h"
+#include "tools/cli/check.h"
+#include "tools/cli/command_line.h"
+#include "tools/cli/console.h"
+#include "tools/cli/pub.h"
+#include "tools/cli/stop.h"
+#include "tools/cli/sub.h"
+#include "tools/cli/table.h"
+#include "tools/demo/demo.h"
+
+namespace fanfare::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  int (*run)(const std::vector<std::string>& args);
+};
+
+constexpr std::array kCommands{
+    Command{"demo", "Watch lost packets being repaired, with no hardware or configuration", run_demo},
+    Command{"pub", "Publish files or standard input to a topic", run_pub},
+    Command{"sub", "Write a topic's messages to standard output", run_sub},
+    Command{"check", "Validate a configuration and show its channels, groups and memory", run_check},
+};
+
+std::string help() {
+  Table commands;
+  for (const Command& command : kCommands)
+    commands.push_back({std::string{command.name}, std::string{command.summary}});
+  return "Usage: fanfare COMMAND [ARGUMENT...]\n\nReliable multicast pub/sub over RDMA, UDP and shared memory.\n\n" +
+         format_table(commands, "  ") +
+         "\nEach command has --help, and fanfare --version prints the version.\n\n"
+         "Example:\n  fanfare sub greetings --count 1 &\n  echo hello | fanfare pub greetings --wait-for 1\n";
+}
+
+const Command& find_command(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  const std::string_view likely = nearest(name, names);
+  throw UsageError("unknown command " + in_quotes(name) + "; " +
+                   (likely.empty() ? "write " + one_of(names) : "did you mean " + std::string{likely} + '?'));
+}
+
+int dispatch(const std::vector<std::string>& args) {
+  if (args.empty()) {
+    std::cerr << help();
+    return kBadUsage;
+  }
+  const std::string& first = args.front();
+  if (first == "--version") {
+    std::cout << "fanfare " FANFARE_VERSION "\n";
+  } else if (first != "--help" && first != "-h" && first != "help") {
+    return find_command(first).run({args.begin() + 1, args.end()});
+  } else if (args.size() > 1) {
+    return find_command(args[1]).run({"--help"});
+  } else {
+    std::cout << help();
+  }
+  return kDone;
+}
+
+int fail(const std::exception& error, ExitStatus status) {
+  std::istringstream lines{std::string{"fanfare: "} + error.what()};
+  for (std::string line; std::getline(lines, line);) say(line);
+  return status;
+}
+
+int run(const std::vector<std::string>& args) {
+  try {
+    catch_signals();
+    const int status = dispatch(args);
+    if (!std::cout.flush() && errno != EPIPE) {
+      throw Error("cannot write to standard output: " + std::generic_category().message(errno));
+    }
+    return status;
+  } catch (const UsageError& error) {
+    return fail(error, kBadUsage);
+  } catch (const ConfigError& error) {
+    return fail(error, kBadUsage);
+  } catch (const std::exception& error) {
+    return fail(error, kFailed);
+  }
+}
+
+}  // namespace
+}  // namespace fanfare::cli
+
+int main(int argc, char** argv) { return fanfare::cli::run({argv + 1, argv + argc}); }

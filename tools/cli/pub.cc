@@ -1,0 +1,253 @@
+#include "tools/cli/pub.h"
+
+#include <fanfare/fanfare.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <thread>
+
+#include "config/effective.h"
+#include "config/limits.h"
+#include "config/pattern.h"
+#include "config/units.h"
+#include "middleware/wire/record.h"
+#include "tools/cli/console.h"
+#include "tools/cli/endpoint.h"
+#include "tools/cli/input.h"
+#include "tools/cli/stop.h"
+#include "transport/clock.h"
+
+namespace fanfare::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kDrainTime = 10s;
+constexpr Duration kDrainTimeAfterInterrupt = 1s;
+constexpr Duration kProgressPeriod = 200ms;
+constexpr Duration kLongestCatchUp = 50ms;  // After a stall, --rate makes up no more than this in a burst.
+constexpr uint64_t kLargestMessage = wire::max_payload(limits::kMaxBufferBytes);
+
+struct PubOptions : EndpointOptions {
+  std::string topic;
+  std::vector<std::string> paths;
+  uint64_t repeat = 1;
+  uint64_t rate = 0;
+  uint64_t wait_for = 0;
+};
+
+[[noreturn]] void refuse_size(const std::string& what, uint64_t limit) {
+  const std::string cure = limit < kLargestMessage ? "set the topic's buffer to four times its size" : "split it";
+  throw Error(what + " is too large: the limit is " + std::to_string(limit) + " bytes, a quarter of the buffer; " +
+              cure);
+}
+
+// A pipe has to be read to its end to learn its size.
+uint64_t measure(Input& input) {
+  std::array<char, 64 << 10> chunk{};
+  for (uint64_t size = 0; !input.size() && !should_stop();) {
+    size += input.read(chunk, kStopCheckPeriod).value_or(0);
+    if (size > kLargestMessage) refuse_size(input.name(), kLargestMessage);
+  }
+  return input.size().value_or(0);
+}
+
+// Gives the topic's entry a buffer that holds the largest file, unless it has one, and refuses files that cannot fit.
+void fit_buffer(Config& config, const TopicConfig& entry, std::vector<Input>& inputs) {
+  if (config.topics.empty()) config.topics.push_back(entry);
+  TopicConfig& own = *std::find_if(config.topics.begin(), config.topics.end(),
+                                   [&](const TopicConfig& other) { return other.pattern == entry.pattern; });
+  const uint64_t limit = entry.buffer ? wire::max_payload(effective_buffer(entry)) : kLargestMessage;
+  for (Input& input : inputs) {
+    const uint64_t size = measure(input);
+    if (size > limit) refuse_size(input.name() + ", of " + std::to_string(size) + " bytes,", limit);
+    while (wire::max_payload(effective_buffer(own)) < size) own.buffer = 2 * effective_buffer(own);
+  }
+}
+
+class Pub {
+ public:
+  explicit Pub(const PubOptions& options)
+      : options_(options),
+        node_(options.file.config, say_log_line),
+        publisher_(node_.publisher(options.topic)),
+        idle_slice_(options.file.config.threading == Threading::kCaller ? 1ms : kStopCheckPeriod) {}
+
+  // Bad input ends the publishing, but what came before it is still drained.
+  int run(std::vector<Input>& inputs) {
+    say("ready");
+    std::string failure;
+    try {
+      wait_for_subscribers();
+      publish_passes(inputs);
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    const bool cut_short = timed_out();
+    const DrainResult result = drain();
+    summarise(result);
+
+    if (!failure.empty()) throw Error(failure);
+    if (cut_short || (timed_out() && !result.ok())) throw Error("timed out after " + format_duration(options_.timeout));
+    return result.ok() ? kDone : kLoss;
+  }
+
+ private:
+  void wait_for_subscribers() {
+    while (!should_stop() && !publisher_.wait_for_subscribers(options_.wait_for, kStopCheckPeriod)) {
+      report_events();
+      show_progress("waiting for subscribers: " + std::to_string(publisher_.subscriber_count()) + " of " +
+                    std::to_string(options_.wait_for));
+    }
+    started_ = due_ = Clock::now();
+  }
+
+  void publish_passes(std::vector<Input>& inputs) {
+    for (uint64_t pass = 0; pass < options_.repeat && !should_stop(); ++pass) {
+      for (Input& input : inputs) publish_file(input);
+    }
+  }
+
+  void publish_file(Input& input) {
+    Splitter splitter{options_.format};
+    const uint64_t published_before = published_;
+    const auto next_message = [&] {
+      return "message " + std::to_string(published_ - published_before + 1) + " of " + input.name();
+    };
+    const size_t limit = publisher_.max_message_size();
+
+    for (bool at_end = false; !at_end && !should_stop();) {
+      const bool node_is_busy = attend();
+      const std::optional<size_t> size = input.read(splitter.space(), node_is_busy ? 0ms : idle_slice_);
+      if (!size) continue;
+      splitter.commit(*size);
+      at_end = *size == 0;
+
+      for (auto message = splitter.next(); message;) {
+        const auto following = splitter.next();
+        if (message->size() > limit)
+          refuse_size(next_message() + ", of " + std::to_string(message->size()) + " bytes,", limit);
+        if (!publish(*message, following ? Send::kMore : Send::kNow)) return;
+        message = following;
+      }
+      if (options_.format != Format::kU16 && splitter.leftover() > limit) refuse_size(next_message(), limit);
+      if (at_end && splitter.leftover() > 0) {
+        throw Error(next_message() + " is truncated, after " + std::to_string(splitter.leftover()) +
+                    " bytes; check that the input is whole and in the u16 format");
+      }
+    }
+  }
+
+  // Returns false if it was told to stop first.
+  bool publish(std::string_view message, Send send) {
+    if (options_.rate != 0) wait_for_turn();
+    while (!should_stop()) {
+      const Status status = publisher_.publish(std::as_bytes(std::span{message}), kStopCheckPeriod, send);
+      if (status == Status::kOk) {
+        ++published_;
+        published_bytes_ += message.size();
+        return true;
+      }
+      if (status != Status::kBackPressured) throw Error(std::string{"cannot publish: "}.append(to_string(status)));
+      attend();
+    }
+    return false;
+  }
+
+  void wait_for_turn() {
+    due_ = std::max(due_, Clock::now() - kLongestCatchUp);
+    while (Clock::now() < due_ && !should_stop()) rest_until(due_);
+
+    // What the division leaves over is carried, so that any rate is exact.
+    spare_nanoseconds_ += Duration{1s}.count();
+    due_ += Duration{spare_nanoseconds_ / options_.rate};
+    spare_nanoseconds_ %= options_.rate;
+  }
+
+  DrainResult drain() {
+    Instant deadline = Clock::now() + kDrainTime;
+    while (!publisher_.drain() && !timed_out() && Clock::now() < deadline) {
+      if (interrupted()) deadline = std::min(deadline, Clock::now() + kDrainTimeAfterInterrupt);
+      rest_until(Clock::now() + 1ms);
+    }
+    const DrainResult result = publisher_.close(0s);
+    report_events();
+    return result;
+  }
+
+  void rest_until(Instant until) {
+    if (!attend()) std::this_thread::sleep_until(std::min(until, Clock::now() + idle_slice_));
+  }
+
+  // Drives the node, which also sends whatever Send::kMore held back, and keeps the user informed. Returns whether the
+  // node had work.
+  bool attend() {
+    report_events();
+    if (const Instant now = Clock::now(); now >= next_progress_) {
+      next_progress_ = now + kProgressPeriod;
+      const double seconds = std::chrono::duration<double>{now - started_ + 1ns}.count();
+      show_progress(totals() + ", " + std::to_string(std::llround(static_cast<double>(published_) / seconds)) + "/s");
+    }
+    return node_.poll();
+  }
+
+  void report_events() {
+    publisher_.poll([](const Event& event) { say(to_string(event)); });
+  }
+
+  std::string totals() const {
+    return "published " + std::to_string(published_) + " (" + std::to_string(published_bytes_) + " bytes)";
+  }
+
+  void summarise(const DrainResult& result) const {
+    if (options_.counters) say_counters(node_);
+    say(totals() + "; subscribers: " + std::to_string(result.complete) + " complete, " + std::to_string(result.lost) +
+        " lost, " + std::to_string(result.evicted) + " evicted, " + std::to_string(result.behind) + " behind" +
+        (result.all_sent ? "" : "; some messages were never sent"));
+  }
+
+  const PubOptions& options_;
+  Node node_;
+  Publisher publisher_;
+  std::chrono::milliseconds idle_slice_;  // With `threading: caller` nothing is repaired during one.
+  uint64_t published_ = 0;
+  uint64_t published_bytes_ = 0;
+  Instant started_;
+  Instant next_progress_;
+  Instant due_;
+  uint64_t spare_nanoseconds_ = 0;
+};
+
+}  // namespace
+
+int run_pub(const std::vector<std::string>& args) {
+  PubOptions options;
+  CommandLine line{"pub",
+                   "Publishes the files, or standard input, to TOPIC. Then it waits up to 10 s until every\n"
+                   "subscriber has every message, and exits with 3 if one does not.",
+                   "seq 1000 | fanfare pub demo.numbers --wait-for 1"};
+  line.operand("TOPIC", options.topic);
+  line.operands("FILE", options.paths);
+  options.add_to(line);
+  line.number("repeat", options.repeat, 1, "make N passes over the input");
+  line.number("rate", options.rate, 1, "publish at most N messages a second");
+  line.number("wait-for", options.wait_for, 0, "first wait for N subscribers");
+  if (!line.parse(args)) return kDone;
+  stop_after(options.timeout);
+
+  const TopicMap topics{options.file.config};
+  check_topic(options.topic);
+  check_declared(options.file, topics, options.topic);
+
+  if (options.paths.empty()) options.paths.emplace_back("-");
+  std::vector<Input> inputs;
+  inputs.reserve(options.paths.size());
+  const bool whole = options.format == Format::kWhole;
+  for (const std::string& path : options.paths) inputs.emplace_back(path, whole || options.repeat > 1);
+  if (whole) fit_buffer(options.file.config, *topics.settings_of(options.topic), inputs);
+
+  return Pub{options}.run(inputs);
+}
+
+}  // namespace fanfare::cli

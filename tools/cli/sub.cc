@@ -1,0 +1,173 @@
+#include "tools/cli/sub.h"
+
+#include <fanfare/fanfare.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <limits>
+#include <system_error>
+
+#include "config/units.h"
+#include "tools/cli/console.h"
+#include "tools/cli/endpoint.h"
+#include "tools/cli/stop.h"
+#include "transport/clock.h"
+
+namespace fanfare::cli {
+namespace {
+
+struct SubOptions : EndpointOptions {
+  std::string pattern;
+  uint64_t count = std::numeric_limits<uint64_t>::max();
+  SubscriberOptions subscriber;
+  bool verbose = false;
+};
+
+// Standard output. Stdio would not let a stop end a write to a reader that has stalled.
+class Output {
+ public:
+  void add(Format format, std::string_view message) {
+    append_framed(format, message, pending_);
+    if (pending_.size() >= kFlushBytes) flush();
+  }
+
+  void flush() {
+    std::string_view rest = pending_;
+    while (!rest.empty() && is_open()) {
+      const ssize_t written = ::write(STDOUT_FILENO, rest.data(), rest.size());
+      if (written > 0) {
+        rest.remove_prefix(written);
+      } else if (errno == EPIPE) {
+        closed_ = true;
+      } else if (errno != EINTR && errno != EAGAIN) {
+        failure_ = "cannot write to standard output: " + std::generic_category().message(errno);
+      } else if (const bool stopping = should_stop(); await(POLLOUT, kPatienceMilliseconds) == 0 && stopping) {
+        failure_ = "stopped while standard output was blocked, so the last messages were not written";
+      }
+    }
+    pending_.clear();
+  }
+
+  // A reader that has gone is otherwise only noticed at the next message, which may never come.
+  void check_reader() { closed_ = closed_ || (await(0, 0) & (POLLERR | POLLHUP)) != 0; }
+
+  bool is_open() const { return !closed_ && failure_.empty(); }
+  bool closed_by_reader() const { return closed_; }
+  const std::string& failure() const { return failure_; }
+
+ private:
+  static constexpr size_t kFlushBytes = 64 << 10;
+  static constexpr int kPatienceMilliseconds = 500;
+
+  static int await(short events, int milliseconds) {
+    // The repeating alarm that follows a stop must not cut the reader's last chance short.
+    const Instant deadline = Clock::now() + std::chrono::milliseconds{milliseconds};
+    pollfd watched{STDOUT_FILENO, events, 0};
+    while (::poll(&watched, 1, milliseconds) < 0 && Clock::now() < deadline) {
+    }
+    return watched.revents;
+  }
+
+  std::string pending_;
+  bool closed_ = false;
+  std::string failure_;
+};
+
+class Sub {
+ public:
+  explicit Sub(const SubOptions& options)
+      : options_(options),
+        node_(options.file.config, say_log_line),
+        subscriber_(node_.subscriber(options.pattern, options.subscriber)) {}
+
+  int run() {
+    say("ready");
+    std::string failure;
+    try {
+      receive();
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    output_.flush();
+    if (!output_.closed_by_reader()) summarise();
+
+    if (!failure.empty()) throw Error(failure);
+    if (timed_out() && remaining() > 0) throw Error("timed out after " + format_duration(options_.timeout));
+    if (!output_.failure().empty()) throw Error(output_.failure());
+    return lost_ > 0 ? kLoss : kDone;
+  }
+
+ private:
+  uint64_t remaining() const { return options_.count - std::min(options_.count, delivered_ + lost_); }
+
+  void receive() {
+    const auto on_message = [this](const Message& message) { take(message); };
+    const auto on_event = [this](const Event& event) { take(event); };
+    while (remaining() > 0 && output_.is_open() && !should_stop()) {
+      if (subscriber_.poll(on_message, on_event, std::min(remaining(), Subscriber::kDefaultLimit)) > 0) continue;
+      output_.flush();
+      if (remaining() > 0 && !subscriber_.wait(kStopCheckPeriod)) output_.check_reader();
+    }
+  }
+
+  void take(const Message& message) {
+    if (remaining() == 0) return;  // A loss earlier in this poll completed the count.
+    output_.add(options_.format, message.text());
+    ++delivered_;
+    delivered_bytes_ += message.bytes().size();
+    if (options_.verbose) {
+      say(std::string{message.topic()} + " stream " + format_hex(message.stream(), 16).substr(2) + " sequence " +
+          std::to_string(message.sequence()) + " bytes " + std::to_string(message.bytes().size()));
+    }
+  }
+
+  void take(const Event& event) {
+    if (remaining() == 0) return;
+    if (event.kind == EventKind::kLoss) lost_ += event.count;
+    if (event.kind == EventKind::kStreamVanished) ++vanished_;
+    say(to_string(event));
+  }
+
+  void summarise() const {
+    if (options_.counters) say_counters(node_);
+    say("delivered " + std::to_string(delivered_) + ", lost " + std::to_string(lost_) + " (" +
+        std::to_string(delivered_bytes_) + " bytes" +
+        (vanished_ == 0 ? ")"
+                        : "; streams that vanished with their tails unknown: " + std::to_string(vanished_) + ')'));
+  }
+
+  const SubOptions& options_;
+  Node node_;
+  Subscriber subscriber_;
+  Output output_;
+  uint64_t delivered_ = 0;
+  uint64_t delivered_bytes_ = 0;
+  uint64_t lost_ = 0;
+  uint64_t vanished_ = 0;
+};
+
+}  // namespace
+
+int run_sub(const std::vector<std::string>& args) {
+  SubOptions options;
+  CommandLine line{"sub",
+                   "Writes the messages of the topics that match PATTERN to standard output. Standard error gets\n"
+                   "`ready`, events and a summary. It exits with 3 if a message was lost.",
+                   "fanfare sub 'demo.*' --count 1000"};
+  line.operand("PATTERN", options.pattern);
+  options.add_to(line);
+  line.number("count", options.count, 0, "end after N messages, delivered or reported lost");
+  line.choice("from", options.subscriber.from, {"live", "oldest", "last"},
+              "where to join a stream that has already begun (default: live)");
+  line.flag("observe", options.subscriber.observe, "never ask for repairs, hold a publisher back or count as present");
+  line.flag("verbose", options.verbose, "print each message's topic, stream and sequence on standard error");
+  if (!line.parse(args)) return kDone;
+  stop_after(options.timeout);
+
+  check_declared(options.file, TopicMap{options.file.config}, options.pattern);
+  return Sub{options}.run();
+}
+
+}  // namespace fanfare::cli
