@@ -24,6 +24,7 @@ fanfare_library(
         "table.h",
         "view.h",
     ],
+    one_unit = True,
     deps = [
         "//config:text",
         "//middleware/counters",
@@ -40,4 +41,21 @@ fanfare_library(
         "-U_FORTIFY_SOURCE",
     ],  # It runs once a second, and optimising nlohmann/json is slow.
     deps = [":view"],
+)
+
+fanfare_library(
+    name = "top",
+    srcs = [
+        "terminal.cc",
+        "terminal.h",
+        "top.cc",
+    ],
+    hdrs = ["top.h"],
+    deps = [
+        ":json",
+        ":view",
+        "//middleware:fanfare",
+        "//middleware/node",
+        "//tools/cli:command",
+    ],
 )
