@@ -6,6 +6,7 @@ fanfare_library(
     name = "directory",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    one_unit = True,
     deps = [
         "//config:pattern",
         "//config:text",

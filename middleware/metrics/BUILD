@@ -30,3 +30,18 @@ fanfare_library(
         "//transport:contract",
     ],
 )
+
+# <fanfare/prometheus.h>, for an application with a Prometheus endpoint of its own.
+fanfare_library(
+    name = "prometheus",
+    srcs = ["prometheus.cc"],
+    hdrs = ["prometheus.h"],
+    include_prefix = "fanfare",
+    strip_include_prefix = "/middleware/metrics",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":families",
+        "//middleware/api:headers",
+        "//middleware/node",
+    ],
+)
