@@ -10,10 +10,10 @@ namespace {
 // Calls take R1 to R5, spoil them, and answer in R0.
 enum Register : uint8_t { kR0, kR1, kR2, kR3, kQueue = 6, kPacket, kLength, kStack = 10 };
 
-// Every jump leads to the one exit that passes the packet on.
+// An operand is the immediate value unless BPF_X is given. Every jump leads to the one exit that passes the packet on.
 class Assembler {
  public:
-  void set(Register to, int value) { emit(BPF_ALU64 | BPF_MOV | BPF_K, to, kR0, 0, value); }
+  void set(Register to, int value) { emit(BPF_ALU64 | BPF_MOV, to, kR0, 0, value); }
   void copy(Register to, Register from) { emit(BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0); }
   void to_host_order(Register value) { emit(BPF_ALU | BPF_END | BPF_TO_BE, value, kR0, 0, 16); }
   void load(int size, Register to, Register base, int offset) { emit(BPF_LDX | BPF_MEM | size, to, base, offset, 0); }
@@ -23,15 +23,15 @@ class Assembler {
 
   void point(Register to, Register base, int offset) {
     copy(to, base);
-    emit(BPF_ALU64 | BPF_ADD | BPF_K, to, kR0, 0, offset);
+    emit(BPF_ALU64 | BPF_ADD, to, kR0, 0, offset);
   }
 
   void set_map(Register to, int map) {
-    emit(BPF_LD | BPF_DW | BPF_IMM, to, Register{BPF_PSEUDO_MAP_FD}, 0, map);
+    emit(BPF_LD | BPF_DW, to, Register{BPF_PSEUDO_MAP_FD}, 0, map);
     emit(0, kR0, kR0, 0, 0);
   }
 
-  void pass_if(Register left, int test, int right) { jump(BPF_JMP | test | BPF_K, left, kR0, right); }
+  void pass_if(Register left, int test, int right) { jump(BPF_JMP | test, left, kR0, right); }
   void pass_if_greater(Register left, Register right) { jump(BPF_JMP | BPF_JGT | BPF_X, left, right, 0); }
 
   // Leaves R0 pointing at the value.
