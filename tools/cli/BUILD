@@ -40,17 +40,18 @@ fanfare_library(
     srcs = [
         "check.cc",
         "endpoint.cc",
-        "endpoint.h",
         "input.cc",
-        "input.h",
         "pub.cc",
         "sub.cc",
     ],
     hdrs = [
         "check.h",
+        "endpoint.h",
+        "input.h",
         "pub.h",
         "sub.h",
     ],
+    one_unit = True,
     deps = [
         ":command",
         ":framing",
@@ -69,5 +70,6 @@ fanfare_library(
         ":basic_commands",
         ":command",
         "//tools/demo",
+        "//tools/doctor",
     ],
 )

@@ -83,7 +83,8 @@ bool CommandLine::parse(const std::vector<std::string>& args) const {
     given = po::command_line_parser{args}.options(described).style(style).run().options;
   } catch (const po::unknown_option& error) {
     const std::string typed = error.get_option_name();
-    const std::string_view likely = nearest(typed.substr(0, typed.find('=')), names);
+    const std::string name = typed.substr(0, typed.find('='));
+    const std::string_view likely = nearest(name.substr(name.starts_with("--") ? 2 : 1), names);
     refuse_usage("unknown option " + in_quotes(typed) +
                  (likely.empty() ? "" : "; did you mean --" + std::string{likely} + '?'));
   } catch (const po::error& error) {

@@ -32,7 +32,7 @@ void show_progress(std::string_view line) {
 }
 
 void say_log_line(LogLevel level, std::string_view line) {
-  say(std::string{level == LogLevel::kWarning ? "warning: " : "note: "}.append(line));
+  say(std::string{level == LogLevel::kWarning ? "warning: " : ""}.append(line));
 }
 
 }  // namespace fanfare::cli

@@ -3,9 +3,21 @@
 #include <map>
 
 #include "config/pattern.h"
+#include "config/units.h"
 #include "tools/cli/console.h"
 
 namespace fanfare::cli {
+namespace {
+
+void say_counters(const std::vector<CounterValue>& counters) {
+  std::map<std::string, uint64_t> totals;
+  for (const CounterValue& counter : counters) totals[counter.name] += counter.value;
+  for (const auto& [name, total] : totals) {
+    if (total != 0) say(name + ' ' + std::to_string(total));
+  }
+}
+
+}  // namespace
 
 void EndpointOptions::add_to(CommandLine& line) {
   line.config(file);
@@ -24,12 +36,13 @@ void check_declared(const ConfigFile& file, const TopicMap& topics, std::string_
   }
 }
 
-void say_counters(const Node& node) {
-  std::map<std::string, uint64_t> totals;
-  for (const CounterValue& counter : node.counters()) totals[counter.name] += counter.value;
-  for (const auto& [name, total] : totals) {
-    if (total != 0) say(name + ' ' + std::to_string(total));
-  }
+int conclude(const EndpointOptions& options, const Ending& ending) {
+  if (options.counters) say_counters(ending.counters);
+  if (!ending.summary.empty()) say(ending.summary);
+  if (!ending.failure.empty()) say("fanfare: " + ending.failure);
+  if (ending.timed_out) say("fanfare: timed out after " + format_duration(options.timeout));
+  if (ending.timed_out || !ending.failure.empty()) return kFailed;
+  return ending.loss ? kLoss : kDone;
 }
 
 }  // namespace fanfare::cli

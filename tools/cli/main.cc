@@ -16,6 +16,7 @@
 #include "tools/cli/sub.h"
 #include "tools/cli/table.h"
 #include "tools/demo/demo.h"
+#include "tools/doctor/commands.h"
 
 namespace fanfare::cli {
 namespace {
@@ -31,6 +32,8 @@ constexpr std::array kCommands{
     Command{"pub", "Publish files or standard input to a topic", run_pub},
     Command{"sub", "Write a topic's messages to standard output", run_sub},
     Command{"check", "Validate a configuration and show its channels, groups and memory", run_check},
+    Command{"devices", "List this host's HCA ports", run_devices},
+    Command{"doctor", "Check a configuration against this host and its network", run_doctor},
 };
 
 std::string help() {

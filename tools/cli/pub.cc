@@ -10,7 +10,6 @@
 #include "config/effective.h"
 #include "config/limits.h"
 #include "config/pattern.h"
-#include "config/units.h"
 #include "middleware/wire/record.h"
 #include "tools/cli/console.h"
 #include "tools/cli/endpoint.h"
@@ -75,28 +74,28 @@ class Pub {
         idle_slice_(options.file.config.threading == Threading::kCaller ? 1ms : kStopCheckPeriod) {}
 
   // Bad input ends the publishing, but what came before it is still drained.
-  int run(std::vector<Input>& inputs) {
+  Ending run(std::vector<Input>& inputs) {
     say("ready");
-    std::string failure;
+    Ending ending;
     try {
       wait_for_subscribers();
       publish_passes(inputs);
     } catch (const Error& error) {
-      failure = error.what();
+      ending.failure = error.what();
     }
     const bool cut_short = timed_out();
     const DrainResult result = drain();
-    summarise(result);
-
-    if (!failure.empty()) throw Error(failure);
-    if (cut_short || (timed_out() && !result.ok())) throw Error("timed out after " + format_duration(options_.timeout));
-    return result.ok() ? kDone : kLoss;
+    ending.summary = summary(result);
+    ending.timed_out = cut_short || (timed_out() && !result.ok());
+    ending.loss = !result.ok();
+    ending.counters = node_.counters();
+    return ending;
   }
 
  private:
   void wait_for_subscribers() {
     while (!should_stop() && !publisher_.wait_for_subscribers(options_.wait_for, kStopCheckPeriod)) {
-      report_events();
+      discard_events();
       show_progress("waiting for subscribers: " + std::to_string(publisher_.subscriber_count()) + " of " +
                     std::to_string(options_.wait_for));
     }
@@ -171,9 +170,7 @@ class Pub {
       if (interrupted()) deadline = std::min(deadline, Clock::now() + kDrainTimeAfterInterrupt);
       rest_until(Clock::now() + 1ms);
     }
-    const DrainResult result = publisher_.close(0s);
-    report_events();
-    return result;
+    return publisher_.close(0s);
   }
 
   void rest_until(Instant until) {
@@ -183,7 +180,7 @@ class Pub {
   // Drives the node, which also sends whatever Send::kMore held back, and keeps the user informed. Returns whether the
   // node had work.
   bool attend() {
-    report_events();
+    discard_events();
     if (const Instant now = Clock::now(); now >= next_progress_) {
       next_progress_ = now + kProgressPeriod;
       const double seconds = std::chrono::duration<double>{now - started_ + 1ns}.count();
@@ -192,19 +189,19 @@ class Pub {
     return node_.poll();
   }
 
-  void report_events() {
-    publisher_.poll([](const Event& event) { say(to_string(event)); });
+  // The node's log has said them all. They are read only so that none counts as dropped.
+  void discard_events() {
+    publisher_.poll([](const Event&) {});
   }
 
   std::string totals() const {
     return "published " + std::to_string(published_) + " (" + std::to_string(published_bytes_) + " bytes)";
   }
 
-  void summarise(const DrainResult& result) const {
-    if (options_.counters) say_counters(node_);
-    say(totals() + "; subscribers: " + std::to_string(result.complete) + " complete, " + std::to_string(result.lost) +
-        " lost, " + std::to_string(result.evicted) + " evicted, " + std::to_string(result.behind) + " behind" +
-        (result.all_sent ? "" : "; some messages were never sent"));
+  std::string summary(const DrainResult& result) const {
+    return totals() + "; subscribers: " + std::to_string(result.complete) + " complete, " +
+           std::to_string(result.lost) + " lost, " + std::to_string(result.evicted) + " evicted, " +
+           std::to_string(result.behind) + " behind" + (result.all_sent ? "" : "; some messages were never sent");
   }
 
   const PubOptions& options_;
@@ -247,7 +244,8 @@ int run_pub(const std::vector<std::string>& args) {
   for (const std::string& path : options.paths) inputs.emplace_back(path, whole || options.repeat > 1);
   if (whole) fit_buffer(options.file.config, *topics.settings_of(options.topic), inputs);
 
-  return Pub{options}.run(inputs);
+  const Ending ending = Pub{options}.run(inputs);
+  return conclude(options, ending);
 }
 
 }  // namespace fanfare::cli

@@ -25,6 +25,12 @@ struct SubOptions : EndpointOptions {
   bool verbose = false;
 };
 
+// The node's log says the other events.
+bool is_in_stream_order(EventKind kind) {
+  return kind == EventKind::kStreamStarted || kind == EventKind::kLoss || kind == EventKind::kStreamEnded ||
+         kind == EventKind::kStreamVanished;
+}
+
 // Standard output. Stdio would not let a stop end a write to a reader that has stalled.
 class Output {
  public:
@@ -82,21 +88,21 @@ class Sub {
         node_(options.file.config, say_log_line),
         subscriber_(node_.subscriber(options.pattern, options.subscriber)) {}
 
-  int run() {
+  Ending run() {
     say("ready");
-    std::string failure;
+    Ending ending;
     try {
       receive();
     } catch (const Error& error) {
-      failure = error.what();
+      ending.failure = error.what();
     }
     output_.flush();
-    if (!output_.closed_by_reader()) summarise();
-
-    if (!failure.empty()) throw Error(failure);
-    if (timed_out() && remaining() > 0) throw Error("timed out after " + format_duration(options_.timeout));
-    if (!output_.failure().empty()) throw Error(output_.failure());
-    return lost_ > 0 ? kLoss : kDone;
+    if (ending.failure.empty()) ending.failure = output_.failure();
+    if (!output_.closed_by_reader()) ending.summary = summary();
+    ending.timed_out = timed_out() && (remaining() > 0 || !output_.failure().empty());
+    ending.loss = lost_ > 0;
+    ending.counters = node_.counters();
+    return ending;
   }
 
  private:
@@ -127,15 +133,13 @@ class Sub {
     if (remaining() == 0) return;
     if (event.kind == EventKind::kLoss) lost_ += event.count;
     if (event.kind == EventKind::kStreamVanished) ++vanished_;
-    say(to_string(event));
+    if (is_in_stream_order(event.kind)) say(to_string(event));
   }
 
-  void summarise() const {
-    if (options_.counters) say_counters(node_);
-    say("delivered " + std::to_string(delivered_) + ", lost " + std::to_string(lost_) + " (" +
-        std::to_string(delivered_bytes_) + " bytes" +
-        (vanished_ == 0 ? ")"
-                        : "; streams that vanished with their tails unknown: " + std::to_string(vanished_) + ')'));
+  std::string summary() const {
+    const std::string tails = "; streams that vanished with their tails unknown: " + std::to_string(vanished_);
+    return "delivered " + std::to_string(delivered_) + ", lost " + std::to_string(lost_) + " (" +
+           std::to_string(delivered_bytes_) + " bytes" + (vanished_ == 0 ? "" : tails) + ')';
   }
 
   const SubOptions& options_;
@@ -167,7 +171,8 @@ int run_sub(const std::vector<std::string>& args) {
   stop_after(options.timeout);
 
   check_declared(options.file, TopicMap{options.file.config}, options.pattern);
-  return Sub{options}.run();
+  const Ending ending = Sub{options}.run();
+  return conclude(options, ending);
 }
 
 }  // namespace fanfare::cli

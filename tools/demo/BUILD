@@ -17,9 +17,12 @@ fanfare_library(
     srcs = [
         "demo.cc",
         "roles.cc",
+    ],
+    hdrs = [
+        "demo.h",
         "roles.h",
     ],
-    hdrs = ["demo.h"],
+    one_unit = True,
     deps = [
         ":lossy_transport",
         "//middleware:fanfare",

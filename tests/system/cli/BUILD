@@ -1,0 +1,17 @@
+load("//tests/harness:rules.bzl", "lab_test")
+
+lab_test(
+    name = "commands_test",
+    data = ["//tools:fanfare"],
+)
+
+lab_test(
+    name = "check_test",
+    data = [
+        "//config:examples",
+        "//config:schema",
+        "//docs:pages",
+        "//tests/fuzz/config:corpus/every_key.yaml",
+        "//tools:fanfare",
+    ],
+)
