@@ -48,7 +48,8 @@ void Roster::on_status(const Remote& from, const wire::Status& status, bool leav
 
   Follower* follower = followers_.find(status.subscriber);
   const bool returned = follower != nullptr && follower->note.standing == Standing::kLeft;
-  if (returned && (leaving || wire::distance(follower->left_at, status.timestamp) <= 0)) return;
+  const bool stale = returned && !follower->note.local && wire::distance(follower->left_at, status.timestamp) <= 0;
+  if (stale || (returned && leaving)) return;
   if (follower == nullptr || returned) {
     follower =
         enrol({.stream = outflow_.stream, .subscriber = status.subscriber, .node = from.node, .pid = from.pid}, now);
@@ -90,9 +91,10 @@ void Roster::remove_local(uint64_t subscriber, Instant now) {
   Follower* follower = followers_.find(subscriber);
   if (follower == nullptr || follower->local == nullptr) return;
   follower->note.lost |= follower->local->lost.get() != 0;
+  follower->received = follower->local->consumed.get();
   follower->local = nullptr;
   change(follower->note.standing, Standing::kLeft, follower->changed);
-  follower->heard_at = kLongAgo;  // No stale status can follow, so there is nothing to remember it for.
+  follower->heard_at = now;
   due_ = now;
 }
 

@@ -1,0 +1,24 @@
+load("//tools/bazel:rules.bzl", "fanfare_library", "fanfare_test")
+
+fanfare_library(
+    name = "support",
+    testonly = True,
+    hdrs = ["support.h"],
+    deps = [
+        "//middleware:fanfare",
+        "//tools/demo:lossy_transport",
+    ],
+)
+
+fanfare_test(
+    name = "api_test",
+    srcs = ["api_test.cc"],
+    tags = ["sanitize"],
+    deps = [":support"],
+)
+
+fanfare_test(
+    name = "allocation_test",
+    srcs = ["allocation_test.cc"],
+    deps = [":support"],
+)

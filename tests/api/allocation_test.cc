@@ -1,0 +1,91 @@
+// Replaces malloc, so it cannot run under a sanitizer.
+#include <sys/prctl.h>
+
+#include <array>
+#include <atomic>
+
+#include "middleware/node/node_access.h"
+#include "tests/api/support.h"
+#include "tools/demo/lossy_transport.h"
+#include "transport/open.h"
+
+// NOLINTBEGIN: these names are the C library's.
+extern "C" void* __libc_malloc(size_t size);
+extern "C" void* __libc_memalign(size_t alignment, size_t size);
+
+namespace {
+
+std::atomic<bool> counting{false};
+std::atomic<uint64_t> allocations{0};
+
+// Only the control thread may allocate.
+void count_allocation() {
+  if (!counting) return;
+  std::array<char, 16> name{};
+  ::prctl(PR_GET_NAME, name.data());
+  if (std::string_view{name.data()} != "fanfare-control") ++allocations;
+}
+
+}  // namespace
+
+extern "C" void* malloc(size_t size) {
+  count_allocation();
+  return __libc_malloc(size);
+}
+
+extern "C" void* aligned_alloc(size_t alignment, size_t size) {
+  count_allocation();
+  return __libc_memalign(alignment, size);
+}
+// NOLINTEND
+
+namespace fanfare::testing {
+namespace {
+
+TEST(Allocation, IsNoticed) {
+  counting = true;
+  const std::string text = payload(1, 1000);
+  counting = false;
+  EXPECT_EQ(allocations.exchange(0), 1U);
+}
+
+class SteadyState : public ::testing::TestWithParam<std::tuple<Path, Threading>> {};
+
+INSTANTIATE_TEST_SUITE_P(Allocation, SteadyState,
+                         ::testing::Combine(::testing::Values(Path::kUdp, Path::kSharedMemory, Path::kFailover),
+                                            ::testing::Values(Threading::kDedicated, Threading::kCaller)));
+
+TEST_P(SteadyState, PublishingRepairingAndDeliveringAllocateNothing) {
+  const auto [path, threading] = GetParam();
+  Config config = config_for(path, {.pattern = "md.*", .channels = 2, .timestamps = true});
+  config.threading = threading;
+  PacketLoss loss;
+  Node node = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));
+  Subscriber subscriber = node.subscriber("md.a");
+  Publisher publisher = node.publisher("md.*");
+  const Topic topic = publisher.topic("md.a");
+  const std::string message = payload(1, 5000);
+  uint64_t sent = 0;
+  uint64_t delivered = 0;
+  const auto exchange = [&](uint64_t count) {
+    return eventually([&] {
+      while (sent < count && topic.publish(bytes_of(message).first(sent % 10 == 0 ? 5000 : 64)) == Status::kOk) ++sent;
+      subscriber.wait(1ms);
+      delivered += subscriber.poll([](const Message&) {});
+      return delivered == count;
+    });
+  };
+  ASSERT_TRUE(exchange(1));
+
+  loss.probability = 0.05;
+  counting = true;
+  const bool done = exchange(10'000);
+  counting = false;
+  ASSERT_TRUE(done);
+  EXPECT_EQ(allocations.exchange(0), 0U);
+  EXPECT_GT(node.counter("back_pressured"), 0U);
+  EXPECT_EQ(node.counter("repairs_received") > 0, path != Path::kSharedMemory);
+}
+
+}  // namespace
+}  // namespace fanfare::testing
