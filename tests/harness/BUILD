@@ -1,4 +1,4 @@
-load(":rules.bzl", "lab_test")
+load(":rules.bzl", "lab_binary", "lab_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -8,8 +8,16 @@ filegroup(
     name = "harness",
     srcs = glob(
         ["*.py"],
-        exclude = ["*_test.py"],
+        exclude = [
+            "*_test.py",
+            "verbs_demo.py",
+        ],
     ) + ["guest_init.sh"],
 )
 
 lab_test(name = "harness_test")
+
+lab_binary(
+    name = "verbs_demo",
+    data = ["//tests/system/scenarios"],
+)

@@ -1,0 +1,7 @@
+load("//tests/harness:rules.bzl", "lab_test")
+
+lab_test(
+    name = "soft_roce_test",
+    size = "large",
+    data = ["//tests/system/scenarios"],
+)

@@ -1,0 +1,42 @@
+"""The real command on real libibverbs, librdmacm and kernel, in two guests that boot once."""
+
+from unittest import mock
+
+from tests.harness import Direction
+from tests.system.scenarios import delivery, failover
+
+VERBS = {"transport": "verbs"}
+UDP = {"transport": "udp"}
+
+
+class SoftRoce(failover.RailFaults):
+    rails = [VERBS, VERBS]
+    redundancy = "failover"
+    rate = 200
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.lab.guests("source", "sink")
+
+    def transfer_to_two_subscribers(self, files, file_format, messages):
+        result = delivery.transfer(self.lab, VERBS, self.source, [self.sink] * 2, files, file_format, messages)
+        delivery.expect_multicast_data_and_unicast_repairs(result)
+
+    def test_market_data_reaches_two_subscribers_through_loss(self):
+        self.transfer_to_two_subscribers([delivery.market_data(self.lab, 12_000)], "u16", 12_000)
+
+    def test_scans_reach_two_subscribers_through_loss(self):
+        self.transfer_to_two_subscribers(delivery.scans(self.lab), "whole", 2)
+
+    test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
+
+    def test_mirror_survives_a_port_going_down(self):
+        self.survive("mirror", self.sink, failover.port_down)
+
+    def test_balance_survives_a_blackhole(self):
+        self.survive("balance", self.source, failover.blackhole(Direction.BOTH))
+
+    def test_a_udp_rail_stands_in_for_a_removed_hca(self):
+        with mock.patch.object(self, "rails", [VERBS, UDP]):
+            self.survive("failover", self.source, failover.device_removed)

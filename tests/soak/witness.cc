@@ -1,0 +1,153 @@
+// A publisher and a subscriber that check the promise until SIGINT. They write JSON, one object a line.
+//
+//   witness pub CONFIG SEED RATE TOPIC...    RATE is messages a second on each topic.
+//   witness sub CONFIG PATTERN live|oldest|last
+#include <fanfare/fanfare.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iomanip>
+#include <iostream>
+#include <thread>
+
+#include "tests/soak/promise.h"
+
+namespace fanfare::soak {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+void print_event(const Event& event) { std::cerr << to_string(event) + "\n"; }
+
+// Prints progress and resources, ten times a second.
+class Reporter {
+ public:
+  void on_message(Clock::time_point now) {
+    if (messages_++ > 0) longest_pause_ = std::max(longest_pause_, now - last_message_);
+    last_message_ = now;
+  }
+
+  void report_if_due(Clock::time_point now) {
+    if (now < due_) return;
+    due_ = now + 100ms;
+    long size = 0;
+    long resident = 0;
+    std::ifstream{"/proc/self/statm"} >> size >> resident;
+    const auto descriptors = std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {});
+    std::cout << R"({"kind":"progress","messages":)" << messages_ << R"(,"pause_us":)" << longest_pause_ / 1us
+              << R"(,"resident_kib":)" << resident * getpagesize() / 1024 << R"(,"descriptors":)" << descriptors
+              << "}\n"
+              << std::flush;
+    longest_pause_ = {};
+  }
+
+ private:
+  uint64_t messages_ = 0;
+  Clock::time_point last_message_;
+  Clock::duration longest_pause_{};
+  Clock::time_point due_;
+};
+
+struct Source {
+  std::string topic;
+  Publisher publisher;
+  uint64_t published = 0;
+
+  bool try_publish(uint64_t seed) {
+    const Payload payload{seed, published + 1};
+    Loan loan = publisher.loan(payload.size());
+    if (loan.status() == Status::kBackPressured) return false;
+    if (!loan) throw std::runtime_error{std::string{to_string(loan.status())}};
+    payload.write(loan.bytes());
+    if (loan.publish() != Status::kOk) throw std::runtime_error{"a loan could not be published"};
+    ++published;
+    return true;
+  }
+};
+
+void publish(Node& node, uint64_t seed, int rate, std::span<const std::string> topics) {
+  std::vector<Source> sources;
+  for (const std::string& topic : topics) sources.push_back({topic, node.publisher(topic)});
+  Reporter reporter;
+  const auto interval = std::chrono::nanoseconds{1s} / rate;
+  for (auto due = Clock::now(); interrupted == 0; std::this_thread::sleep_until(due)) {
+    const auto now = Clock::now();
+    due = std::max(due + interval, now - 10ms);  // Makes up for a late wake-up, but not for a pause.
+    for (Source& source : sources) {
+      if (source.try_publish(seed)) reporter.on_message(now);
+      source.publisher.poll(print_event);
+    }
+    node.poll();
+    reporter.report_if_due(now);
+  }
+  for (Source& source : sources) {
+    const bool drained = source.publisher.close().ok();
+    std::cout << R"({"kind":"closed","channel":)" << std::quoted(source.topic) << R"(,"published":)" << source.published
+              << R"(,"drained":)" << drained << "}\n";
+  }
+}
+
+void record(const Event& event, const Promise& promise) {
+  static const std::map<EventKind, std::string_view> kNames{{EventKind::kStreamStarted, "started"},
+                                                            {EventKind::kLoss, "loss"},
+                                                            {EventKind::kStreamEnded, "ended"},
+                                                            {EventKind::kStreamVanished, "vanished"}};
+  const auto name = kNames.find(event.kind);
+  if (name == kNames.end()) return;
+  std::cout << R"({"kind":)" << std::quoted(name->second) << R"(,"channel":)" << std::quoted(event.channel)
+            << R"(,"stream":)" << event.stream << R"(,"seed":)" << promise.seed(event.stream) << R"(,"sequence":)"
+            << event.sequence << R"(,"count":)" << event.count << R"(,"publisher_gone":)"
+            << (event.cause == LossCause::kPublisherGone) << "}\n";
+}
+
+void subscribe(Node& node, const std::string& pattern, const std::string& from) {
+  const std::map<std::string, From> starts{{"live", From::kLive}, {"oldest", From::kOldest}, {"last", From::kLast}};
+  Subscriber subscriber = node.subscriber(pattern, {.from = starts.at(from)});
+  std::cerr << "ready\n";
+  Promise promise;
+  Reporter reporter;
+  const auto on_message = [&](const Message& message) {
+    promise.on_message(message.stream(), message.sequence(), message.bytes());
+    reporter.on_message(Clock::now());
+  };
+  const auto on_event = [&](const Event& event) {
+    print_event(event);
+    promise.on_event(event);
+    record(event, promise);
+  };
+  while (interrupted == 0) {
+    if (subscriber.poll(on_message, on_event) == 0) subscriber.wait(50ms);
+    reporter.report_if_due(Clock::now());
+  }
+}
+
+void run(const std::vector<std::string>& words) {
+  Node node{Config::load(words.at(1))};
+  if (words.at(0) == "pub") {
+    const int rate = std::stoi(words.at(3));
+    publish(node, std::stoull(words.at(2)), rate, std::span{words}.subspan(4));
+  } else {
+    subscribe(node, words.at(2), words.at(3));
+  }
+  std::map<std::string, uint64_t> totals;
+  for (const CounterValue& counter : node.counters()) totals[counter.name] += counter.value;
+  for (const auto& [name, value] : totals) std::cerr << name + " " + std::to_string(value) + "\n";
+}
+
+}  // namespace
+}  // namespace fanfare::soak
+
+int main(int argc, char** argv) {
+  (void)std::signal(SIGINT, [](int) { fanfare::soak::interrupted = 1; });
+  try {
+    fanfare::soak::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::cerr << "witness: " << error.what() << "\n";
+    return 1;
+  }
+}
