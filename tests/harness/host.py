@@ -2,6 +2,7 @@
 
 import abc
 import itertools
+import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -59,8 +60,8 @@ class Port(abc.ABC):
 
     def remove_device(self) -> None:
         """In a namespace this deletes the interface; in a guest, the HCA on it."""
-        self._delete_device()
         self._removed = True
+        self._delete_device()
 
     def add_device(self) -> None:
         """Brings it back with the same name and addresses, and a new index."""
@@ -114,8 +115,11 @@ class Host(abc.ABC):
 
     def reset(self) -> None:
         """Kills its processes and undoes its faults."""
+        # All at once, since one may be unable to die before another: deleting an HCA waits for its users.
+        for process in self.processes:
+            process.signal(signal.SIGKILL)
         while self.processes:
-            self.processes.pop().kill()
+            self.processes.pop().wait()
         for port in self.ports:
             port.heal()
 
