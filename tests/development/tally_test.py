@@ -33,7 +33,8 @@ class TallyTest(unittest.TestCase):
 
     def test_a_skip_shows_its_reason_and_fails_only_in_ci(self):
         event = self.result(xml=GOOGLETEST.format(SKIPPED_CASE))
-        self.assertEqual(self.tally(event), (0, ["Skipped //t: A.NeedsRoot: not root", "2 passed, 0 failed, 1 skipped"]))
+        expected = ["Skipped //t: A.NeedsRoot: not root", "2 passed, 0 failed, 1 skipped"]
+        self.assertEqual(self.tally(event), (0, expected))
         status, lines = self.tally(event, ci="true")
         self.assertEqual((status, lines[-1]), (1, "2 passed, 1 failed"))
 
@@ -62,7 +63,8 @@ class TallyTest(unittest.TestCase):
         shutil.copy(".ci/run", self.folder / ".ci/run")
         (self.folder / "tools/dev").write_text(f'#!/bin/sh\ntest "$CI" = true || exit 9\n{dev}\n')
         (self.folder / "tools/dev").chmod(0o755)
-        done = subprocess.run(["bash", self.folder / ".ci/run"], env={"PATH": os.defpath}, capture_output=True, text=True)
+        done = subprocess.run(["bash", self.folder / ".ci/run"],
+                              env={"PATH": os.defpath}, capture_output=True, text=True)
         return done.returncode, done.stdout.splitlines()[-1], done.stdout.count("=== ")
 
     def test_ci_adds_up_its_steps(self):

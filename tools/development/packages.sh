@@ -5,13 +5,13 @@ BUILD_PACKAGES=(
   g++ python3 libboost-dev libboost-program-options-dev libyaml-cpp-dev libxxhash-dev prometheus-cpp-dev
   libibverbs-dev librdmacm-dev libibumad-dev ibverbs-providers libxdp-dev libbpf-dev nlohmann-json3-dev
 )
-NAMESPACE_PACKAGES=(iproute2 nftables ethtool)
+NAMESPACE_PACKAGES=(iproute2 procps nftables ethtool)
 LAB_PACKAGES=("${NAMESPACE_PACKAGES[@]}" qemu-system-x86 busybox-static cpio kmod xz-utils)
 COMPARE_PACKAGES=("${NAMESPACE_PACKAGES[@]}" cyclonedds-dev cyclonedds-tools)
 UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev)
 TEST_PACKAGES=(
   "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}" "${COMPARE_PACKAGES[@]}"
-  opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark strace python3-jsonschema python3-yaml
+  opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark curl tmux strace python3-jsonschema python3-yaml
   cmake make pkgconf dpkg-dev
 )
 CLANG_PACKAGES=(clang libclang-rt-dev)

@@ -11,6 +11,7 @@ from pathlib import Path
 PLUGIN = Path("tools/lint/own_code_only.cc")
 PRECOMPILED = Path("tools/bazel/precompiled.h")
 CANARY = Path("tools/lint/canary.cc")
+OTHER_PUBLIC_HEADERS = [Path("middleware/metrics/prometheus.h")]
 CACHE = Path(".lint_cache")
 CXX_FLAGS = ["-std=c++20", "-pthread", "-O0"]
 PRECOMPILE_FLAGS = ["-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
@@ -18,11 +19,16 @@ PRECOMPILE_FLAGS = ["-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-
 
 def read_flags(actions: Path) -> dict[Path, list[str]]:
     """Maps each source in `bazel aquery`'s answer to the flags that change its meaning or its warnings."""
-    flags = {}
+    flags: dict[Path, list[str]] = {}
     for action in json.loads(actions.read_text()).get("actions", []):
         arguments = action["arguments"]
-        source = Path(arguments[arguments.index("-c") + 1])
-        flags[source] = [flag for flag in arguments if re.match(r"-D(?!_)|-W(?!error|no-free|unused-but)", flag)]
+        source = arguments[arguments.index("-c") + 1]
+        kept = [flag for flag in arguments if re.match(r"-D(?!_)|-W(?!error|no-free|unused-but)", flag)]
+        if unit := re.fullmatch(r"bazel-out/[^/]+/bin/(.+)/\w+_unit\.cc", source):
+            # The files of a `one_unit` library are checked apart, so each must still stand alone.
+            flags = dict.fromkeys(Path(unit[1]).glob("*.cc"), kept) | flags
+        else:
+            flags[Path(source)] = kept
     return flags
 
 
@@ -30,7 +36,7 @@ def link_public_headers() -> Path:
     """Gathers <fanfare/...> as the build does, so that lint need not wait for one."""
     include = CACHE / "include"
     (include / "fanfare").mkdir(parents=True, exist_ok=True)
-    for header in [*Path("config").glob("*.h"), *Path("middleware").glob("*api/*.h")]:
+    for header in [*Path("config").glob("*.h"), *Path("middleware").glob("*api/*.h"), *OTHER_PUBLIC_HEADERS]:
         (include / "fanfare" / header.name).write_text(f'#include "{header}"\n')
     return include
 
