@@ -14,13 +14,14 @@ fanfare_library(
     name = "c_api",
     srcs = [
         "boundary.cc",
-        "boundary.h",
         "node.cc",
         "publisher.cc",
         "subscriber.cc",
     ],
+    hdrs = ["boundary.h"],
+    one_unit = True,
     deps = [
         ":header",
-        "//middleware/api:headers",
+        "//middleware:fanfare",
     ],
 )

@@ -1,0 +1,21 @@
+load("//tools/bazel:rules.bzl", "C_COPTS", "fanfare_test")
+
+cc_library(
+    name = "cases",
+    testonly = True,
+    srcs = ["cases.c"],
+    hdrs = ["cases.h"],
+    copts = C_COPTS,
+    linkstatic = True,
+    deps = ["//:fanfare"],
+)
+
+fanfare_test(
+    name = "c_api_test",
+    srcs = ["c_api_test.cc"],
+    tags = ["sanitize"],
+    deps = [
+        ":cases",
+        "//:fanfare",
+    ],
+)

@@ -1,0 +1,278 @@
+#define _POSIX_C_SOURCE 200809L
+
+#include "tests/unit/c_api/cases.h"
+
+#include <fanfare/fanfare_c.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+// The API refuses null handles, so a case can carry on after a failure.
+#define CHECK(condition) ((condition) ? (void)0 : report_failure(__FILE__, __LINE__, #condition))
+
+static const int64_t kPatience = INT64_C(20000000000);
+
+typedef struct Link {
+  fanfare_node* node;
+  fanfare_publisher* publisher;
+  fanfare_topic* topic;
+  fanfare_subscriber* subscriber;
+} Link;
+
+// What the handlers saw. `text` is "topic=payload;" for each short message.
+typedef struct Inbox {
+  char text[256];
+  size_t messages;
+  fanfare_message last;
+  size_t events[FANFARE_EVENT_RAIL_UP + 1];
+  fanfare_event loss;
+} Inbox;
+
+static void on_message(void* context, const fanfare_message* message) {
+  Inbox* inbox = context;
+  const size_t used = strlen(inbox->text);
+  if (message->size < 32) {
+    snprintf(inbox->text + used, sizeof inbox->text - used, "%.*s=%.*s;", (int)message->topic.size, message->topic.data,
+             (int)message->size, (const char*)message->data);
+  }
+  inbox->last = *message;
+  ++inbox->messages;
+}
+
+static void on_event(void* context, const fanfare_event* event) {
+  Inbox* inbox = context;
+  ++inbox->events[event->kind];
+  if (event->kind == FANFARE_EVENT_LOSS) inbox->loss = *event;
+}
+
+static fanfare_node* open_node(const char* settings) {
+  char yaml[256];
+  snprintf(yaml, sizeof yaml, "domain: c-api-%ld-%ld\n%s", (long)getpid(), (long)clock(), settings);
+  fanfare_node* node = NULL;
+  CHECK(fanfare_node_open_yaml(yaml, NULL, NULL, &node, NULL) == FANFARE_OK);
+  return node;
+}
+
+static Link open_link(const char* settings) {
+  Link link = {.node = open_node(settings)};
+  CHECK(fanfare_subscriber_open(link.node, "a", 0, &link.subscriber, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_open(link.node, "a", &link.publisher, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_topic(link.publisher, NULL, &link.topic, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_wait_for_subscribers(link.publisher, 1, kPatience) == FANFARE_OK);
+  return link;
+}
+
+static void close_link(const Link* link) {
+  fanfare_subscriber_destroy(link->subscriber);
+  fanfare_publisher_destroy(link->publisher);
+  fanfare_node_destroy(link->node);
+}
+
+// Polls until `count`, a field of the inbox, reaches `goal`.
+static void receive(fanfare_subscriber* subscriber, Inbox* inbox, const size_t* count, size_t goal) {
+  while (fanfare_subscriber_poll(subscriber, on_message, on_event, inbox, 16, NULL) == FANFARE_OK && *count < goal) {
+    if (fanfare_subscriber_wait(subscriber, kPatience) != FANFARE_OK) break;
+  }
+  CHECK(*count == goal);
+}
+
+static fanfare_status say(fanfare_topic* topic, const char* text) {
+  return fanfare_topic_publish(topic, text, strlen(text), 0, 0);
+}
+
+static void delivers_a_stream_with_its_events(void) {
+  Link link = open_link("shared_memory: false\ntopics: {a: {timestamps: true}}");
+  Inbox inbox = {0};
+  CHECK(say(link.topic, "one") == FANFARE_OK);
+  CHECK(fanfare_topic_publish(link.topic, NULL, 0, FANFARE_FOREVER, 0) == FANFARE_OK);
+  receive(link.subscriber, &inbox, &inbox.messages, 2);
+  CHECK(strcmp(inbox.text, "a=one;a=;") == 0);
+  CHECK(inbox.last.sequence == 2 && inbox.last.stream != 0);
+  CHECK(inbox.last.send_time_ns / 1000000000 > time(NULL) - 600);
+  CHECK(inbox.events[FANFARE_EVENT_STREAM_STARTED] == 1);
+
+  CHECK(fanfare_publisher_subscriber_count(link.publisher) == 1);
+  CHECK(fanfare_publisher_poll(link.publisher, on_event, &inbox) == FANFARE_OK);
+  CHECK(inbox.events[FANFARE_EVENT_SUBSCRIBER_JOINED] == 1);
+  fanfare_drain_result drain;
+  CHECK(fanfare_publisher_close(link.publisher, kPatience, &drain) == FANFARE_OK);
+  CHECK(drain.complete == 1 && drain.all_sent);
+  CHECK(fanfare_publisher_drain(link.publisher) == FANFARE_OK);
+  CHECK(say(link.topic, "late") == FANFARE_CLOSED);
+  receive(link.subscriber, &inbox, &inbox.events[FANFARE_EVENT_STREAM_ENDED], 1);
+  close_link(&link);
+}
+
+static void a_loan_is_published_shrunk_or_dropped(void) {
+  Link link = open_link("");
+  Inbox inbox = {0};
+  void* room = NULL;
+  void* second = &room;
+  CHECK(fanfare_topic_publish_loan(link.topic, 0, 0) == FANFARE_CLOSED);
+  CHECK(fanfare_topic_loan(link.topic, 8, 0, &room) == FANFARE_OK);
+  fanfare_topic_drop_loan(link.topic);
+
+  CHECK(fanfare_topic_loan(link.topic, 8, kPatience, &room) == FANFARE_OK);
+  CHECK((uintptr_t)room % 8 == 0);
+  if (room) memcpy(room, "in place", 8);  // NOLINT(bugprone-not-null-terminated-result): a payload is not a string.
+  CHECK(fanfare_topic_loan(link.topic, 8, 0, &second) == FANFARE_LOAN_OPEN && second == NULL);
+  CHECK(say(link.topic, "barges in") == FANFARE_LOAN_OPEN);
+  CHECK(fanfare_topic_publish_loan(link.topic, 9, 0) == FANFARE_TOO_LARGE);
+  CHECK(fanfare_topic_publish_loan(link.topic, 2, 0) == FANFARE_OK);
+  CHECK(fanfare_topic_publish_loan(link.topic, 2, 0) == FANFARE_CLOSED);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  CHECK(strcmp(inbox.text, "a=in;") == 0 && inbox.last.sequence == 1);
+
+  CHECK(fanfare_topic_loan(link.topic, 8, 0, &room) == FANFARE_OK);  // Left for the publisher to drop.
+  close_link(&link);
+}
+
+static void a_full_buffer_is_an_answer(void) {
+  static const char payload[16384];
+  Link link = open_link("topics: {a: {buffer: 64KiB, evict_after: 60s}}");
+  CHECK(fanfare_topic_max_message_size(link.topic) == sizeof payload);
+  void* room = NULL;
+  CHECK(fanfare_topic_loan(link.topic, sizeof payload + 1, 0, &room) == FANFARE_TOO_LARGE);
+
+  size_t sent = 0;
+  while (sent < 100 && fanfare_topic_publish(link.topic, payload, sizeof payload, 1000000, 0) == FANFARE_OK) ++sent;
+  CHECK(sent > 0 && sent < 100);
+  CHECK(fanfare_topic_publish(link.topic, payload, sizeof payload, -1, 0) == FANFARE_BACK_PRESSURED);
+  Inbox inbox = {0};
+  receive(link.subscriber, &inbox, &inbox.messages, sent);
+  CHECK(fanfare_topic_publish(link.topic, payload, sizeof payload, kPatience, 0) == FANFARE_OK);
+  close_link(&link);
+}
+
+static void passing_over_messages_is_a_loss_event(void) {
+  Link link = open_link("");
+  Inbox inbox = {0};
+  CHECK(say(link.topic, "first") == FANFARE_OK);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  CHECK(say(link.topic, "old") == FANFARE_OK && say(link.topic, "old") == FANFARE_OK);
+  CHECK(say(link.topic, "new") == FANFARE_OK);
+  size_t passed = 0;
+  CHECK(fanfare_subscriber_jump_to_newest(link.subscriber, &passed) == FANFARE_OK && passed == 2);
+  receive(link.subscriber, &inbox, &inbox.messages, 2);
+  CHECK(strcmp(inbox.text, "a=first;a=new;") == 0);
+  CHECK(inbox.loss.cause == FANFARE_LOSS_PASSED_OVER && inbox.loss.sequence == 2 && inbox.loss.count == 2);
+  close_link(&link);
+}
+
+static void subscriptions_come_and_go(void) {
+  fanfare_node* node = open_node("topics: {md.*: {channels: 1}}");
+  Link link = {0};
+  fanfare_topic* other = NULL;
+  fanfare_topic* again = NULL;
+  CHECK(fanfare_subscriber_open(node, "md.x", FANFARE_FROM_OLDEST, &link.subscriber, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_open(node, "md.*", &link.publisher, NULL) == FANFARE_OK);
+  fanfare_node_destroy(node);  // Its publisher and subscriber carry on.
+  CHECK(fanfare_publisher_topic(link.publisher, NULL, &other, NULL) == FANFARE_CONFIG_ERROR);
+  CHECK(fanfare_publisher_topic(link.publisher, "md.x", &link.topic, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_topic(link.publisher, "md.y", &other, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_topic(link.publisher, "md.y", &again, NULL) == FANFARE_OK && again == other);
+
+  CHECK(fanfare_subscriber_subscribe(link.subscriber, "md.y", NULL) == FANFARE_OK);
+  CHECK(fanfare_subscriber_unsubscribe(link.subscriber, "md.x") == FANFARE_OK);
+  CHECK(fanfare_subscriber_unsubscribe(link.subscriber, "md.x") == FANFARE_NOT_SUBSCRIBED);
+  CHECK(say(link.topic, "1") == FANFARE_OK && say(other, "2") == FANFARE_OK);
+  Inbox inbox = {0};
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  CHECK(strcmp(inbox.text, "md.y=2;") == 0);
+  close_link(&link);
+}
+
+static void the_descriptor_wakes_an_event_loop(void) {
+  Link link = open_link("");
+  Inbox inbox = {0};
+  struct pollfd watched = {.fd = fanfare_subscriber_descriptor(link.subscriber), .events = POLLIN};
+  receive(link.subscriber, &inbox, &inbox.events[FANFARE_EVENT_STREAM_STARTED], 1);
+  bool armed = false;
+  for (int attempt = 0; attempt < 1000 && !armed; ++attempt) {
+    CHECK(fanfare_subscriber_poll(link.subscriber, on_message, NULL, &inbox, 16, NULL) == FANFARE_OK);
+    armed = fanfare_subscriber_arm(link.subscriber);
+  }
+  CHECK(armed);
+  CHECK(say(link.topic, "wake") == FANFARE_OK);
+  CHECK(poll(&watched, 1, 20000) == 1);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  close_link(&link);
+}
+
+static void the_caller_can_drive_the_rails(void) {
+  Link link = open_link("threading: caller\nshared_memory: false");
+  Inbox inbox = {0};
+  CHECK(fanfare_topic_publish(link.topic, "held", 4, 0, FANFARE_SEND_MORE) == FANFARE_OK);
+  bool worked = false;
+  CHECK(fanfare_node_poll(link.node, &worked) == FANFARE_OK && worked);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  uint64_t published = 0;
+  CHECK(fanfare_node_counter(link.node, "messages_published", &published, NULL) == FANFARE_OK && published == 1);
+  close_link(&link);
+}
+
+static void waits_time_out(void) {
+  Link link = {.node = open_node("")};
+  CHECK(fanfare_subscriber_open(link.node, "a", FANFARE_OBSERVE | FANFARE_FROM_LAST, &link.subscriber, NULL) ==
+        FANFARE_OK);
+  CHECK(fanfare_subscriber_wait(link.subscriber, 1000000) == FANFARE_TIMED_OUT);
+  CHECK(fanfare_publisher_open(link.node, "a", &link.publisher, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_wait_for_subscribers(link.publisher, 1, 100000000) == FANFARE_TIMED_OUT);
+  close_link(&link);
+}
+
+static void failures_name_their_cause(void) {
+  fanfare_error error;
+  fanfare_node* node = (fanfare_node*)(void*)&error;
+  CHECK(fanfare_node_open_yaml("domian: x", NULL, NULL, &node, &error) == FANFARE_CONFIG_ERROR && node == NULL);
+  CHECK(strstr(error.message, "domian") && strstr(error.message, "domain"));
+  CHECK(fanfare_node_open_file("/absent.yaml", NULL, NULL, &node, &error) == FANFARE_CONFIG_ERROR);
+  CHECK(strstr(error.message, "/absent.yaml"));
+  CHECK(fanfare_node_open_yaml("domian: x", NULL, NULL, &node, NULL) == FANFARE_CONFIG_ERROR);
+
+  node = open_node("topics: {a: {}}");
+  fanfare_publisher* publisher = NULL;
+  uint64_t value = 1;
+  CHECK(fanfare_publisher_open(node, "undeclared", &publisher, &error) == FANFARE_CONFIG_ERROR && publisher == NULL);
+  CHECK(strstr(error.message, "undeclared"));
+  CHECK(fanfare_node_counter(node, "no_such", &value, &error) != FANFARE_OK && strstr(error.message, "no_such"));
+  fanfare_node_destroy(node);
+}
+
+static void wrong_arguments_are_refused(void) {
+  Link link = open_link("");
+  fanfare_subscriber* subscriber = NULL;
+  fanfare_error error;
+  const fanfare_status statuses[] = {
+      fanfare_node_open_file(NULL, NULL, NULL, NULL, NULL),
+      fanfare_subscriber_open(NULL, "a", 0, &subscriber, NULL),
+      fanfare_subscriber_open(link.node, NULL, 0, &subscriber, NULL),
+      fanfare_subscriber_open(link.node, "a", FANFARE_FROM_LAST | FANFARE_FROM_OLDEST, &subscriber, NULL),
+      fanfare_subscriber_open(link.node, "a", 8, &subscriber, &error),
+      fanfare_subscriber_poll(link.subscriber, NULL, NULL, NULL, 1, NULL),
+      fanfare_subscriber_wait(NULL, 0),
+      fanfare_topic_publish(link.topic, NULL, 1, 0, 0),
+      fanfare_topic_publish(link.topic, "x", 1, 0, 2),
+      fanfare_topic_loan(link.topic, 1, 0, NULL),
+      fanfare_publisher_close(NULL, 0, NULL),
+  };
+  for (size_t i = 0; i < sizeof statuses / sizeof *statuses; ++i) CHECK(statuses[i] == FANFARE_INVALID_ARGUMENT);
+  CHECK(strstr(error.message, "flag"));
+  CHECK(fanfare_subscriber_descriptor(NULL) == -1);
+  close_link(&link);
+  close_link(&(Link){0});
+}
+
+#define CASE(function) \
+  { #function, function }
+
+const struct fanfare_test_case kCases[] = {
+    CASE(delivers_a_stream_with_its_events), CASE(a_loan_is_published_shrunk_or_dropped),
+    CASE(a_full_buffer_is_an_answer),        CASE(passing_over_messages_is_a_loss_event),
+    CASE(subscriptions_come_and_go),         CASE(the_descriptor_wakes_an_event_loop),
+    CASE(the_caller_can_drive_the_rails),    CASE(waits_time_out),
+    CASE(failures_name_their_cause),         CASE(wrong_arguments_are_refused),
+};
+const size_t kCaseCount = sizeof kCases / sizeof *kCases;
