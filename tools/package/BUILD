@@ -1,0 +1,75 @@
+load(":file_list.bzl", "file_list", "header_list")
+load(":sealed_object.bzl", "sealed_object")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+SONAME = "libfanfare.so.1"
+
+sealed_object(
+    name = "sealed",
+    library = "//:fanfare",
+    link_flags = "link_flags.txt",
+    object = "fanfare.o",
+)
+
+cc_binary(
+    name = SONAME,
+    srcs = ["fanfare.o"],
+    linkopts = [
+        "-Wl,-soname," + SONAME,
+        "-Wl,--version-script=$(location symbol_versions.lds)",
+        "-Wl,--no-undefined",
+    ],
+    linkshared = True,
+    deps = [
+        "symbol_versions.lds",
+        ":sealed",
+    ],
+)
+
+# The library as a program outside the checkout sees it.
+cc_library(
+    name = "shared",
+    srcs = [SONAME],
+    deps = ["//middleware/c_api:header"],
+)
+
+header_list(
+    name = "headers",
+    library = "//:fanfare",
+)
+
+file_list(
+    name = "shared_files",
+    srcs = [
+        "//config:examples",
+        "//config:schema",
+        "//config/monitoring",
+        "//tools/wireshark:dissector",
+    ],
+)
+
+filegroup(
+    name = "ingredients",
+    srcs = glob([
+        "*.in",
+        "*.py",
+    ]) + [
+        SONAME,
+        "fanfare.o",
+        "link_flags.txt",
+        ":headers",
+        ":shared_files",
+        "//tools:fanfare",
+    ],
+)
+
+[sh_binary(
+    name = script,
+    srcs = ["//tests/harness:python.sh"],
+    args = ["tools.package." + script],
+    data = [":ingredients"],
+) for script in [
+    "deb",
+    "stage",
+]]
