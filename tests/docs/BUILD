@@ -1,0 +1,12 @@
+load("//tests/harness:rules.bzl", "lab_test")
+
+lab_test(
+    name = "samples_test",
+    timeout = "long",
+    data = [
+        "surroundings.h",
+        "//:readme",
+        "//docs:pages",
+        "//tools/package:ingredients",
+    ],
+)
