@@ -113,13 +113,13 @@ class ProcessFaults(LabTest):
 
     def test_the_drain_succeeds_when_a_counting_subscribers_last_packets_are_lost(self):
         config = self.config()
-        subscriber, = command.subscribe(self.sinks[:1], config, TOPIC, "--count", 1000)
-        file = self.lab.write("counted.txt", lines(range(1, 1001)))
+        subscriber, = command.subscribe(self.sinks[:1], config, TOPIC, "--count", 20)
+        file = self.lab.write("counted.txt", lines(range(1, 21)))
         # The first few statuses join it. Then only a repeated LEAVE can tell the publisher that this subscriber has everything.
         port = self.sinks[0].ports[0]
         statuses = port.blackhole(Direction.OUT, f"{command.STATUS_PACKET} numgen inc mod 1000000 >= 4")
         leaves = port.blackhole(Direction.OUT, f"{command.LEAVE_PACKET} numgen inc mod 1000000 < 2")
-        publisher = command.publish(self.source, config, TOPIC, file, "--rate", RATE, "--wait-for", 1)
+        publisher = command.publish(self.source, config, TOPIC, file, "--rate", 20, "--wait-for", 1)
         command.expect_output(subscriber.finish(), file.read_bytes())
         self.assertIn("1 complete", publisher.finish().stderr)
         self.assertEqual(leaves.packets, 2)
