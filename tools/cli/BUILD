@@ -71,5 +71,6 @@ fanfare_library(
         ":command",
         "//tools/demo",
         "//tools/doctor",
+        "//tools/top",
     ],
 )

@@ -17,6 +17,7 @@
 #include "tools/cli/table.h"
 #include "tools/demo/demo.h"
 #include "tools/doctor/commands.h"
+#include "tools/top/top.h"
 
 namespace fanfare::cli {
 namespace {
@@ -31,6 +32,7 @@ constexpr std::array kCommands{
     Command{"demo", "Watch lost packets being repaired, with no hardware or configuration", run_demo},
     Command{"pub", "Publish files or standard input to a topic", run_pub},
     Command{"sub", "Write a topic's messages to standard output", run_sub},
+    Command{"top", "Show the domain's problems, channels and nodes, live", run_top},
     Command{"check", "Validate a configuration and show its channels, groups and memory", run_check},
     Command{"devices", "List this host's HCA ports", run_devices},
     Command{"doctor", "Check a configuration against this host and its network", run_doctor},
