@@ -41,7 +41,7 @@ Control::Control(const Config& config, const TransportFactory& open, Environment
       subscriptions_(context_, context_.environment.now()) {}
 
 Publication& Control::publish(const Channel& channel, PublisherPort& port, Instant now) {
-  Publication& publication = publications_.open(channel, port, now);
+  Publication& publication = publications_.open(channel, port);
   if (!channel.shared()) subscriptions_.on_topic(channel.name, now);
   return publication;
 }

@@ -8,7 +8,7 @@ Publications::Publications(Context& context, const Directory& directory) : conte
   if (context.rendezvous) server_.emplace(*context.rendezvous, seats_, static_cast<LogServer::Host&>(*this));
 }
 
-Publication& Publications::open(const Channel& channel, PublisherPort& port, Instant now) {
+Publication& Publications::open(const Channel& channel, PublisherPort& port) {
   if (publications_.size() == limits::kStreams) {
     throw Error("cannot publish " + channel.name + ": a node has at most " + std::to_string(limits::kStreams) +
                 " streams. Let topics share `channels`");
@@ -23,7 +23,7 @@ Publication& Publications::open(const Channel& channel, PublisherPort& port, Ins
                          .group = channel.group.index,
                          .slot = take_slot(),
                          .settings = channel.settings,
-                         .born = now,
+                         .born = context_.environment.now(),  // After the ring: a large one takes a while.
                          .home_rail = choose_home(),
                          .mirrored = context_.config.redundancy == Redundancy::kMirror,
                          .shared_memory = server_.has_value(),

@@ -36,7 +36,7 @@ class Publications final : LogServer::Host {
   Publications(Context& context, const Directory& directory);
 
   // Throws Error. It stays valid until it is removed.
-  Publication& open(const Channel& channel, PublisherPort& port, Instant now);
+  Publication& open(const Channel& channel, PublisherPort& port);
   std::shared_ptr<Publication> remove(Publication& publication);
 
   static DrainResult drain_result(std::span<Publication* const> publications);

@@ -34,14 +34,16 @@ void lose_until(Reader& reader, Sequence sequence, LossCause cause) {
 }  // namespace
 
 // Handlers may throw, so the reader moves on before each is called.
-Dispatcher::Outcome Dispatcher::follow(Reader& reader, Step step) {
+Dispatcher::Outcome Dispatcher::follow(Reader& reader, const Step& first) {
+  Step step = first;
   if (reader.passed_from != 0) [[unlikely]]
     tell_untold(reader);
   for (int steps = 1;; ++steps) {
     switch (step.kind) {
       case Step::Kind::kRecords: {
         const size_t remaining = remaining_;
-        deliver(reader, step.records);
+        const bool named = !reader.has_untold() && !reader.shared_pattern.empty();
+        if (!named || deliver_plain<true>(reader, step.records) == 0) deliver(reader, step.records);
         if (remaining_ != remaining) return Outcome::kBusy;
         break;
       }
@@ -93,9 +95,7 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
     if (!header.is_sound() || footprint > static_cast<uint64_t>(end - record)) [[unlikely]]
       break;
 
-    const bool plain = (header.flags | header.topic_length) == 0 && header.sequence == reader.reported &&
-                       reader.announced && reader.wants == Reader::Wants::kAll;
-    const bool wanted = plain || accept(reader, header, record, message);
+    const bool wanted = accept(reader, header, record, message);
     const Position position = reader.next.position += footprint;
     if (wanted) {
       reader.reported = reader.next.sequence = header.sequence + 1;
@@ -113,7 +113,7 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
   if (record == records.data() && remaining_ > 0) reader.consumed.set(reader.next.position += records.size());
 }
 
-// All that a plain record does not need. Returns whether the record is a message for the handler.
+// Returns whether the record is a message for the handler.
 bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::byte* record, Message& message) {
   if ((header.flags & RecordHeader::kPadding) != 0 || header.sequence < reader.next.sequence) return false;
   if (header.sequence != reader.reported || !reader.announced) {

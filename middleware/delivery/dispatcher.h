@@ -19,8 +19,11 @@ class Dispatcher {
 
   size_t remaining() const { return remaining_; }
 
-  Outcome read(Reader& reader) {
+  [[gnu::always_inline]] Outcome read(Reader& reader) {
     const Step step = reader.feed->next(reader.next.position);
+    if (step.kind == Step::Kind::kRecords && !reader.has_untold() && reader.shared_pattern.empty()) {
+      if (deliver_plain<false>(reader, step.records) > 0) return Outcome::kBusy;
+    }
     return has_work(reader, step) ? follow(reader, step) : Outcome::kIdle;
   }
 
@@ -30,11 +33,22 @@ class Dispatcher {
     return step.kind != Step::Kind::kSilent || !reader.silent;
   }
 
+  // Fills in what all of a new reader's messages share.
+  static void prepare(Reader& reader) {
+    reader.message.stream_ = reader.stream;
+    reader.message.topic_ = reader.channel;
+  }
+
   // Returns how many messages it passed over.
   static size_t jump_to_newest(Reader& reader);
 
  private:
-  Outcome follow(Reader& reader, Step step);
+  // Delivers records for as long as they need no thought: sound, in sequence, unstamped and wanted. Returns their
+  // bytes.
+  template <bool kNamed>
+  [[gnu::always_inline]] size_t deliver_plain(Reader& reader, Bytes records);
+
+  [[gnu::noinline]] Outcome follow(Reader& reader, const Step& first);
   void deliver(Reader& reader, Bytes records);
   bool accept(Reader& reader, const wire::RecordHeader& header, const std::byte* record, Message& message);
   void tell_untold(Reader& reader);
@@ -47,5 +61,52 @@ class Dispatcher {
   Callback<Event> on_event_;
   size_t remaining_;
 };
+
+template <bool kNamed>
+inline size_t Dispatcher::deliver_plain(Reader& reader, Bytes records) {
+  // The reader's state is kept in locals and stored once, also if a handler throws.
+  struct Run {
+    [[gnu::always_inline]] ~Run() {
+      const uint64_t count = sequence - reader.reported;
+      remaining -= count;
+      reader.counters.add(Counter::kMessagesDelivered, count);
+      reader.counters.add(Counter::kBytesDelivered, payload_bytes);
+      reader.next = {reader.next.position + offset, sequence};
+      reader.reported = sequence;
+      reader.consumed.set(reader.next.position);
+    }
+
+    Reader& reader;
+    size_t& remaining;
+    Sequence sequence;
+    size_t offset = 0;
+    size_t payload_bytes = 0;
+  } run{reader, remaining_, reader.reported};
+
+  Message& message = reader.message;
+  for (const Sequence end = run.sequence + std::min<uint64_t>(remaining_, records.size()); run.sequence != end;) {
+    const size_t available = records.size() - run.offset;
+    if (available < sizeof(wire::RecordHeader) || reader.wants != Reader::Wants::kAll) break;
+    // The bytes may be a peer's, so each field is read once and checked.
+    const std::byte* record = records.data() + run.offset;
+    const auto shape = wire::load<uint64_t>(record);
+    const size_t length = static_cast<uint32_t>(shape);
+    const size_t topic_length = kNamed ? static_cast<uint8_t>(shape >> 48) : 0;
+    const size_t payload_offset = sizeof(wire::RecordHeader) + wire::align8(topic_length);
+    if (shape >> 32 != (topic_length << 16 | payload_offset) || length < payload_offset ||
+        wire::align8(length) > available ||
+        wire::load<Sequence>(record + offsetof(wire::RecordHeader, sequence)) != run.sequence) {
+      break;
+    }
+    if (kNamed) message.topic_ = {reinterpret_cast<const char*>(record) + sizeof(wire::RecordHeader), topic_length};
+    message.bytes_ = {record + payload_offset, length - payload_offset};
+    message.sequence_ = run.sequence++;
+    run.offset += wire::align8(length);
+    run.payload_bytes += length - payload_offset;
+    on_message_(message);
+    reader.consumed.set(reader.next.position + run.offset);
+  }
+  return run.offset;
+}
 
 }  // namespace fanfare::detail

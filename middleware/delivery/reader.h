@@ -1,6 +1,8 @@
 // A subscriber's place in one stream. The control thread makes it, and frees it once the subscriber has retired it.
 #pragma once
 
+#include <fanfare/message.h>
+
 #include <memory>
 #include <string>
 
@@ -34,6 +36,7 @@ struct Reader {
   LossCause cause = LossCause::kNone;  // Of the loss from `reported` on.
   Sequence passed_from = 0;            // Where `jump_to_newest` began, or 0.
   Instant active_at;
+  Message message;
 
   uint64_t stream = 0;
   std::string channel;

@@ -23,14 +23,14 @@ Readers::Readers(const TopicFilter& filter, const std::function<Instant()>& now)
 void Readers::admit() {
   for (Reader* reader = nullptr; arrivals_.pop(reader);) {
     reader->wants = filter_.wants(*reader);
+    Dispatcher::prepare(*reader);
     all_.push_back(reader);
     heat(*reader);
   }
 }
 
-void Readers::poll(Dispatcher& dispatcher) {
-  if (arrivals_.read_available() > 0) [[unlikely]]
-    admit();
+void Readers::poll_all(Dispatcher& dispatcher) {
+  admit();
   if (all_.size() > kFew) return poll_many(dispatcher);
   read_in_turn(dispatcher, all_, turn_, all_.size());
 }

@@ -17,7 +17,11 @@ class Readers {
   void hand_over(Reader& reader) { arrivals_.push(&reader); }
   uint64_t retirements() const { return retirements_.get(); }
 
-  void poll(detail::Dispatcher& dispatcher);
+  [[gnu::always_inline]] void poll(detail::Dispatcher& dispatcher) {
+    if (all_.size() != 1 || arrivals_.read_available() > 0) return poll_all(dispatcher);
+    if (dispatcher.read(*all_[0]) == detail::Dispatcher::Outcome::kFinished) retire(*all_[0]);
+  }
+
   bool has_work();
   size_t jump_to_newest();
 
@@ -35,6 +39,7 @@ class Readers {
   static constexpr size_t kFew = 16;
 
   void admit();
+  void poll_all(detail::Dispatcher& dispatcher);
   void read_in_turn(detail::Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count);
   void poll_many(detail::Dispatcher& dispatcher);
   void heat(Reader& reader);

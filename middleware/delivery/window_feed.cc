@@ -3,6 +3,13 @@
 namespace fanfare {
 
 Step WindowFeed::next(Position position) {
+  const Position complete = first_.complete();
+  if (complete <= position || first_.has_skips() || after_loss_) return search(position);
+  return {.kind = Step::Kind::kRecords,
+          .records = {first_.at(position), std::min(complete - position, first_.capacity())}};
+}
+
+Step WindowFeed::search(Position position) {
   const Skip* loss = nullptr;
   bool elsewhere = false;
   for (const auto& lane : inflow_.lanes) {

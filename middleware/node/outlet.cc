@@ -1,48 +1,70 @@
 #include "middleware/node/outlet.h"
 
+#include "config/effective.h"
+
 namespace fanfare::detail {
 
-std::byte* Outlet::claim_slowly(const TopicState& topic, size_t size) {
-  if (state_ == State::kClosed || state_ == State::kLent || size > topic.max_payload) {
-    refusal_ = state_ == State::kClosed ? Status::kClosed
-               : state_ == State::kLent ? Status::kLoanOpen
-                                        : Status::kTooLarge;
-    return nullptr;
-  }
-  if (state_ == State::kFlowing) outflow_.nudge(0);
-  if (caller_drives_) runtime_.drive();
-  if (state_ == State::kBackPressured) count_back_pressure();
+TopicState::TopicState(std::string_view topic, const Channel& channel, Outlet& its_outlet)
+    : outlet(&its_outlet),
+      timestamped(channel.settings->timestamps),
+      max_payload(wire::max_payload(effective_buffer(*channel.settings))),
+      name(topic) {
+  const size_t topic_length = channel.shared() ? name.size() : 0;
+  padded_name.resize(wire::align8(topic_length) / sizeof(uint64_t));
+  name.copy(reinterpret_cast<char*>(padded_name.data()), topic_length);
+  payload_offset = sizeof(wire::RecordHeader) + (timestamped ? sizeof(int64_t) : 0) + wire::align8(topic_length);
+  plain_below = timestamped ? 0 : max_payload + 1;
+  const wire::RecordHeader header{.length = static_cast<uint32_t>(payload_offset),
+                                  .payload_offset = static_cast<uint16_t>(payload_offset),
+                                  .topic_length = static_cast<uint8_t>(topic_length),
+                                  .flags = static_cast<uint8_t>(timestamped ? wire::RecordHeader::kTimestamped : 0)};
+  empty_header = std::bit_cast<std::array<uint64_t, 2>>(header)[0];
+}
 
-  if (std::byte* record = outflow_.log.claim(wire::align8(topic.payload_offset + size))) {
-    state_ = State::kFlowing;
-    return record + topic.payload_offset;
-  }
-  if (std::exchange(state_, State::kBackPressured) == State::kFlowing) {
-    publication_.counters.add(Counter::kBackPressured);
-    pressed_at_ = runtime_.now();
-  }
-  refusal_ = Status::kBackPressured;
+std::byte* Outlet::claim(const TopicState& topic, size_t size) {
+  refusal_ = state_ == State::kClosed   ? Status::kClosed
+             : state_ == State::kLent   ? Status::kLoanOpen
+             : size > topic.max_payload ? Status::kTooLarge
+                                        : Status::kBackPressured;
+  if (refusal_ != Status::kBackPressured) return nullptr;
+  const uint64_t footprint = wire::align8(topic.payload_offset + size);
+  const bool ready = state_ == State::kFlowing && log_.has_room(footprint);
+  std::byte* record = ready ? log_.next_record() : claim_under_pressure(footprint);
+  return record != nullptr ? record + topic.payload_offset : nullptr;
+}
+
+std::byte* Outlet::claim_under_pressure(uint64_t footprint) {
+  const bool pressed_before = state_ == State::kBackPressured;
+  if (!pressed_before) outflow_.nudge(0);
+  if (caller_drives_) runtime_.drive();
+
+  // Time is counted at each attempt, so that a publisher that is held for long shows in the metrics while it is.
+  const Instant now = runtime_.now();
+  if (pressed_before) publication_.counters.add(Counter::kBackPressureTime, (now - pressed_at_).count());
+  pressed_at_ = now;
+
+  state_ = log_.has_room(footprint) ? State::kFlowing : State::kBackPressured;
+  if (state_ == State::kFlowing) return log_.next_record();
+  if (!pressed_before) publication_.counters.add(Counter::kBackPressured);
   return nullptr;
 }
 
-// Counted at each attempt, so that a publisher that is held for long shows in the metrics while it is.
-void Outlet::count_back_pressure() {
-  const Instant now = runtime_.now();
-  publication_.counters.add(Counter::kBackPressureTime, (now - std::exchange(pressed_at_, now)).count());
-}
-
-void Outlet::nudge_rails(bool reclaim) {
-  const uint64_t parked = outflow_.parked.load(std::memory_order_relaxed) != 0 ? outflow_.parked.exchange(0) : 0;
-  for_each_bit(parked | (reclaim ? 1 : 0), [this](size_t rail) { outflow_.nudge(rail); });
-}
-
-void Outlet::write_prologue(const TopicState& topic, std::byte* record) {
-  std::byte* next = record + sizeof(wire::RecordHeader);
-  if ((topic.flags & wire::RecordHeader::kTimestamped) != 0) {
-    wire::store<int64_t>(next, Duration{std::chrono::system_clock::now().time_since_epoch()}.count());
-    next += sizeof(int64_t);
+void Outlet::commit(const TopicState& topic, size_t size, Send send) {
+  std::byte* record = write_header(topic, size);
+  if (topic.timestamped) {
+    const Duration since_epoch = std::chrono::system_clock::now().time_since_epoch();
+    wire::store<int64_t>(record + sizeof(wire::RecordHeader), since_epoch.count());
   }
-  std::memcpy(next, topic.name.data(), topic.topic_length);
+  const bool reclaim = log_.add_checkpoints();
+  log_.publish();
+  if (reclaim) outflow_.nudge(0);
+  announce(send);
+}
+
+void Outlet::wake_others() {
+  seats_.ring(outflow_.local_seats.get());
+  if (outflow_.parked.load(std::memory_order_relaxed) == 0) return;
+  for_each_bit(outflow_.parked.exchange(0), [this](size_t rail) { outflow_.nudge(rail); });
 }
 
 void Outlet::close() {

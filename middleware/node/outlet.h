@@ -7,12 +7,18 @@ namespace fanfare::detail {
 
 // What every record of one topic starts with, worked out once.
 struct TopicState {
-  Outlet* outlet = nullptr;  // Null for a publisher that was opened on a pattern.
-  std::string name;
-  uint16_t payload_offset = sizeof(wire::RecordHeader);
-  uint8_t topic_length = 0;
-  uint8_t flags = 0;
+  // For a publisher that was opened on a pattern, which has no outlet.
+  explicit TopicState(std::string_view pattern) : name(pattern) {}
+  TopicState(std::string_view topic, const Channel& channel, Outlet& its_outlet);
+
+  Outlet* outlet = nullptr;
+  size_t plain_below = 0;  // Smaller payloads need nothing but what is here.
+  size_t payload_offset = 0;
+  uint64_t empty_header = 0;          // The header's first word, for an empty payload.
+  std::vector<uint64_t> padded_name;  // Empty unless the channel is shared.
+  bool timestamped = false;
   size_t max_payload = 0;
+  std::string name;
 };
 
 class Outlet {
@@ -21,46 +27,35 @@ class Outlet {
       : runtime_(runtime),
         publication_(publication),
         outflow_(publication.outflow),
+        log_(outflow_.log),
         seats_(runtime.seats()),
         caller_drives_(runtime.caller_drives()) {}
 
   Runtime& runtime() const { return runtime_; }
   Publication& publication() const { return publication_; }
 
-  // Makes room for a record and returns its payload's place, or null. `refusal` then says why.
-  std::byte* claim(const TopicState& topic, size_t size) {
-    if (state_ != State::kFlowing || size > topic.max_payload) [[unlikely]]
-      return claim_slowly(topic, size);
-    std::byte* record = outflow_.log.claim(wire::align8(topic.payload_offset + size));
-    if (record == nullptr) [[unlikely]]
-      return claim_slowly(topic, size);
-    return record + topic.payload_offset;
+  // The common case of `claim` and `commit`. If it returns null, use those; otherwise fill the payload and `announce`.
+  std::byte* append(const TopicState& topic, size_t size) {
+    const uint64_t footprint = wire::align8(topic.payload_offset + size);
+    if (state_ != State::kFlowing || !log_.has_plain_room(footprint)) [[unlikely]]
+      return nullptr;
+    return write_header(topic, size) + topic.payload_offset;
   }
 
-  Status refusal() const { return refusal_; }
-
-  void commit(const TopicState& topic, std::byte* payload, size_t size, Send send) {
-    std::byte* record = payload - topic.payload_offset;
-    const wire::RecordHeader header{.length = static_cast<uint32_t>(topic.payload_offset + size),
-                                    .payload_offset = topic.payload_offset,
-                                    .topic_length = topic.topic_length,
-                                    .flags = topic.flags,
-                                    .sequence = outflow_.log.next_sequence()};
-    wire::store(record, header);
-    if (topic.payload_offset != sizeof header) write_prologue(topic, record);
-    const bool reclaim = outflow_.log.commit(header.footprint());
-    publication_.counters.add(Counter::kMessagesPublished);
-    publication_.counters.add(Counter::kBytesPublished, size);
-
+  void announce(Send send) {
+    log_.publish();
     // Keeps the compiler from looking for sleepers before the record is published.
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (const uint64_t seats = outflow_.local_seats.get(); seats != 0) seats_.ring(seats);
-    if (reclaim || outflow_.parked.load(std::memory_order_relaxed) != 0) [[unlikely]]
-      nudge_rails(reclaim);
+    if ((outflow_.local_seats.get() | outflow_.parked.load(std::memory_order_relaxed)) != 0) wake_others();
     if (!caller_drives_) return;
     if (send == Send::kNow) return runtime_.send_now(publication_.stations);
     runtime_.defer();
   }
+
+  // Makes room for a record and returns its payload's place, or null. `refusal` then says why.
+  std::byte* claim(const TopicState& topic, size_t size);
+  Status refusal() const { return refusal_; }
+  void commit(const TopicState& topic, size_t size, Send send);
 
   void lend(const TopicState& topic) {
     state_ = State::kLent;
@@ -81,14 +76,26 @@ class Outlet {
  private:
   enum class State : uint8_t { kFlowing, kLent, kBackPressured, kClosed };
 
-  std::byte* claim_slowly(const TopicState& topic, size_t size);
-  void nudge_rails(bool reclaim);
-  void count_back_pressure();
-  static void write_prologue(const TopicState& topic, std::byte* record);
+  // Returns the record.
+  std::byte* write_header(const TopicState& topic, size_t size) {
+    std::byte* record = log_.next_record();
+    wire::store(record, topic.empty_header + size);
+    wire::store(record + offsetof(wire::RecordHeader, sequence), log_.next_sequence());
+    log_.advance(wire::align8(topic.payload_offset + size));
+    publication_.counters.add(Counter::kMessagesPublished);
+    publication_.counters.add(Counter::kBytesPublished, size);
+    std::byte* name = record + topic.payload_offset - topic.padded_name.size() * sizeof(uint64_t);
+    for (const uint64_t word : topic.padded_name) wire::store(std::exchange(name, name + sizeof word), word);
+    return record;
+  }
+
+  std::byte* claim_under_pressure(uint64_t footprint);
+  [[gnu::noinline]] void wake_others();
 
   Runtime& runtime_;
   Publication& publication_;
   Outflow& outflow_;
+  Log& log_;
   Seats& seats_;
   bool caller_drives_;
   bool closed_while_lent_ = false;

@@ -1,4 +1,3 @@
-#include "config/effective.h"
 #include "config/pattern.h"
 #include "config/text.h"
 #include "middleware/node/publisher_state.h"
@@ -15,7 +14,7 @@ constexpr Duration kShortestDrain = 2ms;
 }  // namespace
 
 PublisherState::PublisherState(std::shared_ptr<Runtime> runtime, std::string_view pattern)
-    : runtime_(std::move(runtime)), pattern_{.name = std::string{pattern}} {
+    : runtime_(std::move(runtime)), pattern_(pattern) {
   runtime_->inspect([&](Control& control) { control.context().herald.enlist(port_.notices); });
 }
 
@@ -49,16 +48,7 @@ const TopicState& PublisherState::topic(std::string_view name) {
     throw ConfigError("this publisher was opened on " + pattern_.name + ", which does not match " + printable(name) +
                       ". Open another publisher for it");
   }
-  const bool timestamped = channel.settings->timestamps;
-  const size_t topic_length = channel.shared() ? name.size() : 0;
-  TopicState topic{.outlet = &outlet_for(channel),
-                   .name = std::string{name},
-                   .payload_offset = static_cast<uint16_t>(sizeof(wire::RecordHeader) + (timestamped ? 8 : 0) +
-                                                           wire::align8(topic_length)),
-                   .topic_length = static_cast<uint8_t>(topic_length),
-                   .flags = static_cast<uint8_t>(timestamped ? wire::RecordHeader::kTimestamped : 0),
-                   .max_payload = wire::max_payload(effective_buffer(*channel.settings))};
-  return topics_.emplace(name, std::move(topic)).first->second;
+  return topics_.try_emplace(std::string{name}, name, channel, outlet_for(channel)).first->second;
 }
 
 Outlet& PublisherState::outlet_for(const Channel& channel) {

@@ -16,11 +16,22 @@ std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) 
   return payload;
 }
 
-Status fill(const TopicState& topic, std::byte* payload, Bytes message, Send send) {
+[[gnu::noinline]] Status publish_with_care(const TopicState& topic, Bytes message, Duration timeout, Send send) {
+  if (topic.outlet == nullptr) return Status::kNeedsTopic;
+  std::byte* payload = claim_within(topic, message.size(), timeout);
+  if (payload == nullptr) return topic.outlet->refusal();
+  std::copy(message.begin(), message.end(), payload);
+  topic.outlet->commit(topic, message.size(), send);
+  return Status::kOk;
+}
+
+[[gnu::always_inline]] inline Status publish_to(const TopicState& topic, Bytes message, Duration timeout, Send send) {
+  Outlet* outlet = topic.outlet;
+  std::byte* payload = message.size() < topic.plain_below ? outlet->append(topic, message.size()) : nullptr;
   if (payload == nullptr) [[unlikely]]
-    return topic.outlet->refusal();
-  if (!message.empty()) std::memcpy(payload, message.data(), message.size());
-  topic.outlet->commit(topic, payload, message.size(), send);
+    return publish_with_care(topic, message, timeout, send);
+  std::copy(message.begin(), message.end(), payload);
+  outlet->announce(send);
   return Status::kOk;
 }
 
@@ -44,16 +55,10 @@ std::string_view to_string(Status status) {
   return "unknown status";
 }
 
-Status Topic::publish(Bytes message, Send send) const {
-  if (state_->outlet == nullptr) [[unlikely]]
-    return Status::kNeedsTopic;
-  return fill(*state_, state_->outlet->claim(*state_, message.size()), message, send);
-}
+Status Topic::publish(Bytes message, Send send) const { return publish_to(*state_, message, Duration::zero(), send); }
 
 Status Topic::publish(Bytes message, Duration timeout, Send send) const {
-  if (state_->outlet == nullptr) [[unlikely]]
-    return Status::kNeedsTopic;
-  return fill(*state_, claim_within(*state_, message.size(), timeout), message, send);
+  return publish_to(*state_, message, timeout, send);
 }
 
 Loan Topic::loan(size_t size) const { return loan(size, Duration::zero()); }
@@ -90,11 +95,11 @@ Loan::~Loan() {
 Status Loan::publish(Send send) {
   if (outlet_ == nullptr) return status_;
   Outlet& outlet = *std::exchange(outlet_, nullptr);
-  const std::span<std::byte> payload = std::exchange(bytes_, {});
+  const size_t size = std::exchange(bytes_, {}).size();
   status_ = Status::kClosed;
   const TopicState* topic = outlet.end_loan();
   if (topic == nullptr) return Status::kClosed;
-  outlet.commit(*topic, payload.data(), payload.size(), send);
+  outlet.commit(*topic, size, send);
   return Status::kOk;
 }
 

@@ -70,8 +70,7 @@ void ReceiveSide::attach(Tap& tap, Instant now) {
   // This cannot fail: the control thread follows no more streams than the table holds.
   if (slot == nullptr) slot = add(inflow.stream, inflow.channel, true, now);
   slot->source.attach(tap);
-  if (slot->stashing)
-    stash_.replay(inflow.stream, [&](const wire::DataPacket& packet) { tap.receiver.on_data(packet, now); });
+  if (slot->stashing) stash_.replay(inflow.stream, [&](wire::DataPacket packet) { tap.receiver.on_data(packet, now); });
   slot->source.finish_attaching(tap, now);
   ++taps_;
   timers_.wake_by(*slot, now);
@@ -85,8 +84,8 @@ void ReceiveSide::detach(Tap& tap, bool say_so, Instant now) {
   timers_.wake_by(slot, now);
 }
 
-bool ReceiveSide::on_other_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now) {
-  Slot* slot = find_or_discover(packet.header.stream, packet.header.channel, from, now);
+bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
+  Slot* slot = find_or_discover(packet.stream(), packet.channel(), from, now);
   if (slot == nullptr) return false;
   Source& source = slot->source;
   if (slot->stashing && !stash_.keep(packet)) counters_.add(Counter::kEarlyPacketDrops);

@@ -25,8 +25,8 @@ class ReceiveSide {
   void detach(Tap& tap, bool say_so, Instant now);
 
   // Returns whether a subscriber took the packet.
-  bool on_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now) {
-    if (packet.header.stream != recent_stream_ || recent_ == nullptr) [[unlikely]] {
+  bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
+    if (packet.stream() != recent_stream_ || recent_ == nullptr) [[unlikely]] {
       return on_other_data(packet, from, now);
     }
     if (recent_->source.on_data(packet, from, now)) on_activity(*recent_, now);
@@ -58,7 +58,7 @@ class ReceiveSide {
     Slot* slot = nullptr;
   };
 
-  bool on_other_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now);
+  bool on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now);
   void on_activity(Slot& slot, Instant now);
   void run_timers(Instant now);
   uint32_t window_share(Instant now);

@@ -12,21 +12,19 @@ class Stash {
   explicit Stash(const Placement& placement) : memory_(Mapping::anonymous(kBytes, placement)) {}
 
   // Returns false if it is full.
-  bool keep(const wire::DataPacket& packet) {
-    if (used_ + packet.header.length > kBytes) return false;
-    wire::store(memory_.data() + used_, packet.header);
-    std::memcpy(memory_.data() + used_ + sizeof packet.header, packet.bytes.data(), packet.bytes.size());
-    used_ += packet.header.length;
+  bool keep(wire::DataPacket packet) {
+    if (used_ + packet.length() > kBytes) return false;
+    std::memcpy(memory_.data() + used_, packet.whole().data(), packet.length());
+    used_ += packet.length();
     return true;
   }
 
   template <typename Visit>
   void replay(uint64_t stream, Visit&& visit) const {
     for (size_t offset = 0; offset < used_;) {
-      const auto header = wire::load<wire::DataHeader>(memory_.data() + offset);
-      const Bytes bytes{memory_.data() + offset + sizeof header, header.length - sizeof header};
-      if (header.stream == stream) visit(wire::DataPacket{header, bytes});
-      offset += header.length;
+      const wire::DataPacket packet{memory_.data() + offset};
+      if (packet.stream() == stream) visit(packet);
+      offset += packet.length();
     }
   }
 

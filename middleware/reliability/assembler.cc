@@ -18,7 +18,7 @@ Assembler::Assembler(Inflow& inflow, Lane& lane, Counters& counters)
       limit_(published_ + window_.capacity()),
       largest_record_(wire::max_record(window_.capacity())) {}
 
-bool Assembler::add_out_of_order(const wire::DataPacket& packet, Instant now) {
+bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   const Range range = packet.range();
   const bool starts_record = packet.has(wire::DataHeader::kStartsRecord);
   expect(range.begin, now);
@@ -28,7 +28,7 @@ bool Assembler::add_out_of_order(const wire::DataPacket& packet, Instant now) {
   // Only missing bytes are written: the subscriber may be reading the others.
   bool fresh = false;
   const auto store = [&](Range piece) {
-    std::memcpy(window_.at(piece.begin), packet.bytes.data() + (piece.begin - range.begin), piece.size());
+    std::memcpy(window_.at(piece.begin), packet.bytes().data() + (piece.begin - range.begin), piece.size());
     fresh = true;
   };
   const Range fits{range.begin, std::min(range.end, refresh_limit())};
@@ -70,24 +70,27 @@ void Assembler::note_landmark(Mark mark) {
 
 void Assembler::publish_records(Instant now) {
   const Position filled = this->filled();
-  Position newest = base_;
-  Position end = base_;
-  while (end + sizeof(wire::RecordHeader) <= filled) {
-    const uint64_t footprint = wire::align8(wire::load<uint32_t>(window_.at(end)));
-    if (footprint - sizeof(wire::RecordHeader) > largest_record_) [[unlikely]] {
-      if (end == base_) return discard_unassembled(now);
+  // The ring is mapped twice, so all that is unassembled lies in one piece.
+  const std::byte* records = window_.at(base_);
+  const uint64_t available = filled - base_;
+  const uint64_t largest = largest_record_;
+  uint64_t newest = 0;
+  uint64_t whole = 0;
+  while (whole + sizeof(wire::RecordHeader) <= available) {
+    const uint64_t footprint = wire::align8(wire::load<uint32_t>(records + whole));
+    if (footprint - sizeof(wire::RecordHeader) > largest) [[unlikely]] {
+      if (whole == 0) return discard_unassembled(now);
       break;
     }
-    if (end + footprint > filled) break;
-    newest = end;
-    end += footprint;
+    if (whole + footprint > available) break;
+    newest = std::exchange(whole, whole + footprint);
   }
-  if (end == base_) return;
+  if (whole == 0) return;
   stuck_ = base_ != published_ && !publish_jump();
   if (stuck_) return;
-  published_ = base_ = end;
+  window_.publish(base_ + newest, base_ + whole);
+  published_ = base_ += whole;
   losing_since_ = kEndOfTime;
-  window_.publish(newest, end);
   inflow_.bell->ring();
 }
 

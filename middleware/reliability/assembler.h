@@ -14,11 +14,11 @@ class Assembler {
   Assembler(Inflow& inflow, Lane& lane, Counters& counters);
 
   // Returns whether the packet brought anything new.
-  bool add(const wire::DataPacket& packet, Instant now) {
+  bool add(wire::DataPacket packet, Instant now) {
     const Range range = packet.range();
     if (range.begin != seen_ || range.end > limit_ || !gaps_.empty()) [[unlikely]]
       return add_out_of_order(packet, now);
-    std::memcpy(window_.at(range.begin), packet.bytes.data(), packet.bytes.size());
+    std::memcpy(window_.at(range.begin), packet.bytes().data(), packet.bytes().size());
     seen_ = range.end;
     publish_records(now);
     return true;
@@ -52,10 +52,10 @@ class Assembler {
   bool overflowed() const { return overflowed_; }
 
  private:
-  bool add_out_of_order(const wire::DataPacket& packet, Instant now);
+  bool add_out_of_order(wire::DataPacket packet, Instant now);
   void publish_records(Instant now);
-  bool publish_jump();
-  void discard_unassembled(Instant now);
+  [[gnu::noinline]] bool publish_jump();
+  [[gnu::noinline]] void discard_unassembled(Instant now);
   void jump_to(Position boundary);
 
   Inflow& inflow_;

@@ -30,7 +30,8 @@ struct FollowerNote {
   uint32_t pid = 0;
   uint32_t naks = 0;
   uint64_t lag_bytes = 0;
-  Mark start;  // For a local one.
+  Mark start;         // For a local one.
+  uint32_t slot = 0;  // On its board, which tells one of its attachments from the next.
   Standing standing = Standing::kActive;
   bool local = false;
   bool observer = false;  // Only local observers are noted.

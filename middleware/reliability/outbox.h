@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "middleware/counters/counters.h"
-#include "middleware/wire/packets.h"
+#include "middleware/wire/parse.h"
 #include "transport/transport.h"
 
 namespace fanfare {
@@ -43,12 +43,16 @@ class Outbox {
   size_t body_bytes_per_packet() const { return packet_size_ - sizeof(wire::ControlHeader); }
 
   // Needs room. `bytes` must stay unchanged until the packet has been taken.
-  void add_data(Destination to, wire::DataHeader header, Bytes bytes) {
-    header.prefix.type = wire::Type::kData;
-    header.prefix.domain = identity_.domain;
-    header.length = static_cast<uint16_t>(sizeof header + bytes.size());
+  [[gnu::always_inline]] void add_data(Destination to, const wire::DataHeader& header, Bytes bytes) {
+    // Field by field, or the compiler builds the header on the stack and then copies it.
+    using wire::DataHeader;
     std::byte* buffer = open(to, sizeof header, bytes);
-    wire::store(buffer, header);
+    wire::store(buffer, data_signature_ | uint64_t{header.prefix.flags} << 8 * offsetof(wire::Prefix, flags));
+    wire::store(buffer + offsetof(DataHeader, length), static_cast<uint32_t>(sizeof header + bytes.size()));
+    wire::store(buffer + offsetof(DataHeader, number), header.number);
+    wire::store(buffer + offsetof(DataHeader, channel), header.channel);
+    wire::store(buffer + offsetof(DataHeader, stream), header.stream);
+    wire::store(buffer + offsetof(DataHeader, position), header.position);
   }
 
   // These two drop and count what finds no room, which is safe because every control packet is repeated until it has
@@ -84,6 +88,7 @@ class Outbox {
   bool append(Destination to, wire::Type type, Bytes entry);
 
   Identity identity_;
+  uint64_t data_signature_ = wire::data_signature(identity_.domain);
   uint32_t packet_size_;
   Counters& counters_;
   size_t begin_ = 0;

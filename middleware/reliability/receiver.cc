@@ -70,7 +70,7 @@ void Receiver::on_repair(Position end, Instant now) {
   last_repair_at_ = now;
 }
 
-void Receiver::share_progress(const wire::DataPacket& packet, Instant now) {
+void Receiver::share_progress(wire::DataPacket packet, Instant now) {
   lane_.filled.set(assembler_.filled());
   lane_.seen.set(assembler_.seen());
   if (!packet.has(wire::DataHeader::kRepair)) choice_.on_data(now);

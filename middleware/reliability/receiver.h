@@ -27,7 +27,7 @@ class Receiver {
   Inflow& inflow() const { return inflow_; }
 
   // Returns whether `tend` should follow at once.
-  bool on_data(const wire::DataPacket& packet, Instant now) {
+  [[gnu::always_inline]] bool on_data(wire::DataPacket packet, Instant now) {
     const bool fresh = assembler_.add(packet, now);
     if (packet.has(wire::DataHeader::kRepair) && fresh) [[unlikely]]
       on_repair(packet.range().end, now);
@@ -50,7 +50,7 @@ class Receiver {
 
  private:
   void on_repair(Position end, Instant now);
-  void share_progress(const wire::DataPacket& packet, Instant now);
+  void share_progress(wire::DataPacket packet, Instant now);
   Instant ask_for_repairs(const Path& path, Outbox& outbox, Instant now);
   Instant abandon_gaps(const Path& path, Instant now);
   void give_up_before(Mark bound, LossCause cause, Instant now);

@@ -10,7 +10,7 @@ constexpr Duration kFirstHeldPoll = 20us;
 constexpr Duration kLongestHeldPoll = 2ms;
 
 // A subscriber that is getting ready prolongs the stream's start, but not for ever.
-constexpr Duration kLongestStart = 5s;
+constexpr Duration kLongestStart = 10s;
 
 template <typename T>
 void change(T& field, T value, bool& changed) {
@@ -78,6 +78,7 @@ void Roster::add_local(const LocalJoin& join, Instant now) {
                               .node = join.node,
                               .pid = join.pid,
                               .start = choose_start(join.request, outflow_.born, log.origin(), oldest, log.tip()),
+                              .slot = join.slot,
                               .local = true,
                               .observer = join.observer},
                              now);

@@ -40,6 +40,7 @@ struct LocalJoin {
   uint64_t subscriber = 0;
   uint64_t node = 0;
   uint32_t pid = 0;
+  uint32_t slot = 0;
   bool observer = false;
   JoinRequest request;
   const LocalProgress* progress = nullptr;

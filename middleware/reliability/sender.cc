@@ -71,8 +71,7 @@ void Sender::on_roll_call(Instant now) {
   heartbeat_due_ = std::min(heartbeat_due_, std::max(now, last_heartbeat_at_ + 1ms));
 }
 
-size_t Sender::transmit(Outbox& outbox, size_t budget, Instant now) {
-  head_ = outflow_.log.head();
+size_t Sender::send_burst(Outbox& outbox, size_t budget, Instant now) {
   size_t packets = 0;
   if (repairs_.pending()) [[unlikely]] {
     const bool data_waits = has_backlog() && pacer_.allowance(number_) > 0;
@@ -109,16 +108,10 @@ size_t Sender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
   for (; packets < budget && sent_ != head_ && rate_free_at_ <= now; ++packets) {
     const uint8_t flags = sent_ == boundary_ ? DataHeader::kStartsRecord : 0;
     const Position end = end_of_packet(outbox.data_bytes_per_packet());
-    outbox.add_data(Destination::of_group(outflow_.group),
-                    {.prefix = {.flags = flags},
-                     .number = ++number_,
-                     .channel = outflow_.channel,
-                     .stream = outflow_.stream,
-                     .position = sent_},
-                    {outflow_.log.at(sent_), end - sent_});
-    if (rate_limit_ != 0)
+    if (rate_limit_ != 0) {
       rate_free_at_ = std::max(rate_free_at_, now - kRateBurst) + time_for(end - sent_, rate_limit_);
-    sent_ = end;
+    }
+    send_up_to(end, flags, outbox);
     if (end >= record_end_) boundary_ = end;
   }
   counters_.add(Counter::kDataPacketsSent, packets);
@@ -131,11 +124,12 @@ Position Sender::end_of_packet(size_t room) {
   const Position limit = sent_ + room;
   if (sent_ != boundary_) return std::min(limit, record_end_);
   if (head_ <= limit) return head_;
-  Position end = sent_;
-  Position next = end;
-  while ((next += outflow_.log.record_at(end).footprint()) <= limit) end = next;
-  if (end != sent_) return end;
-  record_end_ = next;
+  const std::byte* records = outflow_.log.at(sent_);
+  uint64_t whole = 0;
+  uint64_t next = 0;
+  while ((next = whole + wire::align8(wire::load<uint32_t>(records + whole))) <= room) whole = next;
+  if (whole != 0) return sent_ + whole;
+  record_end_ = sent_ + next;
   return limit;
 }
 

@@ -28,7 +28,18 @@ class Sender {
   bool has_work() const { return has_backlog() || repairs_.pending(); }
 
   // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
-  size_t transmit(Outbox& outbox, size_t budget, Instant now);
+  size_t transmit(Outbox& outbox, size_t budget, Instant now) {
+    head_ = outflow_.log.head();
+    // A lone message should not pay for the loops that serve a backlog.
+    const bool lone = has_backlog() && head_ - boundary_ <= outbox.data_bytes_per_packet() && rate_limit_ == 0;
+    if (!lone || repairs_.pending() || budget == 0 || pacer_.allowance(number_) == 0)
+      return send_burst(outbox, budget, now);
+    counters_.add(Counter::kDataPacketsSent);
+    counters_.add(Counter::kDataBytesSent, head_ - sent_);
+    send_up_to(head_, wire::DataHeader::kStartsRecord, outbox);
+    boundary_ = head_;
+    return 1;
+  }
 
   // Tells the steward and the other rails how far it has got.
   void share_progress() {
@@ -44,6 +55,18 @@ class Sender {
   void say_goodbye(Outbox& outbox, Instant now);
 
  private:
+  [[gnu::always_inline]] void send_up_to(Position end, uint8_t flags, Outbox& outbox) {
+    outbox.add_data(Destination::of_group(outflow_.group),
+                    {.prefix = {.flags = flags},
+                     .number = ++number_,
+                     .channel = outflow_.channel,
+                     .stream = outflow_.stream,
+                     .position = sent_},
+                    {outflow_.log.at(sent_), end - sent_});
+    sent_ = end;
+  }
+
+  size_t send_burst(Outbox& outbox, size_t budget, Instant now);
   size_t send_repairs(Outbox& outbox, size_t budget, Instant now);
   size_t send_new_data(Outbox& outbox, size_t budget, Instant now);
   Position end_of_packet(size_t room);

@@ -13,7 +13,7 @@ constexpr Duration kLongestProbe = 25ms;
 
 // While windows are being made, the publisher is paced to what the rail can keep for them.
 constexpr uint32_t kJoiningWindow = 256;
-constexpr Duration kLongestJoin = 1s;
+constexpr Duration kLongestJoin = 10s;  // Touching a window of a gigabyte takes seconds.
 
 // An answer takes a packet each way, so a busy stream asks for one only this often.
 constexpr Duration kMeasureInterval = timing::kBusyInterval / 2;
@@ -30,6 +30,7 @@ void Source::reconsider(const Interest& interest, Instant now) {
   undecided_since_ = now;
   described_ &= path_.gone;  // A publisher that is gone has said its last word.
   noted_at_ = kLongAgo;
+  ask_again_ = false;
   retry_at_ = now;
   retry_interval_.restart(path_.round_trip.patience());
 }
@@ -71,8 +72,8 @@ void Source::learn_address(const PeerAddress& from, uint32_t number) {
   path_.addressed = true;
 }
 
-void Source::notice(const wire::DataPacket& packet, const PeerAddress& from) {
-  if (!packet.has(wire::DataHeader::kUnicast)) learn_address(from, packet.header.number);
+void Source::notice(wire::DataPacket packet, const PeerAddress& from) {
+  if (!packet.has(wire::DataHeader::kUnicast)) learn_address(from, packet.number());
   busy_ = true;
   if (undecided() && discovery_.first_heard.sequence == 0 && packet.has(wire::DataHeader::kStartsRecord)) {
     discovery_.first_heard = packet.first_record();
@@ -159,7 +160,8 @@ Instant Source::send_statuses(Outbox& outbox, Instant now) {
   const bool routine = has_taps() && now >= next_routine();
   if (retry || routine || asked_ || queue_report_due() || any_tap(&Receiver::has_urgent_news)) {
     Status common = node_status(now);
-    const bool joining = undecided() && !interest_.observers_only && now < undecided_since_ + kLongestJoin;
+    const bool joining =
+        undecided() && !ask_again_ && !interest_.observers_only && now < undecided_since_ + kLongestJoin;
     if (joining) common.flags |= Status::kJoining;
     const bool stale = now >= measured_at_ + kMeasureInterval && (busy_ || any_tap(&Receiver::has_news));
     if (retry || stale) common.flags |= Status::kWantsAnswer;
@@ -181,7 +183,7 @@ Instant Source::send_statuses(Outbox& outbox, Instant now) {
     reported_at_ = now;
     asked_ = busy_ = false;
     if (retry) {
-      const bool eager = now < path_.heard_at + kLongestJoin && (joining || has_taps());
+      const bool eager = now < path_.heard_at + timing::kIdleStatus && (joining || has_taps());
       retry_at_ = now + retry_interval_.next(eager ? kLongestProbe + path_.round_trip.patience() : timing::kIdleStatus);
     }
   }

@@ -53,15 +53,15 @@ class Source {
   void detach(Tap& tap, bool say_so, Instant now);
 
   // Returns whether `tend` should follow at once.
-  bool on_data(const wire::DataPacket& packet, const PeerAddress& from, Instant now) {
+  [[gnu::always_inline]] bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
     path_.heard_at = now;
     bool attention = !busy_ || undecided();
     if (attention) [[unlikely]]
       notice(packet, from);
     if (packet.has(wire::DataHeader::kUnicast)) [[unlikely]] {
-      path_.round_trip.on_echo(packet.header.number, now);
-    } else if (wire::distance(path_.number, packet.header.number) > 0) {
-      path_.number = packet.header.number;
+      path_.round_trip.on_echo(packet.number(), now);
+    } else if (wire::distance(path_.number, packet.number()) > 0) {
+      path_.number = packet.number();
     }
     for (Tap& tap : taps_) attention |= tap.receiver.on_data(packet, now);
     return attention || queue_report_due();
@@ -79,7 +79,7 @@ class Source {
 
   bool queue_report_due() const { return has_taps() && path_.number - reported_number_ >= path_.window / 4; }
   Instant forget_at() const { return path_.heard_at + timing::kVanish; }
-  void notice(const wire::DataPacket& packet, const PeerAddress& from);
+  void notice(wire::DataPacket packet, const PeerAddress& from);
   void learn_address(const PeerAddress& from, uint32_t number);
   Instant seek_decision(Notes& notes, Instant now);
   Instant send_statuses(Outbox& outbox, Instant now);

@@ -30,6 +30,7 @@ bool Log::add_checkpoints() {
     checkpoints_[segment % checkpoints_.size()].set(end_.position);
     reclaim |= segment % (kSegments / 8) == 0;
   }
+  plain_limit_ = std::min(limit_, next_checkpoint_);
   return reclaim;
 }
 

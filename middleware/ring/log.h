@@ -37,23 +37,30 @@ class Log {
 
   // ---- The publisher's thread.
 
-  // Where the next record goes, or null if the ring has no room for it yet.
-  std::byte* claim(uint64_t footprint) {
+  // Whether the ring has room for a record. It looks at the rails only when what it knew has run out.
+  bool has_room(uint64_t footprint) {
     const Position end = end_.position + footprint;
-    if (end > limit_ && end > (limit_ = reuse_limit())) return nullptr;
-    return memory_.at(end_.position);
+    return end <= limit_ || end <= (limit_ = reuse_limit());
   }
 
+  // Whether a record fits, and needs no checkpoint after it.
+  bool has_plain_room(uint64_t footprint) const { return end_.position + footprint < plain_limit_; }
+
+  std::byte* next_record() const { return memory_.at(end_.position); }
   Sequence next_sequence() const { return end_.sequence; }
 
-  // Publishes the claimed record. Returns true about every eighth of the ring, when reclaiming is due.
-  bool commit(uint64_t footprint) {
-    const Position record = end_.position;
-    end_ = {record + footprint, end_.sequence + 1};
-    const bool reclaim = end_.position >= next_checkpoint_ && add_checkpoints();
-    header_.newest.set(record);
+  // Appending takes three steps, so that the bytes can be written after the first with little to remember.
+  void advance(uint64_t footprint) {
+    newest_ = end_.position;
+    end_ = {newest_ + footprint, end_.sequence + 1};
+  }
+
+  // May be left out after `has_plain_room`. Returns true about every eighth of the ring, when reclaiming is due.
+  bool add_checkpoints();
+
+  void publish() {
+    header_.newest.set(newest_);
     header_.head.set(end_.position);
-    return reclaim;
   }
 
   void close() { header_.closed.set(1); }
@@ -87,7 +94,6 @@ class Log {
 
   uint64_t segment_bytes() const { return capacity() / kSegments; }
   Position reuse_limit() const;
-  bool add_checkpoints();
 
   RingMemory memory_;
   LogHeader& header_;
@@ -95,7 +101,9 @@ class Log {
   size_t rails_;
 
   alignas(kFalseSharingBytes) Mark end_;
+  Position newest_ = 0;
   Position limit_ = 0;
+  Position plain_limit_ = 0;
   Position next_checkpoint_;
 
   // For each segment, the first record boundary at or after its start. Twice the ring's worth, so that the publisher

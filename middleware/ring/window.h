@@ -53,6 +53,8 @@ class Window {
 
   // ---- The subscriber.
 
+  bool has_skips() const { return skips_read_.get() != skips_written_.get(); }
+
   // The first skip that ends after `position`, or null. Earlier ones are dropped.
   const Skip* skip_after(Position position) {
     for (uint32_t read = skips_read_.get(); read != skips_written_.get(); skips_read_.set(++read)) {

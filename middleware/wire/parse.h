@@ -23,15 +23,28 @@ class Entries {
   Bytes bytes_;
 };
 
-struct DataPacket {
-  DataHeader header;
-  Bytes bytes;
+// A view of a checked DATA packet. It reads fields where they lie, so it fits in registers.
+class DataPacket {
+ public:
+  DataPacket() = default;
+  explicit DataPacket(const std::byte* packet) : packet_(packet) {}
 
-  bool has(DataHeader::Flag flag) const { return (header.prefix.flags & flag) != 0; }
-  Range range() const { return {header.position, header.position + bytes.size()}; }
+  bool has(DataHeader::Flag flag) const { return (load<uint8_t>(packet_ + offsetof(Prefix, flags)) & flag) != 0; }
+  size_t length() const { return load<uint16_t>(packet_ + offsetof(DataHeader, length)); }
+  uint32_t number() const { return load<uint32_t>(packet_ + offsetof(DataHeader, number)); }
+  uint64_t channel() const { return load<uint64_t>(packet_ + offsetof(DataHeader, channel)); }
+  uint64_t stream() const { return load<uint64_t>(packet_ + offsetof(DataHeader, stream)); }
+  Position position() const { return load<Position>(packet_ + offsetof(DataHeader, position)); }
+
+  Bytes whole() const { return {packet_, length()}; }
+  Bytes bytes() const { return whole().subspan(sizeof(DataHeader)); }
+  Range range() const { return {position(), position() + bytes().size()}; }
 
   // Only if it has kStartsRecord.
-  Mark first_record() const { return {header.position, load<RecordHeader>(bytes.data()).sequence}; }
+  Mark first_record() const { return {position(), load<RecordHeader>(bytes().data()).sequence}; }
+
+ private:
+  const std::byte* packet_ = nullptr;
 };
 
 struct ControlPacket {
@@ -49,14 +62,11 @@ inline bool parse_data(Bytes datagram, uint64_t signature, DataPacket& packet) {
   constexpr uint64_t kFlagBits = uint64_t{0xff} << (8 * offsetof(Prefix, flags));
   if (datagram.size() <= sizeof(DataHeader) || (load<uint64_t>(datagram.data()) & ~kFlagBits) != signature)
     return false;
-  packet.header = load<DataHeader>(datagram.data());
-  const DataHeader& header = packet.header;
-  if (header.length <= sizeof header || header.length > datagram.size() || header.position >= kPositionLimit) {
-    return false;
-  }
-  packet.bytes = datagram.subspan(sizeof header, header.length - sizeof header);
-  return !packet.has(DataHeader::kStartsRecord) ||
-         (header.position % 8 == 0 && packet.bytes.size() >= sizeof(RecordHeader));
+  packet = DataPacket{datagram.data()};
+  const size_t length = packet.length();
+  if (length > datagram.size() || packet.position() >= kPositionLimit) return false;
+  if (!packet.has(DataHeader::kStartsRecord)) return length > sizeof(DataHeader);
+  return packet.position() % 8 == 0 && length >= sizeof(DataHeader) + sizeof(RecordHeader);
 }
 
 // For what `parse_data` refused.

@@ -11,7 +11,7 @@ COMPARE_PACKAGES=("${NAMESPACE_PACKAGES[@]}" cyclonedds-dev cyclonedds-tools)
 UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev)
 TEST_PACKAGES=(
   "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}" "${COMPARE_PACKAGES[@]}"
-  opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark curl tmux strace python3-jsonschema python3-yaml
+  opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark curl tmux strace valgrind python3-jsonschema python3-yaml
   cmake make pkgconf dpkg-dev
 )
 CLANG_PACKAGES=(clang libclang-rt-dev)

@@ -30,10 +30,11 @@ void write_record(std::byte* to, uint32_t length, Sequence sequence) {
 }
 
 bool append(Log& log, uint32_t length) {
-  std::byte* record = log.claim(wire::align8(length));
-  if (record == nullptr) return false;
-  write_record(record, length, log.next_sequence());
-  log.commit(wire::align8(length));
+  if (!log.has_room(wire::align8(length))) return false;
+  write_record(log.next_record(), length, log.next_sequence());
+  log.advance(wire::align8(length));
+  log.add_checkpoints();
+  log.publish();
   return true;
 }
 
@@ -107,17 +108,22 @@ class Windows : public ::testing::Test {
     inflow_.consumed.set(kOrigin.position);
     for (int rail = 0; rail < 2; ++rail) inflow_.lanes.push_back(std::make_unique<Lane>(ring(), kOrigin.position));
     for (auto& lane : inflow_.lanes) rails_.emplace_back(inflow_, *lane, counters_);
+    feed_.emplace(inflow_);
   }
 
   bool arrive(size_t rail, size_t begin, size_t end) {
     const uint8_t flags = begin % kRecord == 0 ? wire::DataHeader::kStartsRecord : 0;
-    const wire::DataHeader header{.prefix = {.flags = flags}, .position = kOrigin.position + begin};
-    return rails_[rail].add({header, Bytes{stream_}.subspan(begin, end - begin)}, kNow);
+    const auto length = static_cast<uint16_t>(sizeof(wire::DataHeader) + end - begin);
+    std::vector<std::byte> packet(length);
+    wire::store(packet.data(),
+                wire::DataHeader{.prefix = {.flags = flags}, .length = length, .position = kOrigin.position + begin});
+    std::memcpy(&packet[sizeof(wire::DataHeader)], &stream_[begin], end - begin);
+    return rails_[rail].add(wire::DataPacket{packet.data()}, kNow);
   }
 
   // Reads all that there is, checks it, and returns how far that got.
   size_t read() {
-    for (Step step; (step = feed_.next(kOrigin.position + read_)).kind == Step::Kind::kRecords;) {
+    for (Step step; (step = feed_->next(kOrigin.position + read_)).kind == Step::Kind::kRecords;) {
       EXPECT_EQ(std::memcmp(step.records.data(), &stream_[read_], step.records.size()), 0);
       read_ += step.records.size();
       inflow_.consumed.set(kOrigin.position + read_);
@@ -130,7 +136,7 @@ class Windows : public ::testing::Test {
   Counters counters_;
   Inflow inflow_;
   std::vector<Assembler> rails_;
-  WindowFeed feed_{inflow_};
+  std::optional<WindowFeed> feed_;
   size_t read_ = 0;
 };
 
@@ -164,7 +170,7 @@ TEST_F(Windows, ReportALossInItsPlace) {
   arrive(0, 3000, 4000);
   ASSERT_TRUE(rails_[0].give_up(rails_[0].resume_point(), LossCause::kExpired, kNow));
   EXPECT_EQ(read(), 1000U);
-  const Step loss = feed_.next(kOrigin.position + 1000);
+  const Step loss = feed_->next(kOrigin.position + 1000);
   EXPECT_EQ(loss.kind, Step::Kind::kLoss);
   EXPECT_EQ(loss.cause, LossCause::kExpired);
   EXPECT_EQ(loss.to.sequence, kOrigin.sequence + 3);
@@ -190,7 +196,7 @@ TEST(Parse, TakesPaddingButNotALengthBeyondTheDatagram) {
   wire::ControlPacket control;
   wire::store(datagram.data(), header);
   ASSERT_TRUE(wire::parse_data(datagram, wire::data_signature(5), data));
-  EXPECT_EQ(data.bytes.size(), 24U);
+  EXPECT_EQ(data.bytes().size(), 24U);
   EXPECT_FALSE(wire::parse_data(datagram, wire::data_signature(6), data));
   EXPECT_EQ(wire::parse_control(datagram, 6, control), wire::Verdict::kOtherDomain);
 
