@@ -1,5 +1,7 @@
 // The `fanfare` command: finds the subcommand, and turns what it throws into a message and an exit status.
 #include <fanfare/version.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -83,8 +85,17 @@ int fail(const std::exception& error, ExitStatus status) {
   return status;
 }
 
+// Were one closed, a socket or a log would get its number, and with it the command's output. Opened as a path, the
+// stand-in fails every read and write just as a closed descriptor does.
+void occupy_standard_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_PATH);
+  }
+}
+
 int run(const std::vector<std::string>& args) {
   try {
+    occupy_standard_descriptors();
     catch_signals();
     const int status = dispatch(args);
     if (!std::cout.flush() && errno != EPIPE) {

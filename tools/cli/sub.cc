@@ -1,19 +1,15 @@
 #include "tools/cli/sub.h"
 
 #include <fanfare/fanfare.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <limits>
-#include <system_error>
 
 #include "config/units.h"
 #include "tools/cli/console.h"
 #include "tools/cli/endpoint.h"
+#include "tools/cli/output.h"
 #include "tools/cli/stop.h"
-#include "transport/clock.h"
 
 namespace fanfare::cli {
 namespace {
@@ -30,56 +26,6 @@ bool is_in_stream_order(EventKind kind) {
   return kind == EventKind::kStreamStarted || kind == EventKind::kLoss || kind == EventKind::kStreamEnded ||
          kind == EventKind::kStreamVanished;
 }
-
-// Standard output. Stdio would not let a stop end a write to a reader that has stalled.
-class Output {
- public:
-  void add(Format format, std::string_view message) {
-    append_framed(format, message, pending_);
-    if (pending_.size() >= kFlushBytes) flush();
-  }
-
-  void flush() {
-    std::string_view rest = pending_;
-    while (!rest.empty() && is_open()) {
-      const ssize_t written = ::write(STDOUT_FILENO, rest.data(), rest.size());
-      if (written > 0) {
-        rest.remove_prefix(written);
-      } else if (errno == EPIPE) {
-        closed_ = true;
-      } else if (errno != EINTR && errno != EAGAIN) {
-        failure_ = "cannot write to standard output: " + std::generic_category().message(errno);
-      } else if (const bool stopping = should_stop(); await(POLLOUT, kPatienceMilliseconds) == 0 && stopping) {
-        failure_ = "stopped while standard output was blocked, so the last messages were not written";
-      }
-    }
-    pending_.clear();
-  }
-
-  // A reader that has gone is otherwise only noticed at the next message, which may never come.
-  void check_reader() { closed_ = closed_ || (await(0, 0) & (POLLERR | POLLHUP)) != 0; }
-
-  bool is_open() const { return !closed_ && failure_.empty(); }
-  bool closed_by_reader() const { return closed_; }
-  const std::string& failure() const { return failure_; }
-
- private:
-  static constexpr size_t kFlushBytes = 64 << 10;
-  static constexpr int kPatienceMilliseconds = 500;
-
-  static int await(short events, int milliseconds) {
-    // The repeating alarm that follows a stop must not cut the reader's last chance short.
-    const Instant deadline = Clock::now() + std::chrono::milliseconds{milliseconds};
-    pollfd watched{STDOUT_FILENO, events, 0};
-    while (::poll(&watched, 1, milliseconds) < 0 && Clock::now() < deadline) {
-    }
-    return watched.revents;
-  }
-
-  std::string pending_;
-  bool closed_ = false;
-  std::string failure_;
-};
 
 class Sub {
  public:

@@ -241,6 +241,25 @@ class EndingTest(CommandTest):
         self.fanfare("pub", "t", "--wait-for", 1, stdin=b"a").wait()
         self.assertIn("No space left on device", sub.finish(1).stderr)
 
+    def test_closed_standard_streams_are_not_mistaken_for_the_nodes_descriptors(self):
+        sub = self.shell('exec "$0" sub t --count 1 >&-')
+        self.shell('echo a | "$0" pub t --wait-for 1 2>&-').finish()
+        self.assertIn("cannot write to standard output: Bad file descriptor", sub.finish(1).stderr)
+        self.assertIn("cannot read standard input", self.shell('exec "$0" pub t <&-').finish(1).stderr)
+
+    def test_ctrl_c_ends_a_pub_that_is_held_back(self):
+        config = self.config("{shared_memory: false, topics: {t: {buffer: 64KiB, evict_after: never}}}")
+        path, writer = self.pipe("input")
+        sub = self.sub("t", *config)
+        pub = self.fanfare("pub", "t", path, "--wait-for", 1, *config)
+        writer.write(b"tick\n")
+        sub.wait_for_bytes(5)
+        sub.signal(signal.SIGSTOP)
+        writer.write(numbers(9999))
+        self.sub("t", "--from", "oldest", *config).wait_for_stdout("^1000$")
+        pub.signal(signal.SIGINT)
+        self.assertIn("1 behind", pub.finish(3).stderr)
+
     def test_loss_exits_with_3_and_counts_towards_count(self):
         config = self.config("topics: {t: {buffer: 64KiB, evict_after: 200ms}}")
         path, writer = self.pipe("input")
