@@ -3,13 +3,56 @@ load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library", "fanfare_te
 
 package(default_testonly = True)
 
+UNOPTIMISED = [
+    "-O0",
+    "-U_FORTIFY_SOURCE",
+]
+
+fanfare_library(
+    name = "double_cases",
+    srcs = [
+        "contract_test.cc",
+        "data_path_test.cc",
+        "doctor_test.cc",
+        "events_test.cc",
+        "setup_test.cc",
+    ],
+    hdrs = [
+        "double_fabric.h",
+        "double_testbed.h",
+    ],
+    copts = UNOPTIMISED,
+    one_unit = True,
+    deps = [
+        "//middleware/devices",
+        "//tests/transport:contract",
+        "//tests/verbs/double",
+        "//tools/doctor",
+        "//transport/verbs",
+    ],
+    alwayslink = True,
+)
+
+fanfare_test(
+    name = "double_test",
+    tags = ["sanitize"],
+    deps = [":double_cases"],
+)
+
 fanfare_binary(
     name = "beacon",
     srcs = ["beacon.cc"],
+    copts = UNOPTIMISED,
     deps = [
         "//config",
         "//transport/verbs",
     ],
+)
+
+fanfare_binary(
+    name = "doctor",
+    srcs = ["doctor_main.cc"],
+    deps = ["//tools/doctor"],
 )
 
 lab_test(
@@ -17,27 +60,29 @@ lab_test(
     size = "large",
     data = [
         ":beacon",
+        ":doctor",
         "//tests/transport:on_rail",
     ],
 )
 
+fanfare_binary(
+    name = "sa_member",
+    srcs = ["sa_member.cc"],
+    copts = UNOPTIMISED,
+    deps = ["//transport/verbs"],
+)
+
+lab_test(
+    name = "opensm_test",
+    data = [":sa_member"],
+)
+
 fanfare_test(
-    name = "double_test",
-    srcs = [
-        "contract_test.cc",
-        "data_path_test.cc",
-        "doctor_test.cc",
-        "double_fabric.h",
-        "double_testbed.h",
-        "events_test.cc",
-        "setup_test.cc",
-    ],
+    name = "node_test",
+    srcs = ["node_test.cc"],
     tags = ["sanitize"],
     deps = [
-        "//middleware/devices",
-        "//tests/transport:contract",
+        "//middleware:fanfare",
         "//tests/verbs/double",
-        "//tools/doctor",
-        "//transport/verbs",
     ],
 )

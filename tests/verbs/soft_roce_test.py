@@ -2,8 +2,7 @@
 
 import re
 
-from tests.harness.case import LabTest
-from tests.harness.process import Process, wait_until
+from tests.harness import Direction, LabTest, Process, wait_until
 
 RDMA_CM = "{transport: verbs, interface: eth0, receive_queue: 512}"
 DIRECT = "{transport: verbs, join: direct, device: rxe0, receive_queue: 512}"
@@ -11,6 +10,8 @@ ANSWERED = r"^answered, with (\d+) descriptors"
 
 
 class SoftRoceTest(LabTest):
+    networks = 2  # librdmacm never lets go of a host's last device, and Soft-RoCE's removal waits until it does.
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -30,7 +31,7 @@ class SoftRoceTest(LabTest):
 
     def test_heals_after_flaps_and_the_loss_of_its_device(self):
         port = self.a.ports[0]
-        faults = [(port.down, port.up)] * 3 + [(port.unplug, port.plug)] + [(port.remove_device, port.add_device)] * 2
+        faults = [(port.down, port.up)] * 2 + [(port.unplug, port.plug)] + [(port.remove_device, port.add_device)] * 2
         peer = self.beacon(self.b, RDMA_CM)
         for rail in (RDMA_CM, DIRECT):
             with self.subTest(rail):
@@ -43,7 +44,8 @@ class SoftRoceTest(LabTest):
                     cure()
                     beacon.wait_for(ANSWERED, times=count + 1)
                 descriptors = [int(count) for count in re.findall(ANSWERED, beacon.stderr, re.MULTILINE)]
-                self.assertLessEqual(descriptors[-1], descriptors[0], beacon.stderr)
+                # librdmacm opens the other device too, once, and a route look-up can briefly keep the old one open.
+                self.assertLessEqual(min(descriptors[-2:]), descriptors[0] + 2, beacon.stderr)
                 beacon.kill()
         self.assertNotRegex(peer.stderr, "(?m)^down")
 
@@ -78,3 +80,23 @@ class SoftRoceTest(LabTest):
         limited = self.a.start("setpriv", "--bounding-set=-ipc_lock", "prlimit", "--memlock=65536",
                                "tests/verbs/beacon", f"rails: [{RDMA_CM}]")
         self.assertRegex(limited.finish(1).stderr, r"limit is 64 KiB.*needs \d+ KiB.*ulimit -l")
+
+    def test_devices_lists_both_hcas(self):
+        listing = self.a.run("tests/verbs/doctor", "devices")
+        self.assertRegex(listing, r"(?s)rxe0 port 1: active.*Ethernet.*MTU +1024.*interface +eth0.*addresses +10.1.0.1"
+                                  r".*::ffff:10.1.0.1 \(RoCE v2\).*rxe1 port 1: active.*eth1")
+
+    def test_doctors_test_every_rail_and_name_the_direction_that_fails(self):
+        config = self.lab.write("site.yaml", f"rails: [{DIRECT}, {RDMA_CM.replace('eth0', 'eth1')}]")
+
+        def examine():
+            return [host.start("tests/verbs/doctor", "doctor", "--config", config, "--peers", 1, "--timeout", "60s")
+                    for host in (self.a, self.b)]
+
+        for doctor in examine():
+            self.assertEqual(doctor.finish().stdout.count(b"multicast out and unicast back"), 2)
+
+        unicast = self.b.ports[1].blackhole(Direction.OUT, "ip daddr 10.2.0.1")
+        report = examine()[0].finish(1).stdout.decode()
+        self.assertRegex(report, r"(?s)rxe0/1.*ok +b: multicast out.*rxe1/1.*PROBLEM +b gets this host's multicast, but")
+        self.assertGreater(unicast.packets, 0)

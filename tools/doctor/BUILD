@@ -4,6 +4,7 @@ fanfare_library(
     name = "doctor",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    one_unit = True,
     visibility = [
         "//tests:__subpackages__",
         "//tools:__subpackages__",

@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 
 constexpr std::array<char, 8> kMagic{'d', 'o', 'c', 't', 'o', 'r', '0', '1'};
 constexpr auto kCallInterval = 20ms;
-constexpr Duration kTimeForANewPeer = 3s;  // One that starts just before the deadline still gets a fair test.
-constexpr Duration kLinger = 200ms;        // Long enough for the others to hear that this one is satisfied.
+constexpr Duration kTimeForAPeer = 5s;  // From when it is first heard, however early or late that is.
+constexpr Duration kLinger = 200ms;     // Long enough for the others to hear that this one is satisfied.
 constexpr size_t kMaxPeers = 64;
 
 // Of another domain, so that running nodes are spared the probes.
@@ -60,6 +60,7 @@ PeerCheck::PeerCheck(const Config& config, std::vector<RailUnderTest>& rails)
 
 size_t PeerCheck::run(size_t peers, Duration patience, const std::function<bool()>& stop) {
   Instant now = Clock::now();
+  expected_ = peers;
   deadline_ = after(now, patience);
   Instant next_call = now;
   Instant unfinished = now;
@@ -122,7 +123,7 @@ void PeerCheck::hear(size_t rail, const Incoming& datagram, Instant now) {
     if (peers_.size() == kMaxPeers) return;
     peers_[probe.sender] = {{probe.host.data(), strnlen(probe.host.data(), probe.host.size())},
                             std::vector<Contact>(rails_.size())};
-    deadline_ = std::max(deadline_, now + kTimeForANewPeer);
+    deadline_ = std::max(peers_.size() < expected_ ? deadline_ : now, now + kTimeForAPeer);
   }
   Peer& peer = peers_.at(probe.sender);
   Contact& contact = peer.rails[rail];

@@ -24,8 +24,8 @@ class PeerCheck {
   // Keeps the reference.
   PeerCheck(const Config& config, std::vector<RailUnderTest>& rails);
 
-  // Returns once `peers` others have answered and been answered, or after `patience`, or once `stop` says so. It adds
-  // to the rails' findings, and returns how many others it heard.
+  // Waits up to `patience` to hear `peers` others and tests against them, unless `stop` says to end. It adds to the
+  // rails' findings, and returns how many others it heard.
   size_t run(size_t peers, Duration patience, const std::function<bool()>& stop);
 
  private:
@@ -59,6 +59,7 @@ class PeerCheck {
   uint64_t id_;
   std::vector<uint64_t> last_heard_;  // On each rail.
   std::map<uint64_t, Peer> peers_;
+  size_t expected_ = 0;
   Instant deadline_;
 };
 

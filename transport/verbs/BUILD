@@ -18,6 +18,7 @@ fanfare_library(
         "-libumad",
         "-pthread",
     ],
+    one_unit = True,
     deps = [
         "//config:settings",
         "//transport:contract",

@@ -23,4 +23,8 @@ CmBinding::CmBinding(uint32_t ipv4) : channel_(rdma_create_event_channel()) {
   }
 }
 
+void close_removed_devices() {
+  if (ibv_context** remaining = rdma_get_devices(nullptr)) rdma_free_devices(remaining);
+}
+
 }  // namespace fanfare::verbs

@@ -22,4 +22,8 @@ class CmBinding {
   PortChoice port_;
 };
 
+// librdmacm keeps each device that it has bound to open until it next lists them. Soft-RoCE cannot take a device away
+// from a process, so its removal waits for this.
+void close_removed_devices();
+
 }  // namespace fanfare::verbs

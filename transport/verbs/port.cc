@@ -1,6 +1,7 @@
 #include "transport/verbs/port.h"
 
 #include <endian.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -22,6 +23,8 @@ class DeviceList {
   int count_ = 0;
   Handle<ibv_device*, ibv_free_device_list> list_{ibv_get_device_list(&count_)};
 };
+
+bool is_in_sysfs(const ibv_device& device) { return ::access(device.dev_path, F_OK) == 0; }
 
 void query_active(Port& port) {
   if (const int error = ibv_query_port(port.domain->context, port.number, &port.attributes)) {
@@ -164,7 +167,8 @@ Port open_port(const PortChoice& choice, const Config& config, const RailConfig&
             .service_level = rail.service_level.value_or(0),
             .max_groups = static_cast<uint32_t>(limits.max_mcast_grp),
             .max_queue_depth = static_cast<uint32_t>(std::min(limits.max_qp_wr, limits.max_cqe)),
-            .numa_node = numa_node(*context->device)};
+            .numa_node = numa_node(*context->device),
+            .in_sysfs = is_in_sysfs(*context->device)};
   port.domain = allocate_domain(std::move(context));
   query_active(port);
   if (port.infiniband() && rail.join == JoinMethod::kRdmaCm && config.qkey != Config{}.qkey) {
@@ -178,6 +182,7 @@ Port open_port(const PortChoice& choice, const Config& config, const RailConfig&
 }
 
 void refresh(Port& port) {
+  if (port.in_sysfs && !is_in_sysfs(*port.domain->context->device)) throw PortDown(port.device + " was removed");
   const uint32_t mtu = port.mtu();
   query_active(port);
   if (port.mtu() != mtu) throw PortDown("the MTU of " + port.name() + " changed");

@@ -48,6 +48,7 @@ struct Port {
   uint32_t max_groups = 0;
   uint32_t max_queue_depth = 0;
   int numa_node = -1;
+  bool in_sysfs = false;  // Its entry there goes when removal begins, of which Soft-RoCE raises no event.
   ProtectionDomain domain;
 };
 

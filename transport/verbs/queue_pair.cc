@@ -9,7 +9,7 @@ namespace {
 constexpr uint32_t kWantedInlineBytes = 188;
 
 // Registered memory and the queues themselves all count against the locked-memory limit.
-[[noreturn]] void fail(const std::string& action, const std::string& need = {}) {
+[[noreturn]] void fail_to(const std::string& action, const std::string& need = {}) {
   const int error = errno;
   std::string text = "cannot " + action + ": " + error_text(error);
   rlimit limit{};
@@ -28,10 +28,11 @@ void destroy_thread_domain(ibv_td* domain) { ibv_dealloc_td(domain); }
 QueuePair::QueuePair(const Port& port, uint32_t qkey, const Slab& slab)
     : domain_(port.domain), memory_(ibv_reg_mr(domain_.get(), slab.data(), slab.size(), IBV_ACCESS_LOCAL_WRITE)) {
   if (!memory_) {
-    fail("register packet buffers", ". This rail needs " + std::to_string(slab.size() >> 10) + " KiB of locked memory");
+    fail_to("register packet buffers",
+            ". This rail needs " + std::to_string(slab.size() >> 10) + " KiB of locked memory");
   }
   channel_.reset(ibv_create_comp_channel(domain_->context));
-  if (!channel_) fail("create a completion channel");
+  if (!channel_) fail_to("create a completion channel");
   make_non_blocking(channel_->fd);
 
   create_thread_domain(port);
@@ -67,7 +68,7 @@ QueuePair::CompletionQueue QueuePair::create_completion_queue(uint32_t depth, ib
     if (unlocked != nullptr) return CompletionQueue{ibv_cq_ex_to_cq(unlocked)};
   }
   CompletionQueue queue{ibv_create_cq(domain_->context, static_cast<int>(depth), nullptr, channel_.get(), 0)};
-  if (!queue) fail("create a completion queue");
+  if (!queue) fail_to("create a completion queue");
   return queue;
 }
 
@@ -83,7 +84,7 @@ void QueuePair::create_pair(ibv_pd* domain, uint32_t receive_depth) {
                                         .max_inline_data = inline_bytes},
                                 .qp_type = IBV_QPT_UD};
     pair_.reset(ibv_create_qp(domain, &attributes));
-    if (!pair_ && inline_bytes == 0) fail("create a queue pair");
+    if (!pair_ && inline_bytes == 0) fail_to("create a queue pair");
     queues_.inline_bytes = attributes.cap.max_inline_data;
   }
 }

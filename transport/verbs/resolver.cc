@@ -14,7 +14,7 @@ using State = PeerRoute::State;
 // A handle holds the MAC or the path of the moment when it was made, and nothing tells when that goes stale.
 constexpr Duration kRouteLifetime = 60s;
 constexpr Duration kRetryUnreachable = 100ms;
-constexpr Duration kReportInterval = 10s;
+constexpr Duration kUnreachableReportInterval = 10s;
 
 // It always has a GRH if it can: virtual functions share a LID, and a peer's address then reads the same whether it
 // came by multicast or by unicast.
@@ -115,7 +115,7 @@ void Resolver::collect_answers(Instant now, std::vector<LinkEvent>& events) {
       data_.reroute(route, cached.handle, std::move(lookup.found));
     } else if (now >= next_report_) {
       events.push_back({LinkEvent::Kind::kNote, lookup.failure});
-      next_report_ = now + kReportInterval;
+      next_report_ = now + kUnreachableReportInterval;
     }
     cached.queued = false;
     cached.review = now + (cached.handle.handle ? kRouteLifetime : kRetryUnreachable);

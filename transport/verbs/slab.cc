@@ -16,7 +16,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 
 constexpr size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
 
-void* map(size_t size, int flags) {
+void* map_anonymous(size_t size, int flags) {
   return ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
 }
 
@@ -35,13 +35,13 @@ Slab::Slab(uint32_t packet_size, uint32_t mtu, uint32_t receive_depth, int numa_
       send_stride_(round_up(packet_size, kLine)),
       size_(kSendDepth * send_stride_ + receive_depth * (mtu + kLine)),
       mapped_size_(round_up(size_, kHugePage)),
-      mapping_(map(mapped_size_, MAP_HUGETLB)),
+      mapping_(map_anonymous(mapped_size_, MAP_HUGETLB)),
       data_(static_cast<std::byte*>(mapping_)) {
   if (mapping_ != MAP_FAILED) {
     size_ = mapped_size_;  // Fork protection can mark only whole huge pages.
   } else {
     mapped_size_ += kHugePage;  // Transparent huge pages need alignment.
-    mapping_ = map(mapped_size_, 0);
+    mapping_ = map_anonymous(mapped_size_, 0);
     if (mapping_ == MAP_FAILED) throw Error("cannot map packet buffers: " + error_text() + ". Lower `receive_queue`");
     const auto address = reinterpret_cast<uintptr_t>(mapping_);
     data_ = static_cast<std::byte*>(mapping_) + (round_up(address, kHugePage) - address);

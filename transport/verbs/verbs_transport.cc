@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kFirstBackOff = 5ms;
-constexpr Duration kLongestBackOff = 100ms;
+constexpr Duration kFirstRebuildDelay = 5ms;
+constexpr Duration kLongestRebuildDelay = 100ms;
 constexpr Duration kStableLife = 1s;  // A link that dies younger is rebuilt no sooner than the last.
 
 class VerbsTransport final : public DataSide {
@@ -62,7 +62,9 @@ class VerbsTransport final : public DataSide {
 
  private:
   void rebuild(Instant now, std::vector<LinkEvent>& events) {
+    track_devices();
     link_.emplace(*this, resolver_, config_, rail_);
+    track_devices();  // Its device may have come back only just now.
     built_ = now;
     ++counters_.rebuilds;
     for (const auto& [index, wanted] : wanted_) link_->memberships().set(wanted.first, wanted.second);
@@ -70,11 +72,20 @@ class VerbsTransport final : public DataSide {
     down_reason_.clear();
   }
 
+  void track_devices() {
+    if (rail_.join == JoinMethod::kDirect) return;
+    const std::vector<std::string> before = std::exchange(devices_, device_names());
+    const auto is_gone = [&](const std::string& name) {
+      return std::count(devices_.begin(), devices_.end(), name) == 0;
+    };
+    if (std::any_of(before.begin(), before.end(), is_gone)) close_removed_devices();
+  }
+
   void go_down(const std::string& reason, Instant now, std::vector<LinkEvent>& events) {
     if (link_ && now >= built_ + kStableLife) back_off_ = {};
     link_.reset();
     next_attempt_ = now + back_off_;
-    back_off_ = std::clamp(2 * back_off_, kFirstBackOff, kLongestBackOff);
+    back_off_ = std::clamp(2 * back_off_, kFirstRebuildDelay, kLongestRebuildDelay);
     if (reason == down_reason_) return;
     events.push_back({down_reason_.empty() ? LinkEvent::Kind::kDown : LinkEvent::Kind::kNote, reason});
     down_reason_ = reason;
@@ -83,6 +94,7 @@ class VerbsTransport final : public DataSide {
   const Config config_;
   const RailConfig rail_;
   std::string name_;
+  std::vector<std::string> devices_ = device_names();
   std::map<uint32_t, std::pair<Group, Membership>> wanted_;
   Resolver resolver_{*this, rail_};
   std::optional<Link> link_;

@@ -3,9 +3,13 @@ load("//tools/bazel:rules.bzl", "fanfare_library")
 fanfare_library(
     name = "double",
     testonly = True,
-    srcs = glob(["*.cc"]) + ["model.h"],
-    hdrs = ["fabric.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = [
+        "fabric.h",
+        "model.h",
+    ],
     linkopts = ["-ldl"],
+    one_unit = True,
     visibility = [
         "//tests:__subpackages__",
         "//tools:__subpackages__",

@@ -124,6 +124,12 @@ rdma_event_channel* rdma_create_event_channel() {
   return channel;
 }
 
+ibv_context** rdma_get_devices(int* /*count*/) {
+  const Call call;
+  errno = ENOSYS;  // Nothing may rely on librdmacm's own contexts.
+  return nullptr;
+}
+
 void rdma_destroy_event_channel(rdma_event_channel* channel) { delete static_cast<CmChannel*>(channel); }
 
 int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** out, void* /*context*/, rdma_port_space space) {
