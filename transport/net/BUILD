@@ -16,6 +16,7 @@ fanfare_library(
         "socket.h",
         "wakeup.h",
     ],
+    one_unit = True,
     visibility = [
         "//middleware:__subpackages__",
         "//tests:__subpackages__",

@@ -14,6 +14,7 @@ fanfare_library(
         "sender.h",
         "udp_transport.h",
     ],
+    one_unit = True,
     visibility = [
         "//tests:__subpackages__",
         "//tools:__subpackages__",

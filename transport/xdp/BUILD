@@ -29,6 +29,7 @@ fanfare_library(
         "-lxdp",
         "-lbpf",
     ],
+    one_unit = True,
     visibility = [
         "//tests:__subpackages__",
         "//tools:__subpackages__",

@@ -1,0 +1,72 @@
+"""`fanfare pub` and `sub` over XDP, between namespaces."""
+
+import signal
+
+from tests.harness import Direction, LabTest, wait_until
+from tests.system.scenarios import command, delivery
+
+XDP = {"transport": "xdp"}
+UDP = {"transport": "udp"}
+
+
+def datagrams_through_kernel(host):
+    """How many UDP datagrams its sockets have ever sent or received."""
+    table = host.run("nstat", "--ignore", "--noupdate", "--zeros", "UdpInDatagrams", "UdpOutDatagrams")
+    return sum(int(line.split()[1]) for line in table.splitlines() if line.startswith("Udp"))
+
+
+class Delivery(LabTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.source, *cls.sinks = cls.lab.namespaces("source", "sink1", "sink2", "sink3")
+
+    def test_a_million_messages_reach_three_subscribers_through_loss_and_past_the_kernel(self):
+        file = delivery.market_data(self.lab, 1_000_000)
+        before = sum(map(datagrams_through_kernel, self.lab.hosts))
+        result = delivery.transfer(self.lab, XDP, self.source, self.sinks, [file], "u16", 1_000_000)
+        delivery.expect_multicast_data_and_unicast_repairs(result)
+        self.assertGreater(result.dropped_back, 0)
+        # Only unicast that waits for ARP goes through sockets.
+        through_kernel = sum(map(datagrams_through_kernel, self.lab.hosts)) - before
+        self.assertLess(through_kernel, result.publisher["data_packets_sent"] / 10)
+
+    def test_scans_reach_three_subscribers_through_loss(self):
+        result = delivery.transfer(self.lab, XDP, self.source, self.sinks, delivery.scans(self.lab), "whole", 2)
+        delivery.expect_multicast_data_and_unicast_repairs(result)
+
+    def test_hosts_of_both_kinds_share_a_domain_through_loss(self):
+        files = delivery.scans(self.lab)
+        xdp, udp = (command.write_config(self.lab, [rail]) for rail in (XDP, UDP))
+        options = ("--format", "whole", "--count", len(files))
+        for name, config in (("xdp", xdp), ("udp", udp)):
+            with self.subTest(publisher=name):
+                losses = [sink.ports[0].lose(delivery.LOSS_PERCENT) for sink in self.sinks[:2]]
+                subscribers = (command.subscribe(self.sinks[:1], xdp, "scans", *options) +
+                               command.subscribe(self.sinks[1:2], udp, "scans", *options))
+                command.publish(self.source, config, "scans", *files, "--format", "whole", "--wait-for", 2).finish()
+                for subscriber, loss in zip(subscribers, losses):
+                    command.expect_output(subscriber.finish(), b"".join(file.read_bytes() for file in files))
+                    loss.lift()
+                    self.assertGreater(loss.packets, 0)
+                    self.assertGreater(command.counters(subscriber)["repairs_received"], 0)
+
+    def test_a_udp_subscriber_on_the_publishers_own_interface_gets_everything(self):
+        files = delivery.scans(self.lab)
+        xdp, udp = (command.write_config(self.lab, [rail]) for rail in (XDP, UDP))
+        [subscriber] = command.subscribe([self.source], udp, "scans", "--format", "whole", "--count", len(files))
+        command.publish(self.source, xdp, "scans", *files, "--format", "whole", "--wait-for", 1).finish()
+        command.expect_output(subscriber.finish(), b"".join(file.read_bytes() for file in files))
+
+    def test_a_second_node_is_refused_until_the_first_is_killed(self):
+        config = command.write_config(self.lab, [XDP])
+        [owner] = command.subscribe([self.source], config, "news")
+        sent = self.source.ports[0].count(Direction.OUT, command.MULTICAST)
+        second = command.publish(self.source, config, "news").finish(1)
+        self.assertIn("queue 0 of eth0 already has an owner", second.stderr)
+        wait_until(lambda: sent.packets, "the owner to carry on")
+
+        self.assertIn("prog/xdp", self.source.run("ip", "link", "show", "eth0"))
+        owner.signal(signal.SIGKILL)
+        wait_until(lambda: "prog/xdp" not in self.source.run("ip", "link", "show", "eth0"), "the program to go")
+        command.publish(self.source, config, "news").finish()

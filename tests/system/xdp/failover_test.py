@@ -1,0 +1,31 @@
+"""The failover scenarios on XDP rails."""
+
+from tests.system.scenarios import failover
+
+XDP = {"transport": "xdp"}
+
+
+class OnXdp:
+    rails = [XDP] * 2
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.lab.namespaces("source", "sink1", "sink2")
+
+
+class Mirror(OnXdp, failover.RailFaults):
+    redundancy = "mirror"
+
+
+class Failover(OnXdp, failover.RailFaults):
+    redundancy = "failover"
+
+
+class BalanceWithUdp(OnXdp, failover.RailFaults):
+    rails = [XDP, {"transport": "udp"}]
+    redundancy = "balance"
+
+
+class Recovery(OnXdp, failover.Recovery):
+    pass
