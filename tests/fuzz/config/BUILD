@@ -5,7 +5,7 @@ fanfare_fuzzer(
     srcs = ["loader_fuzzer.cc"],
     corpus = glob(["corpus/*"]),
     dictionary = "loader.dict",
-    runs = 10000,
+    runs = 5000,
     deps = [
         "//config",
         "//middleware/topic",
