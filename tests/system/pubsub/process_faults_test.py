@@ -115,7 +115,7 @@ class ProcessFaults(LabTest):
         config = self.config()
         subscriber, = command.subscribe(self.sinks[:1], config, TOPIC, "--count", 20)
         file = self.lab.write("counted.txt", lines(range(1, 21)))
-        # The first few statuses join it. Then only a repeated LEAVE can tell the publisher that this subscriber has everything.
+        # The first few statuses join it. Then only a repeated LEAVE can say that it has everything.
         port = self.sinks[0].ports[0]
         statuses = port.blackhole(Direction.OUT, f"{command.STATUS_PACKET} numgen inc mod 1000000 >= 4")
         leaves = port.blackhole(Direction.OUT, f"{command.LEAVE_PACKET} numgen inc mod 1000000 < 2")
