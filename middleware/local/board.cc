@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "middleware/sync/system_error.h"
 
@@ -13,6 +14,15 @@ void* map_board(void* address, int protection, const Descriptor& file) {
   void* mapped = ::mmap(address, sizeof(BoardLayout), protection, flags, file.get(), 0);
   if (mapped == MAP_FAILED) throw_resource_error("map a subscriber's board");
   return mapped;
+}
+
+// Ringing a pipe or a socket could raise SIGPIPE, and ringing a file could wait.
+void require_event(const Descriptor& event) {
+  struct stat status {};
+  if (::fstat(event.get(), &status) != 0 || (status.st_mode & S_IFMT) != 0 ||
+      ::fcntl(event.get(), F_SETFL, O_NONBLOCK) != 0) {
+    throw Error("a subscriber offered no event descriptor");
+  }
 }
 
 }  // namespace
@@ -33,7 +43,7 @@ uint32_t Board::take_slot() {
 
 std::optional<size_t> Seats::occupy(const Descriptor& board, Descriptor event) {
   require_sealed(board, sizeof(BoardLayout));
-  if (::fcntl(event.get(), F_SETFL, O_NONBLOCK) != 0) throw Error("a subscriber offered no event descriptor");
+  require_event(event);
   for (size_t tries = 0; tries < seats_.size(); ++tries) {
     const size_t index = next_++ % seats_.size();
     Seat& seat = seats_[index];

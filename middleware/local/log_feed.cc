@@ -27,14 +27,15 @@ bool LogFeed::is_intact(Position position) const {
 }
 
 Step LogFeed::next(Position position) {
-  if (position >= copy_begin_ && position + sizeof(RecordHeader) <= copy_end_) {
+  if (position >= copy_begin_ && position < copy_end_ && copy_end_ - position >= sizeof(RecordHeader)) {
     const Bytes copied{copy_.data() + (position - copy_begin_), copy_end_ - position};
     if (wire::load<RecordHeader>(copied.data()).footprint() <= copied.size()) {
       return {.kind = Step::Kind::kRecords, .records = copied};
     }
   }
+  // A start may lie one record past `head`, because it is taken from `newest`, which the publisher sets first.
   const Position head = header_.head.get();
-  if (head == position) return without_records(position);
+  if (position - head <= wire::max_record(log_.capacity())) return without_records(position);
 
   const uint64_t available = head - position;
   const uint64_t first = wire::load<RecordHeader>(log_.at(position)).footprint();
@@ -61,7 +62,7 @@ Step LogFeed::without_records(Position position) const {
   const Presence presence = presence_.get();
   const bool closed = header_.closed.get() != 0;
   if (presence == Presence::kAlive && !closed) return {};
-  if (header_.head.get() != position) return {.kind = Step::Kind::kAwaiting};
+  if (header_.head.get() > position) return {.kind = Step::Kind::kAwaiting};
   if (closed) return {.kind = Step::Kind::kEnded};
   return {.kind = presence == Presence::kGone ? Step::Kind::kVanished : Step::Kind::kSilent};
 }
