@@ -1,0 +1,9 @@
+# yaml-language-server: $schema=../fanfare.schema.json
+# A feed handler and its strategies: tools/examples/market_data.cc. As it stands nothing leaves the host. To span
+# hosts, add a line such as `rails: [{transport: verbs, interface: ib0}]`.
+domain: market-data
+topics:
+  # 10,000 symbols share 8 streams, and so share packets. A slow strategy never holds the feed back.
+  md.eq.*: {channels: 8, slow_subscriber: skip, type: Quote/1, timestamps: true}
+  # Each venue's status is a channel of its own, which a wildcard finds when it appears.
+  md.status.*: {buffer: 64KiB}

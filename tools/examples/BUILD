@@ -1,0 +1,24 @@
+load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+fanfare_library(
+    name = "example",
+    srcs = ["example.cc"],
+    hdrs = ["example.h"],
+    deps = ["//middleware:fanfare"],
+)
+
+fanfare_binary(
+    name = "market_data",
+    srcs = ["market_data.cc"],
+    data = ["//config:examples"],
+    deps = [":example"],
+)
+
+fanfare_binary(
+    name = "sensor_fusion",
+    srcs = ["sensor_fusion.cc"],
+    data = ["//config:examples"],
+    deps = [":example"],
+)
