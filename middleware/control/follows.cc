@@ -72,6 +72,7 @@ void Follows::on_grant(SubscriberPort& port, const Letter& grant, const Descript
   const auto found = port.follows.find(grant.stream);
   if (found == port.follows.end() || found->second->reader) return;
   Follow& follow = *found->second;
+  if (follow.board_slot != grant.slot) return;  // It answers a request from before the subscriber left and came back.
   const bool in_place = grant.has(Letter::kInPlace);
   const bool sound = std::has_single_bit(grant.capacity) && grant.capacity >= limits::kMinBufferBytes &&
                      grant.capacity <= limits::kMaxBufferBytes && grant.mark.position % 8 == 0;

@@ -19,7 +19,7 @@ struct Letter {
     // From the publishing node.
     kOffer,     // `stream`, `channel`, `name`.
     kWithdraw,  // `stream`.
-    kGrant,     // `subscriber`, `stream`, `mark`, `capacity`, kFirm, kInPlace. Brings the log.
+    kGrant,     // `subscriber`, `stream`, `slot`, `mark`, `capacity`, kFirm, kInPlace. Brings the log.
     kRefuse,    // `subscriber`, `stream`.
     kPulse,
   };

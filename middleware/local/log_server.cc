@@ -29,16 +29,12 @@ void LogServer::grant(const FollowerNote& note) {
   for (Client& client : clients_) {
     const auto guest = client.guests.find(note.subscriber);
     if (guest == client.guests.end()) continue;
-    const auto waiting = guest->second.ungranted.extract(note.stream);
-    if (waiting.empty()) continue;
-    const Log& log = offers_.at(note.stream).outflow->log;
-    client.connection.send({.kind = Kind::kGrant,
-                            .flags = waiting.mapped(),
-                            .subscriber = note.subscriber,
-                            .stream = note.stream,
-                            .capacity = log.capacity(),
-                            .mark = note.start},
-                           {log.file()});
+    // A note with another slot dates from before the subscriber left the stream and came back.
+    const auto waiting = guest->second.ungranted.find(note.stream);
+    if (waiting == guest->second.ungranted.end() || waiting->second.slot != note.slot) continue;
+    waiting->second.mark = note.start;
+    client.connection.send(waiting->second, {offers_.at(note.stream).outflow->log.file()});
+    guest->second.ungranted.erase(waiting);
   }
 }
 
@@ -100,6 +96,7 @@ bool LogServer::attach(Client& client, const Letter& letter, Instant now) {
   const LocalJoin join{.subscriber = letter.subscriber,
                        .node = guest.node,
                        .pid = guest.pid,
+                       .slot = letter.slot,
                        .observer = letter.has(Letter::kObserver),
                        .request = {.from = static_cast<From>(letter.from),
                                    .subscribed_at = same_clock ? by_clock : by_age,
@@ -107,8 +104,14 @@ bool LogServer::attach(Client& client, const Letter& letter, Instant now) {
                                    .resume = letter.has(Letter::kResume)},
                        .progress = &seats_.progress(guest.seat, letter.slot)};
   const bool in_place = outflow.waits() && outflow.settings->evict_after == kNever && !join.observer;
-  guest.ungranted[letter.stream] = static_cast<uint8_t>(
-      (start_is_firm(join.request, outflow.born) ? Letter::kFirm : 0) | (in_place ? Letter::kInPlace : 0));
+  const auto flags = static_cast<uint8_t>((start_is_firm(join.request, outflow.born) ? Letter::kFirm : 0) |
+                                          (in_place ? Letter::kInPlace : 0));
+  guest.ungranted[letter.stream] = {.kind = Kind::kGrant,
+                                    .flags = flags,
+                                    .slot = letter.slot,
+                                    .subscriber = letter.subscriber,
+                                    .stream = letter.stream,
+                                    .capacity = outflow.log.capacity()};
   outflow.local_seats.set(outflow.local_seats.get() | uint64_t{1} << guest.seat);
   host_.add_local(letter.stream, join);
   return true;

@@ -39,7 +39,7 @@ class LogServer {
     uint64_t node = 0;
     uint32_t pid = 0;
     std::set<uint64_t> streams;
-    std::map<uint64_t, uint8_t> ungranted;  // The flags for each grant that is still to be sent.
+    std::map<uint64_t, Letter> ungranted;  // Grants that wait for the roster to choose their start.
   };
   struct Client {
     Client(Descriptor socket, int poller) : connection(std::move(socket), poller) {}
