@@ -1,0 +1,120 @@
+"""Shared memory between real processes: what goes on the wire, and processes that are stopped or killed."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.harness import Direction, Host, LabTest, Process, wait_until
+
+# Longer than every timer that gives up on a silent peer.
+STOP_SECONDS = float(os.environ.get("FANFARE_STOP_SECONDS", 11))
+
+
+class Holdings(NamedTuple):
+    descriptors: int
+    buffers: int
+    resident_kib: int
+
+    @staticmethod
+    def of(process: Process) -> "Holdings":
+        proc = Path("/proc", str(process.pid))
+        resident = re.findall(r"VmRSS:\s*(\d+)", (proc / "status").read_text())
+        return Holdings(len(os.listdir(proc / "fd")), (proc / "maps").read_text().count("memfd:"), int(resident[0]))
+
+
+def is_stopped(process: Process) -> bool:
+    return "State:\tT" in Path(f"/proc/{process.pid}/status").read_text()
+
+
+class Processes(LabTest):
+    a: Host
+    b: Host
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.a, cls.b = cls.lab.namespaces("a", "b")
+
+    def configure(self, topics: str, more: str = "") -> None:
+        rails = "rails: [{transport: udp, interface: eth0}]"
+        self.config = self.lab.write("peer.yaml", f"{rails}\ntopics: {{{topics}}}\n{more}")
+
+    def peer(self, host: Host, role: str, **numbers: int) -> Process:
+        options = [f"--{name}={value}" for name, value in numbers.items()]
+        process = host.start("tests/workloads/peer", "--config", self.config, *options, role)
+        if role == "sub":
+            process.wait_for("^ready$")
+        return process
+
+    def test_one_publish_serves_local_and_remote_subscribers_once_each(self) -> None:
+        self.configure("channel.*: {buffer: 256KiB}")
+        local, remote = (self.peer(host, "sub", count=5000) for host in (self.a, self.b))
+        self.assertIn("complete 2,", self.peer(self.a, "pub", count=5000, subscribers=2).finish().stderr)
+        self.assertIn("delivered 5000, lost 0, local streams 1", local.finish().stderr)
+        self.assertIn("delivered 5000, lost 0, local streams 0", remote.finish().stderr)
+
+    def test_with_only_local_subscribers_no_data_goes_on_the_wire_after_the_start(self) -> None:
+        self.configure("channel.*: {buffer: 256KiB}")
+        large_packets = self.a.ports[0].count(Direction.OUT, "udp length > 1000")
+        local = self.peer(self.a, "sub", count=5000)
+        self.assertIn("data packets 0", self.peer(self.a, "pub", count=5000, subscribers=1, delay=1300).finish().stderr)
+        self.assertIn("delivered 5000, lost 0, local streams 1", local.finish().stderr)
+        self.assertEqual(large_packets.packets, 0)
+
+        self.peer(self.b, "sub", count=10)
+        self.peer(self.a, "pub", count=10, subscribers=1).finish()
+        self.assertGreater(large_packets.packets, 0, "the counter should see data when there is some")
+
+    def test_a_message_does_not_change_under_a_stopped_handler(self) -> None:
+        self.configure("channel.0: {buffer: 64KiB, evict_after: never}, channel.1: {buffer: 64KiB, evict_after: 2s}")
+        in_place, copying = (self.peer(self.a, "sub", channel=n, count=1000, freeze=5) for n in (0, 1))
+        held, free = (self.peer(self.a, "pub", channel=n, count=1000, subscribers=1) for n in (0, 1))
+        wait_until(lambda: is_stopped(in_place) and is_stopped(copying), "the handlers to stop")
+        time.sleep(STOP_SECONDS)
+        self.assertIn("evicted", free.finish().stderr)
+        self.assertIsNone(held.poll())
+
+        for subscriber in (in_place, copying):
+            subscriber.signal(signal.SIGCONT)
+        self.assertIn("delivered 1000, lost 0, local streams 1", in_place.finish().stderr)
+        self.assertRegex(copying.finish().stderr, r"lost 9\d\d, local streams 1")
+        self.assertIn("complete 1,", held.finish().stderr)
+
+    def test_survivors_of_a_thousand_kills_never_hang_and_stay_flat(self) -> None:
+        # With `evict_after: never`, one dead subscriber that still counted would stop its publisher for good.
+        self.configure("channel.*: {buffer: 256KiB, evict_after: never}")
+        reader = self.peer(self.a, "sub", channel=0)
+        writer = self.peer(self.a, "pub", channel=1, pause=1000, size=16384)
+        survivors = (reader, writer)
+        idle_reader = Holdings.of(reader)
+
+        def storm(kills: int) -> list[Holdings]:
+            lanes = [self.peer(self.a, "kill-pubs", channel=0, count=kills // 4, subscribers=1, pause=50) for _ in "12"]
+            lanes += [self.peer(self.a, "kill-subs", channel=1, count=kills // 4) for _ in "12"]
+            for lane in lanes:
+                self.assertIn(f"killed {kills // 4}", lane.finish(timeout=200).stderr)
+            reader.wait_until(lambda: Holdings.of(reader)[:2] == idle_reader[:2], "the release of the dead's logs")
+            return [Holdings.of(survivor) for survivor in survivors]
+
+        # A publisher keeps each of its 64 seats once it has been used, so the first kills fill them.
+        warm = storm(200)
+        after = storm(800)
+        writer.wait_until(lambda: Holdings.of(writer)[:2] <= warm[1][:2], "the release of the dead's sockets")
+        print(f"after 200 kills: {warm}\nafter 1000: {after}")
+        for early, late in zip(warm, after):
+            self.assertLessEqual(late.buffers, early.buffers)
+            self.assertLess(late.resident_kib, early.resident_kib + 2048)
+
+        self.assertGreaterEqual(reader.stderr.count(" vanished"), 375)
+        self.assertEqual(reader.stderr.count(" vanished"), reader.stderr.count(" started at"))
+        self.assertIn("lost 0, local streams 1", self.peer(self.a, "sub", channel=1, count=100).finish().stderr)
+        self.peer(self.a, "pub", channel=0, count=1000, subscribers=1).finish()
+        reader.wait_for("ended after message 1000$")
+
+        for survivor in survivors:
+            survivor.kill()
+        self.assertEqual(self.a.run("ls", "-A", "/dev/shm"), "")
+        self.assertNotIn("fanfare", self.a.run("cat", "/proc/net/unix"))

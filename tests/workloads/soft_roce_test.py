@@ -1,0 +1,19 @@
+"""The two examples, scaled down, over real verbs. Both use wildcards, and both sleep between messages."""
+
+from tests.workloads import examples
+
+
+class SoftRoce(examples.ExampleTest):
+    rail = "{transport: verbs, interface: eth0, receive_queue: 512}"
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.a, cls.b = cls.lab.guests("a", "b")
+
+    def test_market_data(self) -> None:
+        self.trade(self.deploy("market-data.yaml", {"channels: 8,": "channels: 8, buffer: 256KiB,"}), 200, rounds=5)
+
+    def test_sensor_fusion(self) -> None:
+        emulated = {"32MiB": "1MiB", "16MiB": "1MiB", "lifespan: 30ms": "lifespan: 3s"}
+        self.drive(self.deploy("sensor-fusion.yaml", emulated), "--shrink", 500)
