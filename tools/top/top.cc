@@ -83,8 +83,11 @@ bool print(const top::View& view, bool json) {
     for (const top::Line& line : top::draw(view, {.columns = top::output_size().columns})) text += line.text + '\n';
   }
   if (std::cout << text << std::flush) return true;
-  if (errno == EPIPE || errno == EINTR) return false;
-  throw Error{"cannot write to standard output: " + std::generic_category().message(errno)};
+  if (errno != EPIPE && errno != EINTR) {
+    throw Error{"cannot write to standard output: " + std::generic_category().message(errno)};
+  }
+  std::cout.clear();  // It is no failure, so `main` must not find one.
+  return false;
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ constexpr uint64_t kNode = 0x3837363534333231;
 constexpr uint64_t kSubscriber = 0x4847464544434241;
 
 std::string golden(const std::string& name) {
-  std::ifstream file{"tests/compatibility/wire/version_1.txt"};
+  std::ifstream file{"tests/compat/wire/version_1.txt"};
   std::string line;
   while (std::getline(file, line) && line != "# " + name) {
   }

@@ -1,0 +1,42 @@
+load("//tests/harness:rules.bzl", "lab_test")
+
+DEPLOYMENT = [
+    "deployment.py",
+    "//tools:fanfare",
+]
+
+CAPTURE = DEPLOYMENT + [
+    "capture.py",
+    "//tools/wireshark:dissector",
+]
+
+lab_test(
+    name = "faults_test",
+    data = DEPLOYMENT,
+)
+
+lab_test(
+    name = "prometheus_test",
+    data = DEPLOYMENT + [
+        "alerts_test.yml",
+        "//config/monitoring",
+    ],
+)
+
+lab_test(
+    name = "terminal_test",
+    data = DEPLOYMENT,
+)
+
+lab_test(
+    name = "dissector_test",
+    data = CAPTURE + [
+        "//docs:pages",
+        "//tests/compat/wire:version_1.txt",
+    ],
+)
+
+lab_test(
+    name = "soft_roce_test",
+    data = CAPTURE,
+)

@@ -1,0 +1,75 @@
+"""The Wireshark dissector, on golden packets, damaged ones and a real UDP transfer."""
+
+import random
+import re
+from pathlib import Path
+
+from tests.harness.isolation import require_tools
+from tests.harness.process import call
+from tests.system.monitoring.capture import check_a_lossy_transfer, dissect, values
+from tests.system.monitoring.deployment import Deployment
+
+
+def golden_packets():
+    blocks = Path("tests/compat/wire/version_1.txt").read_text().split("\n\n")[1:]
+    return [bytes.fromhex("".join(line[4:] for line in block.splitlines()[1:])) for block in blocks]
+
+
+class Dissector(Deployment):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        require_tools("tshark", "dumpcap", "text2pcap")
+        cls.a, cls.b = cls.lab.namespaces("a", "b")
+
+    def capture_of(self, packets):
+        capture = self.lab.directory / "made.pcapng"
+        call("text2pcap", "-q", "-u", "40000,40001", "-", str(capture),
+             stdin="".join(f"0000 {packet.hex(' ')}\n" for packet in packets))
+        return capture
+
+    def test_golden_packets_alone_and_as_one_offloaded_batch(self):
+        expected = {
+            "type": ["1", "1", "2", "3", "4", "5", "6", "7", "8"],
+            "data.position": ["4096", "5120"],
+            "record.payload": [b"hello".hex(), b"hi".hex()],
+            "record.topic": ["md.eq.AAPL"],
+            "heartbeat.head_sequence": ["11"],
+            "heartbeat.shared_memory": ["1"],
+            "heartbeat.capacity_log2": ["16"],
+            "status.window": ["64", "0"],
+            "status.saw_close": ["0", "1"],
+            "nak.end": ["2048", "4096"],
+            "leave_ack.subscriber": ["0x4847464544434241"],
+            "directory.node.memory_limit": [str(1 << 32)],
+            "directory.follower.subscriber": ["0x4847464544434241"],
+            "counter.packets_sent": ["300"],
+            "roll_call.channel": ["0x1817161514131211", "0x1817161514131212"],
+            "malformed": [],
+        }
+        batch = b"".join(packet.ljust(256, b"\0") for packet in golden_packets())
+        frames = dissect(self.capture_of([*golden_packets(), batch]), *(f"fanfare.{field}" for field in expected))
+        for some in (frames[:-1], frames[-1:]):
+            self.assertEqual({field: values(some, f"fanfare.{field}") for field in expected}, expected)
+
+    def test_damaged_packets_are_marked_and_never_break_it(self):
+        dice = random.Random(1)
+        damaged = [packet[:size] for packet in golden_packets() for size in range(1, len(packet))]
+        cut_after_the_header = sum(len(packet) >= 24 for packet in damaged)
+        for packet in golden_packets() * 100:
+            changed = bytearray(packet)
+            for _ in range(3):
+                changed[dice.randrange(2, len(packet))] = dice.choice([0, 1, 0x80, 0xff, dice.randrange(256)])
+            damaged.append(bytes(changed))
+        frames = dissect(self.capture_of(damaged), "fanfare.malformed", "_ws.lua.error")
+        self.assertEqual(values(frames, "_ws.lua.error"), [])
+        self.assertGreater(len(values(frames, "fanfare.malformed")), cut_after_the_header)
+
+    def test_it_names_every_counter_in_order(self):
+        table = re.search(r"COUNTERS = \{(.*?)\}", Path("tools/wireshark/fanfare.lua").read_text(), re.DOTALL)[1]
+        rows = sorted((int(index), name)
+                      for index, name in re.findall(r"(?m)^\| (\d+) \| `(\w+)`", Path("docs/metrics.md").read_text()))
+        self.assertEqual(list(enumerate(re.findall(r'"(\w+)"', table))), rows)
+
+    def test_a_real_transfer(self):
+        check_a_lossy_transfer(self, self.a, self.b)

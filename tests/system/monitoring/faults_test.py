@@ -1,0 +1,107 @@
+"""Four faults that all make messages late. Each must show as its own metric, and top must name it and its node."""
+
+import os
+
+from tests.harness import Direction
+from tests.system.monitoring.deployment import FANFARE, Deployment, total
+
+STAGED = {"wire_loss", "receive_queue_full", "slow_subscriber", "rail_silent"}
+
+
+class StagedFaults(Deployment):
+    networks = 2
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.a, cls.b, cls.c = cls.lab.namespaces("a", "b", "c")
+
+    def diagnose(self, kind):
+        """Returns what top says of the fault, having checked that it blames none of the other three."""
+        def found(view):
+            return [p for p in view["problems"] if p["kind"] == kind and p["process"].startswith("risk (b, pid ")]
+
+        view = self.watch(self.c, found, kind)
+        self.assertEqual({problem["kind"] for problem in view["problems"]} & STAGED, {kind}, view["problems"])
+        return found(view)[0]
+
+    def symptoms(self):
+        feed, risk = self.scrape(self.c, self.a), self.scrape(self.c, self.b)
+        signs = {
+            "gaps": total(risk, "fanfare_gaps_total") > 0,
+            "receive_drops": total(risk, "fanfare_receive_drops_total") > 0,
+            "lag": total(feed, "fanfare_subscriber_lag_bytes", "risk") >= total(feed, "fanfare_buffer_bytes") / 2,
+            "silent_peers": total(risk, "fanfare_rail_silent_peers", 'rail="1:') > 0,
+        }
+        return {name for name, shows in signs.items() if shows}
+
+    def test_with_no_fault_top_shows_the_flow_and_no_problem(self):
+        subscriber = self.subscribe(self.b, self.config("risk"))
+        publisher = self.publish(self.a, self.config("feed"))
+        subscriber.wait_for_bytes(1)
+        view = self.watch(self.c, lambda view: any(c["messages_per_second"] for c in view["channels"]), "a rate")
+        self.assertEqual({problem["kind"] for problem in view["problems"]} & STAGED, set())
+        self.assertEqual({(node["name"], node["host"], node["pid"]) for node in view["nodes"]},
+                         {("feed", "a", publisher.pid), ("risk", "b", subscriber.pid)})
+        (channel,) = view["channels"]
+        self.assertEqual([member["name"] for member in channel["publishers"] + channel["subscribers"]],
+                         ["feed", "risk"])
+        self.assertAlmostEqual(channel["bytes_per_second"] / channel["messages_per_second"], 1000, delta=10)
+        self.assertEqual(self.symptoms(), set())
+
+    def test_loss_on_the_wire(self):
+        self.subscribe(self.b, self.config("risk"))
+        self.publish(self.a, self.config("feed"))
+        loss = self.b.ports[0].lose(3, Direction.IN)
+        problem = self.diagnose("wire_loss")
+        self.assertEqual((problem["channel"], problem["rail"]), ("orders", 0))
+        loss.lift()
+        self.assertGreater(loss.packets, 0)
+        self.assertEqual(self.symptoms(), {"gaps"})
+
+    def test_a_full_receive_queue(self):
+        topic = "{slow_subscriber: skip}"
+        subscriber = self.subscribe(self.b, self.config("risk", topic, "socket_buffer: 64KiB"))
+        self.publish(self.a, self.config("feed", topic))
+        stutter = 'while kill -STOP "$0"; do sleep 0.2; kill -CONT "$0"; sleep 0.3; done'
+        self.b.start("sh", "-c", stutter, subscriber.pid)
+        self.assertEqual(self.diagnose("receive_queue_full")["rail"], 0)
+        self.assertEqual(self.symptoms(), {"gaps", "receive_drops"})
+
+    def test_a_slow_subscriber(self):
+        topic = "{buffer: 1MiB, evict_after: never}"
+        unread = self.lab.directory / "unread"
+        os.mkfifo(unread)
+        self.b.start("sh", "-c", f'exec "$@" 1<> {unread}', "sh",
+                     FANFARE, "sub", "orders", "--config", self.config("risk", topic)).wait_for("^ready$")
+        self.publish(self.a, self.config("feed", topic))
+        self.assertEqual(self.diagnose("slow_subscriber")["channel"], "orders")
+        self.assertEqual(self.symptoms(), {"lag"})
+        screen = self.c.run(FANFARE, "top", "--once", "--window", "1s", "--config", self.config("top"))
+        self.assertRegex(screen, r"slow_subscriber: risk \(b, pid \d+\) is \S+ behind feed on orders")
+
+    def test_a_dead_standby_rail(self):
+        subscriber = self.subscribe(self.b, self.config("risk"))
+        self.publish(self.a, self.config("feed"))
+        subscriber.wait_for_bytes(1)
+        hole = self.b.ports[1].blackhole()
+        self.assertEqual(self.diagnose("rail_silent")["rail"], 1)
+        self.assertGreater(hole.packets, 0)
+        self.assertEqual(self.symptoms(), {"silent_peers"})
+        self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_messages_lost_total"), 0)
+
+    def test_a_killed_publisher_is_counted_also_by_a_wildcard_subscriber(self):
+        subscriber = self.subscribe(self.b, self.config("risk"), "**")
+        publisher = self.publish(self.a, self.config("feed"))
+        subscriber.wait_for_bytes(1)
+        publisher.kill()
+        view = self.watch(self.c, lambda view: any(p["kind"] == "publisher_gone" for p in view["problems"]), "its end")
+        self.assertEqual([problem["channel"] for problem in view["problems"]], ["orders"])
+        self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_streams_vanished_total"), 1)
+
+    def test_a_mismatch_is_told_to_both_sides_with_both_values(self):
+        subscriber = self.subscribe(self.b, self.config("risk"), "md.*")
+        publisher = self.publish(self.a, self.config("feed", "{channels: 4}"), "md.AAPL")
+        subscriber.wait_for(r"channels of \*\* is unset .* here but 4 .* on feed \(a, pid")
+        publisher.wait_for(r"channels of \*\* is 4 .* here but unset .* on risk \(b, pid")
+        self.watch(self.c, lambda view: [p["kind"] for p in view["problems"]] == ["mismatch"] * 2, "both mismatches")
