@@ -133,8 +133,6 @@ bool Control::announce(size_t rail, Bytes body) {
   return true;
 }
 
-void Control::on_peer(uint64_t /*node*/) {}
-
 void Control::on_topic(const std::string& topic) { subscriptions_.on_topic(topic, context_.environment.now()); }
 
 void Control::on_mismatch(const std::string& channel, const std::string& text) {

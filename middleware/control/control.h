@@ -37,7 +37,6 @@ class Control final : Directory::Host {
 
  private:
   bool announce(size_t rail, Bytes body) override;
-  void on_peer(uint64_t node) override;
   void on_topic(const std::string& topic) override;
   void on_mismatch(const std::string& channel, const std::string& text) override;
   void on_rail_silence(size_t rail, bool silent, const std::string& text) override;

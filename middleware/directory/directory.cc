@@ -76,10 +76,8 @@ Known* Directory::State::admit(uint64_t id, Instant now) {
     forget(newcomers.begin()->second);
   }
   newcomers.emplace(now, id);
-  Known& known =
-      peers.emplace(id, Known{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now}).first->second;
-  host.on_peer(id);
-  return &known;
+  return &peers.emplace(id, Known{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now})
+              .first->second;
 }
 
 void Directory::State::forget(uint64_t id) {

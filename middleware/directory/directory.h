@@ -24,9 +24,6 @@ class Directory {
     // Sends what follows the ControlHeader of one packet. Returns false if the rail's queue is full.
     virtual bool announce(size_t rail, Bytes body) = 0;
 
-    // A peer is heard for the first time, or again after it was forgotten.
-    virtual void on_peer(uint64_t node) = 0;
-
     // A peer publishes this topic on a channel of its own. Said for each announcement, so it repeats.
     virtual void on_topic(const std::string& topic) = 0;
 

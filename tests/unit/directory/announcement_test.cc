@@ -92,7 +92,7 @@ TEST(Announcement, ANewcomerLearnsExistingTopicsAtOnceButNotSharedChannelsOrSubs
   domain.run_for(5ms);
   EXPECT_EQ(b.directory.topics(), std::vector<std::string>{"orders"});
   EXPECT_EQ(b.directory.describe(1), "a (host, pid 1)");
-  EXPECT_EQ(a.peers, std::vector<uint64_t>{2});
+  EXPECT_EQ(a.directory.describe(2), "b (host, pid 2)");
 }
 
 TEST(Announcement, OpeningAThousandChannelsTakesFewReportsAndNoBurst) {
@@ -196,7 +196,7 @@ TEST(Announcement, ClosedChannelsAndSilentOrDepartedPeersAreForgotten) {
   EXPECT_TRUE(c.directory.peers().empty());
   a.paused = false;
   domain.run_for(1s);
-  EXPECT_EQ(c.peers, (std::vector<uint64_t>{1, 2, 1}));
+  EXPECT_EQ(c.directory.peers().size(), 1U);
 }
 
 TEST(Announcement, FieldsAndCountersFromALaterReleaseAreSkipped) {
@@ -216,7 +216,7 @@ TEST(Announcement, IllegalNamesAreMalformedAndControlCodesAreEscaped) {
     EXPECT_FALSE(a.hear({.from = 9, .body = header() + topic_item(name)})) << name;
   }
   EXPECT_FALSE(a.hear({.from = 9, .body = topic_item("no.header")}));
-  EXPECT_TRUE(a.peers.empty());
+  EXPECT_TRUE(a.topics.empty());
   ASSERT_TRUE(a.hear({.from = 9, .body = header() + node_item("x\x1b[2J")}));
   EXPECT_EQ(a.directory.describe(9), "x\\x1b[2J (h, pid 9)");
 }

@@ -64,7 +64,6 @@ class Member final : public Directory::Host {
     wire_.push_back({self.node, rail, now_, {reinterpret_cast<const char*>(body.data()), body.size()}});
     return true;
   }
-  void on_peer(uint64_t node) override { peers.push_back(node); }
   void on_topic(const std::string& topic) override { topics.insert(topic); }
   void on_mismatch(const std::string& channel, const std::string& text) override {
     mismatches.push_back({channel, text});
@@ -83,7 +82,6 @@ class Member final : public Directory::Host {
   std::set<size_t> full_rails;
   std::vector<Packet> inbox;
   int reports = 0;
-  std::vector<uint64_t> peers;
   std::set<std::string> topics;
   std::vector<Said> mismatches;
   std::vector<RailNews> rail_news;
