@@ -1,5 +1,6 @@
 #include "middleware/node/runtime.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 
 #include "config/effective.h"
@@ -13,6 +14,9 @@ constexpr Duration kShortestSleep = 10us;
 
 // How often a caller polls rails that are not carrying what it is busy with.
 constexpr Duration kQuietPoll = 100us;
+
+constexpr Duration kLongestYield = 1ms;
+constexpr Duration kYieldPause = 20ms;
 
 constexpr Duration kLongestWaitStep = 1ms;
 
@@ -92,11 +96,22 @@ void Runtime::run_rail(Rail& rail, Duration linger) {
   ::prctl(PR_SET_TIMERSLACK, 1000);  // The default, 50 µs, is as long as the protocol's timers.
   std::array descriptors{readable(rail.alarm().sleeper.descriptor()), readable(rail.transport().receive_descriptor())};
   const bool may_sleep = config().idle == Idle::kAdaptive;
+  const bool shares_core = linger < kLongestYield;
+  Instant yield_from = kLongAgo;
   Instant busy_at = kLongAgo;
   while (!stopping_.load(std::memory_order_relaxed)) {
     const Instant time = Clock::now();
     if (rail.poll(time)) busy_at = time;
-    if (!may_sleep || time - busy_at < linger || rail.sending().polls_logs()) continue;
+    if (!may_sleep) continue;
+    if (time - busy_at < linger || rail.sending().polls_logs()) {
+      if (shares_core && !rail.sending().is_runnable() && time >= yield_from) {
+        // The thread that it waits for may need this very core. But one that spins would keep it for a whole time
+        // slice, and against that, sleeping does better.
+        ::sched_yield();
+        if (Clock::now() - time > kLongestYield) yield_from = time + kYieldPause;
+      }
+      continue;
+    }
 
     const Duration rest = rail.next_wake(time) - time;
     if (rest < kShortestSleep || !rail.prepare_to_sleep()) continue;

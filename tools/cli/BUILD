@@ -71,6 +71,7 @@ fanfare_library(
     deps = [
         ":basic_commands",
         ":command",
+        "//tools/bench",
         "//tools/demo",
         "//tools/doctor",
         "//tools/top",

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "config/text.h"
+#include "tools/bench/bench.h"
 #include "tools/cli/check.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
@@ -38,6 +39,7 @@ constexpr std::array kCommands{
     Command{"check", "Validate a configuration and show its channels, groups and memory", run_check},
     Command{"devices", "List this host's HCA ports", run_devices},
     Command{"doctor", "Check a configuration against this host and its network", run_doctor},
+    Command{"bench", "Measure latency and throughput between two hosts", run_bench},
 };
 
 std::string help() {

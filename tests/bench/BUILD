@@ -1,0 +1,6 @@
+load("//tests/harness:rules.bzl", "lab_test")
+
+lab_test(
+    name = "bench_test",
+    data = ["//tools:fanfare"],
+)

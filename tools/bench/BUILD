@@ -1,0 +1,44 @@
+load("//tests/harness:rules.bzl", "lab_binary")
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(default_visibility = ["//tools:__subpackages__"])
+
+fanfare_library(
+    name = "measure",
+    srcs = ["results.cc"],
+    hdrs = [
+        "measure.h",
+        "results.h",
+    ],
+    deps = [
+        "//tools/cli:command",
+        "//transport:contract",
+    ],
+)
+
+fanfare_library(
+    name = "bench",
+    srcs = ["bench.cc"],
+    hdrs = [
+        "bench.h",
+        "links.h",
+    ],
+    deps = [
+        ":measure",
+        "//middleware:fanfare",
+    ],
+)
+
+lab_binary(
+    name = "compare",
+    testonly = True,
+    data = [
+        "cases.py",
+        "summary.py",
+        "//tools:fanfare",
+        "//tools/bench/peers:cyclone",
+        "//tools/bench/peers:ring",
+        "//tools/bench/peers:sockets",
+    ],
+    tags = ["manual"],
+)

@@ -1,0 +1,79 @@
+#include "tools/bench/bench.h"
+
+#include <iostream>
+
+#include "config/config_file.h"
+#include "tools/bench/links.h"
+#include "tools/cli/console.h"
+
+namespace fanfare::cli {
+namespace {
+
+using bench::Endpoint;
+using bench::NamedResults;
+using bench::Plan;
+
+std::string transport_name(const Config& config) {
+  return std::array{"udp", "verbs", "xdp"}[static_cast<size_t>(effective_rails(config)[0].transport)];
+}
+
+// The two take turns, because a queue of the card may have only one owner.
+void run_both(const Config& config, const Plan& plan, bool floor, NamedResults& results) {
+  size_t size = plan.size;
+  {
+    Node node{config, [](LogLevel level, std::string_view line) {
+                if (level == LogLevel::kWarning) say_log_line(level, line);
+              }};
+    bench::FanfareLink link{node, plan.serve};
+    Endpoint endpoint{link, plan};
+    say(plan.serve ? "ready" : "looking for `fanfare bench --serve`");
+    if (plan.serve) {
+      size = endpoint.serve();
+    } else {
+      bench::Result result = endpoint.measure();
+      const bool local = node.counter("local_streams") > 0;
+      results.emplace_back("fanfare on " + (local ? "shared memory" : transport_name(config)), std::move(result));
+    }
+  }
+  // With one group, each side would hear itself.
+  if (!floor || config.groups < 2 || !bench::BareLink::can_carry(config, size)) return;
+  bench::BareLink link{config, plan.serve};
+  Endpoint endpoint{link, plan};
+  if (plan.serve) {
+    endpoint.serve();
+  } else {
+    results.emplace_back("bare " + transport_name(config), endpoint.measure());
+  }
+}
+
+}  // namespace
+
+int run_bench(const std::vector<std::string>& args) {
+  Plan plan;
+  ConfigFile file;
+  bool json = false;
+  bool no_floor = false;
+  CommandLine line{"bench",
+                   "Measures round trip, paced latency and throughput between two hosts, beside the bare transport.",
+                   "fanfare bench --serve --config site.yaml   # then, on another host, the same without --serve"};
+  line.config(file);
+  plan.bind(line);
+  line.flag("no-floor", no_floor, "skip the bare transport; give it to both sides");
+  line.flag("json", json, "print JSON");
+  if (!line.parse(args)) return kDone;
+
+  Config& config = file.config;
+  if (TopicMap{config}.settings_of(bench::topic_from(true)) == nullptr)
+    config.topics.push_back({.pattern = "fanfare.bench.*"});
+  stop_after(plan.timeout);
+  NamedResults results;
+  try {
+    run_both(config, plan, !no_floor, results);
+  } catch (const bench::Stopped&) {
+    say(timed_out() ? "timed out. Is the other side running, with the same configuration?" : "interrupted");
+  }
+  if (!results.empty()) std::cout << (json ? bench::to_json : bench::to_text)(std::move(results), plan);
+  return timed_out() ? kFailed : kDone;
+}
+
+}  // namespace fanfare::cli

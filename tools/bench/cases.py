@@ -1,0 +1,83 @@
+"""What `tools/dev compare` runs, and with which settings."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+PEERS = "tools/bench/peers"
+BOTH = "round-trip,throughput"
+
+AERON = {
+    "AERON_DIR": "/dev/shm/aeron", "AERON_DIR_DELETE_ON_START": "true", "AERON_DIR_DELETE_ON_SHUTDOWN": "true",
+    "AERON_THREADING_MODE": "INVOKER", "AERON_TERM_BUFFER_SPARSE_FILE": "false", "AERON_TERM_BUFFER_LENGTH": "4m",
+    "AERON_IPC_TERM_BUFFER_LENGTH": "64m", "AERON_RCV_INITIAL_WINDOW_LENGTH": "2m", "AERON_SOCKET_SO_RCVBUF": "4m",
+    "AERON_SOCKET_SO_SNDBUF": "4m", "AERON_RECEIVER_IO_VECTOR_CAPACITY": "16", "AERON_SENDER_IO_VECTOR_CAPACITY": "16",
+    "AERON_NETWORK_PUBLICATION_MAX_MESSAGES_PER_SEND": "16", "AERON_MTU_LENGTH": "1472",
+}
+AERON_FOR_LOSS = {
+    "AERON_NAK_MULTICAST_MAX_BACKOFF": "20us", "AERON_NAK_MULTICAST_GROUP_SIZE": "1", "AERON_MAX_RESEND": "256",
+    "AERON_RETRANSMIT_UNICAST_LINGER": "100us", "AERON_RCV_STATUS_MESSAGE_TIMEOUT": "1ms",
+}
+AERON_ON_ITS_THREAD = {"AERON_THREADING_MODE": "SHARED", "AERON_SHARED_IDLE_STRATEGY": "yield"}
+
+CYCLONE = """<General><Interfaces><NetworkInterface name="wire" prefer_multicast="true"/></Interfaces></General>
+<Internal><Watermarks><WhcHigh>2MB</WhcHigh></Watermarks><SocketReceiveBufferSize max="4MB"/>{}</Internal>"""
+CYCLONE_FOR_LOSS = """<NackDelay>100us</NackDelay><AckDelay>100us</AckDelay>
+<HeartbeatInterval min="1ms" minsched="1ms" max="1ms">1ms</HeartbeatInterval>"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """In `command`, ADDRESS stands for the host's address and CONFIG for a file that holds `config`."""
+
+    name: str
+    command: tuple[str, ...]
+    only: str = BOTH
+    size: int = 64
+    config: str = ""
+    env: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    one_host: bool = False
+    shares_core: bool = False  # With a thread of the middleware's, so the application yields when it has nothing.
+    segmented: bool = False  # Batches cross the wire, and are dropped, as single packets.
+    loss_percent: int = 0
+
+
+def fanfare(name: str, rail: Mapping[str, object] | None = None, floor: bool = False, **settings: object) -> Case:
+    config = {"rails": [{"transport": "udp", "interface": "wire", **(rail or {})}], "threading": "caller", **settings}
+    command = ("tools/fanfare", "bench", "--json", "--config", "CONFIG") + (() if floor else ("--no-floor",))
+    return Case(name, command, config=json.dumps(config))
+
+
+def at_both_sizes(case: Case) -> list[Case]:
+    return [case, dataclasses.replace(case, name=f"{case.name}, 1024 B", only="throughput", size=1024)]
+
+
+def cases(aeron: Path | None, xdp: bool) -> list[Case]:
+    change = dataclasses.replace
+    cyclone = Case("Cyclone", (f"{PEERS}/cyclone", CYCLONE.format("")))
+    chosen = [
+        Case("bare sockets", (f"{PEERS}/sockets", "ADDRESS"), only="round-trip"),
+        *at_both_sizes(fanfare("Fanfare")),
+        *at_both_sizes(change(fanfare("Fanfare, no receive offload", {"receive_offload": False}), only="throughput")),
+        change(fanfare("Fanfare, own thread", threading="dedicated"), shares_core=True),
+        *at_both_sizes(cyclone),
+        change(fanfare("Fanfare, segmented"), only="throughput", segmented=True),
+        change(fanfare("Fanfare, 1% loss"), segmented=True, loss_percent=1),
+        Case("Cyclone, 1% loss", (cyclone.command[0], CYCLONE.format(CYCLONE_FOR_LOSS)), segmented=True,
+             loss_percent=1),
+        Case("bare ring", (f"{PEERS}/ring", "/dev/shm/ring"), one_host=True),
+        change(fanfare("Fanfare, shared memory"), one_host=True),
+    ]
+    if xdp:
+        chosen.append(change(fanfare("Fanfare, XDP", {"transport": "xdp"}, floor=True), only="round-trip"))
+    if aeron:
+        base = Case("Aeron", (str(aeron), "ADDRESS"), env=AERON)
+        chosen += [
+            *at_both_sizes(base),
+            *at_both_sizes(change(base, name="Aeron, 8 KiB", only="throughput", env=AERON | {"AERON_MTU_LENGTH": "8k"})),
+            change(base, name="Aeron, own thread", env=AERON | AERON_ON_ITS_THREAD, shares_core=True),
+            change(base, name="Aeron, 1% loss", env=AERON | AERON_FOR_LOSS, segmented=True, loss_percent=1),
+            Case("Aeron, IPC", (str(aeron), "ipc"), env=AERON, one_host=True),
+        ]
+    return chosen

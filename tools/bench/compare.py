@@ -1,0 +1,117 @@
+"""Measures Fanfare, the floors and the peers in two namespaces, in interleaved rounds, and prints median ratios."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+from tests.harness.host import Host
+from tests.harness.isolation import isolate
+from tests.harness.lab import Lab
+from tests.harness.namespace import Namespace
+from tests.harness.process import call
+from tools.bench import summary
+from tools.bench.cases import Case, cases, fanfare
+
+LOSS = "table ip loss {{\nchain arriving {{\ntype filter hook prerouting priority -400\n" \
+       "meta l4proto udp numgen random mod 100 < {} counter drop\n}}\n}}\n"
+
+
+def join_by_veth(hosts: list[Host]) -> None:
+    """A bridge would add its own time to every figure."""
+    first, second = (str(host.pid) for host in hosts if isinstance(host, Namespace))
+    call("ip", "link", "add", "wire", "netns", first, "type", "veth", "peer", "name", "wire", "netns", second)
+    for number, host in enumerate(hosts, start=1):
+        host.run("sh", "-ec", f"ip address add 10.9.0.{number}/24 dev wire; ip link set wire up; "
+                              "ip route add 224.0.0.0/4 dev wire")
+
+
+def prepare_wire(lab: Lab, host: Host, case: Case) -> None:
+    script = f"ethtool --offload wire tx-udp-segmentation {'off' if case.segmented else 'on'}; rm -rf /dev/shm/*"
+    if case.loss_percent:
+        script += f"; nft -f {lab.write('loss.nft', LOSS.format(case.loss_percent))}"
+    host.run("sh", "-ec", script)
+
+
+def end_loss(host: Host, case: Case) -> None:
+    if "packets 0 " in host.run("sh", "-ec", "nft list table ip loss; nft delete table ip loss"):
+        raise AssertionError(f"{case.name}: nothing was dropped")
+
+
+def measure(lab: Lab, hosts: list[Host], case: Case, options: argparse.Namespace) -> summary.Round:
+    config = lab.write("bench.yaml", case.config)
+    cpus = sorted(os.sched_getaffinity(0))[-2:]
+    # A peer that stalls for 100 ms at each loss needs longer to show its percentiles.
+    milliseconds = options.milliseconds * (2 if case.loss_percent else 1)
+
+    def command(side: int) -> list[str]:
+        words = {"CONFIG": str(config), "ADDRESS": f"10.9.0.{side + 1}"}
+        pin = [] if options.soft_roce else ["taskset", "--cpu-list", str(cpus[side % len(cpus)])]
+        return [*pin, *(words.get(word, word) for word in case.command), "--only", case.only, "--size", str(case.size),
+                "--duration", f"{milliseconds}ms", "--timeout", "60s"] + (["--yield"] if case.shares_core else [])
+
+    server = hosts[0].start(*command(0), "--serve", env=case.env)
+    server.wait_for("^ready")
+    client = hosts[0 if case.one_host else 1].start(*command(1), env=case.env).finish()
+    server.kill()
+
+    found: summary.Round = {}
+    for index, result in enumerate(json.loads(client.stdout)["results"]):
+        if case.config and case.one_host != ("shared memory" in result["name"]):
+            raise AssertionError(f"{case.name} ran as {result['name']}")
+        figures = found[result["name"] if index else case.name] = {}
+        figures.update(result.get("round_trip_us", {}))
+        if "throughput" in result:
+            figures["rate"] = result["throughput"]["messages_per_second"]
+    return found
+
+
+def run(options: argparse.Namespace) -> list[summary.Round]:
+    with Lab(networks=1 if options.soft_roce else 0) as lab:
+        if options.soft_roce:
+            hosts = lab.guests("server", "client")
+            verbs = fanfare("Fanfare, verbs", {"transport": "verbs", "interface": "eth0"}, floor=True)
+            chosen = [Case(verbs.name, verbs.command, only="round-trip", config=verbs.config)]
+        else:
+            hosts = lab.namespaces("server", "client")
+            join_by_veth(hosts)
+            chosen = [case for case in cases(options.aeron_driver, options.xdp) if options.match in case.name]
+        rounds: list[summary.Round] = [{} for _ in range(options.rounds)]
+        for number, found in enumerate(rounds, start=1):
+            for case in chosen:
+                for host in [] if options.soft_roce else hosts:
+                    prepare_wire(lab, host, case)
+                measured = measure(lab, hosts, case, options)
+                print(f"round {number}: {measured}", file=sys.stderr)
+                found.update(measured)
+                for host in hosts if case.loss_percent else []:
+                    end_loss(host, case)
+        return rounds
+
+
+def main() -> None:
+    os.environ.setdefault("FANFARE_REAL_USER", str(os.geteuid()))
+    root = os.environ["FANFARE_REAL_USER"] == "0"
+    isolate(privileged=root)
+    parser = argparse.ArgumentParser(prog="tools/dev compare", description=__doc__,
+                                     epilog="Give --aeron=PREFIX first to include an installed Aeron. XDP needs root.")
+    parser.add_argument("--aeron-driver", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--milliseconds", type=int, default=400, help="of each measurement (default 400)")
+    parser.add_argument("--match", default="", metavar="TEXT", help="run only the cases whose names contain this")
+    parser.add_argument("--soft-roce", action="store_true", help="instead, measure verbs in two emulated guests")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also write an SVG chart")
+    parser.set_defaults(xdp=root)
+    options = parser.parse_args()
+    try:
+        rounds = run(options)
+    except (AssertionError, OSError) as error:
+        sys.exit(f"The comparison failed: {error}")
+    print(f"Medians of {options.rounds} rounds.\n\n{summary.figures(rounds)}\n{summary.ratios(rounds)}")
+    if options.chart:
+        Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."), options.chart).write_text(summary.chart(rounds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+// The two things that `fanfare bench` measures: Fanfare, and the bare transport under it.
+#pragma once
+
+#include <fanfare/fanfare.h>
+#include <poll.h>
+
+#include "config/effective.h"
+#include "middleware/topic/topic_map.h"
+#include "tools/bench/measure.h"
+#include "transport/open.h"
+
+namespace fanfare::bench {
+
+inline const char* topic_from(bool server) { return server ? "fanfare.bench.answers" : "fanfare.bench.requests"; }
+
+class FanfareLink {
+ public:
+  static constexpr bool kReliable = true;
+
+  FanfareLink(Node& node, bool server)
+      : subscriber_(node.subscriber(topic_from(!server))), publisher_(node.publisher(topic_from(server))) {}
+  FanfareLink(const FanfareLink&) = delete;
+  FanfareLink& operator=(const FanfareLink&) = delete;
+
+  // The other side is closing too, and each may be the other's driver.
+  ~FanfareLink() { publisher_.close(300ms); }
+
+  bool send(Bytes message, bool more) {
+    const Status status = publisher_.publish(message, more ? Send::kMore : Send::kNow);
+    if (status == Status::kTooLarge) throw cli::UsageError("--size: " + std::string{to_string(status)});
+    return status == Status::kOk;
+  }
+
+  void poll(auto&& on_message) {
+    subscriber_.poll([&](const Message& message) { on_message(message.bytes()); });
+  }
+
+ private:
+  Subscriber subscriber_;
+  Publisher publisher_;
+};
+
+// One datagram for each message, on the first rail, with no protocol at all.
+class BareLink {
+ public:
+  static constexpr bool kReliable = false;
+
+  static bool can_carry(const Config& config, size_t size) {
+    return size <= effective_packet_size(effective_rails(config)[0]);
+  }
+
+  BareLink(const Config& config, bool server) : transport_(open_transport(config, effective_rails(config)[0])) {
+    // Neighbouring buckets, so that neither side hears itself.
+    const TopicMap topics{config};
+    const uint32_t bucket = topics.channel_of(topic_from(true)).group.index;
+    const Group mine = topics.group((bucket + (server ? 1 : 0)) % config.groups);
+    const Group theirs = topics.group((bucket + (server ? 0 : 1)) % config.groups);
+    transport_->set_membership(mine, Membership::kSend);
+    transport_->set_membership(theirs, Membership::kReceive);
+    for (std::vector<LinkEvent> events; !transport_->joined(mine) || !transport_->joined(theirs);) {
+      if (cli::should_stop()) throw Stopped{};
+      transport_->maintain(Clock::now(), events);
+      pollfd control{.fd = transport_->control_descriptor(), .events = POLLIN, .revents = 0};
+      ::poll(&control, 1, 5);
+    }
+    for (Outgoing& datagram : burst_) datagram.group = mine.index;
+  }
+
+  bool send(Bytes message, bool more) {
+    if (more || staged_ > 0) {
+      copies_[staged_].assign(message.begin(), message.end());
+      message = copies_[staged_];
+    }
+    burst_[staged_++].header = message;
+    if (more && staged_ < burst_.size()) return true;
+    for (std::span rest = std::span{burst_}.first(std::exchange(staged_, 0)); !rest.empty() && !cli::should_stop();) {
+      rest = rest.subspan(transport_->send(rest));
+    }
+    return true;
+  }
+
+  void poll(auto&& on_message) {
+    for (const Incoming& datagram : transport_->receive()) on_message(datagram.bytes);
+  }
+
+ private:
+  std::unique_ptr<Transport> transport_;
+  std::array<Outgoing, Transport::kMaxSendBurst> burst_;
+  std::array<std::vector<std::byte>, Transport::kMaxSendBurst> copies_;
+  size_t staged_ = 0;
+};
+
+}  // namespace fanfare::bench

@@ -1,0 +1,215 @@
+// The measurements, written once for anything that can carry a message there and back, so that Fanfare, the floors and
+// the peers are timed by the same code. A Link has:
+//
+//   static constexpr bool kReliable;
+//   bool send(Bytes message, bool more);  // False for back-pressure. `more` says that another follows at once.
+//   void poll(auto&& on_message);
+#pragma once
+
+#include <sched.h>
+
+#include <cstring>
+#include <stdexcept>
+
+#include "tools/bench/results.h"
+#include "tools/cli/stop.h"
+
+namespace fanfare::bench {
+
+using namespace std::chrono_literals;
+using Bytes = std::span<const std::byte>;
+
+// A message: this, a fixed pattern, and the number again, so that a cut or spliced one is noticed.
+struct Stamp {
+  enum Kind : uint64_t { kEcho, kCount, kTally, kQuit };
+
+  Kind kind = kEcho;
+  uint64_t number = 0;
+  uint64_t value = 0;
+};
+
+inline constexpr size_t kSmallestMessage = sizeof(Stamp) + sizeof(uint64_t);
+
+class Pattern {
+ public:
+  Bytes write(const Stamp& stamp, size_t size) {
+    grow(size);
+    restamp(outgoing_, stamp);
+    return outgoing_;
+  }
+
+  static void restamp(std::span<std::byte> message, const Stamp& stamp) {
+    std::memcpy(message.data(), &stamp, sizeof stamp);
+    std::memcpy(&message[message.size() - 8], &stamp.number, 8);
+  }
+
+  // Throws if any byte is wrong.
+  Stamp read(Bytes message) {
+    Stamp stamp;
+    if (message.size() < kSmallestMessage) throw std::runtime_error{"a message arrived cut short"};
+    grow(message.size());
+    std::memcpy(&stamp, message.data(), sizeof stamp);
+    if (std::memcmp(&message[sizeof stamp], &outgoing_[sizeof stamp], message.size() - kSmallestMessage) != 0 ||
+        std::memcmp(&message[message.size() - 8], &stamp.number, 8) != 0) {
+      throw std::runtime_error{"a message arrived with wrong bytes"};
+    }
+    return stamp;
+  }
+
+ private:
+  void grow(size_t size) {
+    if (outgoing_.size() == size) return;
+    outgoing_.resize(size);
+    for (size_t i = 0; i < size; ++i) outgoing_[i] = static_cast<std::byte>(i * 131 + (i >> 8));
+  }
+
+  std::vector<std::byte> outgoing_;
+};
+
+template <typename Link>
+class Endpoint {
+ public:
+  Endpoint(Link& link, const Plan& plan) : link_(link), plan_(plan) {}
+
+  // Echoes and counts until the client quits. Returns the size of its messages.
+  size_t serve() {
+    uint64_t counted = 0;
+    size_t size = 0;
+    for (bool quit = false; !quit;) {
+      poll([&](Stamp stamp, size_t bytes) {
+        size = bytes;
+        if (stamp.kind == Stamp::kCount) {
+          if (Link::kReliable && stamp.number != counted) throw std::runtime_error{"a message was lost or repeated"};
+          ++counted;
+          return;
+        }
+        if (stamp.kind == Stamp::kTally) stamp.value = counted;
+        quit = stamp.kind == Stamp::kQuit;
+        send(pattern_.write(stamp, bytes), false);
+      });
+    }
+    return size;
+  }
+
+  Result measure() {
+    Result result;
+    while (!exchange({.kind = Stamp::kEcho}, 20ms)) {
+    }
+    round_trips(plan_.warm_up);
+    if (plan_.round_trip) result.round_trip = round_trips(plan_.duration);
+    if (plan_.paced) result.paced = paced();
+    if (plan_.throughput) result.throughput = throughput();
+    for (int tries = 0; tries < 10 && !exchange({.kind = Stamp::kQuit}, 30ms); ++tries) {
+    }
+    return result;
+  }
+
+ private:
+  static constexpr Duration kPatience = Link::kReliable ? Duration{60s} : Duration{50ms};
+  static constexpr size_t kMostSamples = 20'000'000;
+
+  struct Reply {
+    Instant at;
+    uint64_t value = 0;
+  };
+
+  static void check_for_stop() {
+    if (cli::should_stop()) throw Stopped{};
+  }
+
+  template <typename OnStamp>
+  void poll(OnStamp&& on_stamp) {
+    bool any = false;
+    link_.poll([&](Bytes message) {
+      any = true;
+      on_stamp(pattern_.read(message), message.size());
+    });
+    if (any) return;
+    if (plan_.yield) ::sched_yield();
+    if (++empty_polls_ % 64 == 0) check_for_stop();
+  }
+
+  void send(Bytes message, bool more) {
+    for (; !link_.send(message, more); check_for_stop()) {
+      if (plan_.yield) ::sched_yield();
+    }
+  }
+
+  std::optional<Reply> exchange(Stamp request, Duration patience, Instant start = Clock::now()) {
+    request.number = ++requests_;
+    send(pattern_.write(request, plan_.size), false);
+    std::optional<Reply> reply;
+    for (uint32_t polls = 1; !reply && (polls % 64 != 0 || Clock::now() - start < patience); ++polls) {
+      poll([&](const Stamp& stamp, size_t) {
+        if (stamp.number == request.number) reply = {Clock::now(), stamp.value};
+      });
+    }
+    return reply;
+  }
+
+  Latencies round_trips(Duration duration) {
+    Latencies latencies;
+    const Instant end = Clock::now() + duration;
+    for (Instant start; (start = Clock::now()) < end && latencies.samples.size() < kMostSamples;) {
+      if (const auto reply = exchange({}, kPatience, start)) {
+        latencies.samples.push_back(reply->at - start);
+      } else {
+        ++latencies.lost;
+      }
+    }
+    return latencies;
+  }
+
+  // Each is timed from when it should have left, so a stall counts against every message that it delayed.
+  Latencies paced() {
+    const auto count = std::clamp<uint64_t>(plan_.rate * (plan_.duration / 1ms) / 1000, 1, kMostSamples);
+    Latencies latencies{.samples = std::vector<Duration>(count)};
+    const uint64_t first = requests_ + 1;
+    const Instant start = Clock::now();
+    const auto due = [&](uint64_t index) { return start + Duration{index * 1'000'000'000 / plan_.rate}; };
+    uint64_t answered = 0;
+    uint64_t sent = 0;
+    for (Instant now = start, sent_at = start; answered < count && now - sent_at < kPatience + 1s; now = Clock::now()) {
+      if (sent < count && now >= due(sent) && link_.send(pattern_.write({.number = first + sent}, plan_.size), false)) {
+        ++sent;
+        sent_at = now;
+      }
+      poll([&](const Stamp& stamp, size_t) {
+        if (stamp.number >= first && answered < count)
+          latencies.samples[answered++] = Clock::now() - due(stamp.number - first);
+      });
+    }
+    requests_ += count;
+    latencies.samples.resize(answered);
+    latencies.lost = count - answered;
+    return latencies;
+  }
+
+  // Until the other side has counted the last message.
+  Throughput throughput() {
+    const uint64_t batch = std::clamp<uint64_t>(60'000 / (plan_.size + 16), 1, 1024);
+    const Bytes blank = pattern_.write({}, plan_.size);
+    std::vector messages(batch, std::vector(blank.begin(), blank.end()));
+    const Instant start = Clock::now();
+    uint64_t sent = 0;
+    while (Clock::now() - start < plan_.duration) {
+      // Stamped ahead: copying bytes that were stored a moment ago stalls the processor, which would hide the link.
+      for (auto& message : messages) Pattern::restamp(message, {.kind = Stamp::kCount, .number = sent++});
+      for (const auto& message : messages) send(message, &message != &messages.back());
+      check_for_stop();
+    }
+    std::optional<Reply> tally;
+    while (!(tally = exchange({.kind = Stamp::kTally}, Link::kReliable ? kPatience : 2ms))) {
+    }
+    if (Link::kReliable && tally->value != sent) throw std::runtime_error{"the other side counted too few messages"};
+    return {.sent = sent, .delivered = tally->value, .elapsed = tally->at - start};
+  }
+
+  Link& link_;
+  const Plan& plan_;
+  Pattern pattern_;
+  uint64_t requests_ = 0;
+  uint64_t empty_polls_ = 0;
+};
+
+}  // namespace fanfare::bench

@@ -1,0 +1,59 @@
+load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library")
+
+package(default_visibility = ["//tools/bench:__pkg__"])
+
+fanfare_library(
+    name = "driver",
+    hdrs = ["driver.h"],
+    deps = ["//tools/bench:measure"],
+)
+
+[fanfare_binary(
+    name = floor,
+    srcs = [floor + ".cc"],
+    deps = [":driver"],
+) for floor in [
+    "ring",
+    "sockets",
+]]
+
+genrule(
+    name = "blob_code",
+    srcs = ["blob.idl"],
+    outs = [
+        "blob.c",
+        "blob.h",
+    ],
+    cmd = "idlc -Wno-implicit-extensibility -o $(RULEDIR) $<",
+    tags = ["manual"],
+)
+
+cc_library(
+    name = "blob",
+    srcs = ["blob.c"],
+    hdrs = ["blob.h"],
+    linkopts = ["-lddsc"],
+    tags = ["manual"],
+)
+
+fanfare_binary(
+    name = "cyclone",
+    srcs = ["cyclone.cc"],
+    tags = ["manual"],
+    deps = [
+        ":blob",
+        ":driver",
+    ],
+)
+
+# `tools/dev compare --aeron=PREFIX` supplies the repository.
+fanfare_binary(
+    name = "aeron",
+    srcs = ["aeron.cc"],
+    linkopts = ["-pthread"],
+    tags = ["manual"],
+    deps = [
+        ":driver",
+        "@aeron",
+    ],
+)
