@@ -34,6 +34,9 @@ Step LogFeed::next(Position position) {
     }
   }
   // A start may lie one record past `head`, because it is taken from `newest`, which the publisher sets first.
+  // Fetching the next record beside the head, not after it, saves a trip between the cores.
+  __builtin_prefetch(log_.at(position));
+  __builtin_prefetch(log_.at(position + 64));
   const Position head = header_.head.get();
   if (position - head <= wire::max_record(log_.capacity())) return without_records(position);
 

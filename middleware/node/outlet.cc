@@ -69,6 +69,7 @@ void Outlet::wake_others() {
 
 void Outlet::close() {
   closed_while_lent_ = std::exchange(state_, State::kClosed) == State::kLent;
+  if (deferred_) runtime_.end_deferrals();
   outflow_.log.close();
   seats_.ring(outflow_.local_seats.get());
   outflow_.nudge_from(0);

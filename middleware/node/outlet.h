@@ -43,13 +43,21 @@ class Outlet {
   }
 
   void announce(Send send) {
-    log_.publish();
-    // Keeps the compiler from looking for sleepers before the record is published.
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if ((outflow_.local_seats.get() | outflow_.parked.load(std::memory_order_relaxed)) != 0) wake_others();
-    if (!caller_drives_) return;
-    if (send == Send::kNow) return runtime_.send_now(publication_.stations);
-    runtime_.defer();
+    if (!caller_drives_) return reveal();
+    if (send == Send::kMore) {
+      if (!std::exchange(deferred_, true)) next_deferred_ = runtime_.defer(*this);
+      return;
+    }
+    reveal();
+    runtime_.send_now(publication_.stations);
+  }
+
+  // Reveals what Send::kMore held back, and returns the next outlet that has some. Local subscribers are spared it
+  // until now too: one that keeps up would otherwise pull the head's cache line away at every message.
+  Outlet* end_deferral() {
+    deferred_ = false;
+    reveal();
+    return next_deferred_;
   }
 
   // Makes room for a record and returns its payload's place, or null. `refusal` then says why.
@@ -76,6 +84,13 @@ class Outlet {
  private:
   enum class State : uint8_t { kFlowing, kLent, kBackPressured, kClosed };
 
+  void reveal() {
+    log_.publish();
+    // Keeps the compiler from looking for sleepers before the record is published.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if ((outflow_.local_seats.get() | outflow_.parked.load(std::memory_order_relaxed)) != 0) wake_others();
+  }
+
   // Returns the record.
   std::byte* write_header(const TopicState& topic, size_t size) {
     std::byte* record = log_.next_record();
@@ -98,6 +113,8 @@ class Outlet {
   Log& log_;
   Seats& seats_;
   bool caller_drives_;
+  bool deferred_ = false;
+  Outlet* next_deferred_ = nullptr;
   bool closed_while_lent_ = false;
   State state_ = State::kFlowing;
   Status refusal_ = Status::kOk;

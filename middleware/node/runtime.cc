@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "config/effective.h"
+#include "middleware/node/outlet.h"
 #include "middleware/node/threads.h"
 
 namespace fanfare::detail {
@@ -14,6 +15,7 @@ constexpr Duration kShortestSleep = 10us;
 
 // How often a caller polls rails that are not carrying what it is busy with.
 constexpr Duration kQuietPoll = 100us;
+constexpr uint32_t kPollsForEachClockRead = 32;
 
 constexpr Duration kLongestYield = 1ms;
 constexpr Duration kYieldPause = 20ms;
@@ -120,8 +122,12 @@ void Runtime::run_rail(Rail& rail, Duration linger) {
   }
 }
 
+void Runtime::end_deferrals() {
+  while (deferred_ != nullptr) deferred_ = deferred_->end_deferral();
+}
+
 bool Runtime::drive() {
-  deferred_ = false;
+  end_deferrals();
   const Instant time = now();
   bool moved = false;
   for (Rail* rail : rails_) moved |= rail->poll(time);
@@ -129,7 +135,15 @@ bool Runtime::drive() {
 }
 
 void Runtime::drive_for_subscriber() {
+  end_deferrals();
+  // Reading the clock costs more than a whole poll of shared memory, so a caller that spins does it only now and then.
+  const auto is_quiet = [](const Rail* rail) { return rail->is_quiet(); };
+  if (polls_without_clock_ > 0 && std::all_of(rails_.begin(), rails_.end(), is_quiet)) {
+    --polls_without_clock_;
+    return;
+  }
   const Instant time = now();
+  polls_without_clock_ = time - std::exchange(clock_read_at_, time) < kQuietPoll / 4 ? kPollsForEachClockRead : 0;
   for (Rail* rail : rails_) {
     if (!rail->is_quiet() || time - rail->polled_at() >= kQuietPoll) rail->poll(time);
   }
@@ -144,11 +158,11 @@ void Runtime::send_now(std::span<const std::unique_ptr<Station>> stations) {
     on_the_wire = true;
     packets[index] = rails_[index]->sending().transmit(station, rails_[index]->polled_at());
   }
-  if (!on_the_wire && !deferred_ && rails_[0]->alarm().ready.empty()) return;
+  if (!on_the_wire && deferred_ == nullptr && rails_[0]->alarm().ready.empty()) return;
 
   // The message has left. The rest is done while it travels.
   const Instant time = now();
-  bool more = deferred_ || !on_the_wire;
+  bool more = deferred_ != nullptr || !on_the_wire;
   for (size_t index = 0; index < stations.size(); ++index) {
     Rail& rail = *rails_[index];
     more |= stations[index]->sender.has_backlog() || time - rail.polled_at() >= kQuietPoll;

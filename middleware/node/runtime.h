@@ -11,6 +11,8 @@
 
 namespace fanfare::detail {
 
+class Outlet;
+
 class Runtime {
  public:
   // Throws Error.
@@ -62,7 +64,10 @@ class Runtime {
 
   // Sends what was just appended to a stream. `stations` has one for each rail.
   void send_now(std::span<const std::unique_ptr<Station>> stations);
-  void defer() { deferred_ = true; }
+
+  // Outlets that hold messages back form a list. Returns the one to put after this.
+  Outlet* defer(Outlet& outlet) { return std::exchange(deferred_, &outlet); }
+  void end_deferrals();
 
   // ---- Without threads: one pass of the control side. Returns when to make the next.
 
@@ -82,7 +87,9 @@ class Runtime {
   Context& context_;
   LogHandler on_log_;
   bool caller_drives_;
-  bool deferred_ = false;
+  Outlet* deferred_ = nullptr;
+  Instant clock_read_at_;
+  uint32_t polls_without_clock_ = 0;
   std::vector<Rail*> rails_;
   std::atomic<bool> changed_{false};
   std::atomic<bool> stopping_{false};

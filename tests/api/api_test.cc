@@ -108,6 +108,22 @@ TEST_P(EveryPath, AHandlerMayPublish) {
   EXPECT_TRUE(eventually([&] { return subscriber.poll(echo) > 0 && longest >= 100; }));
 }
 
+TEST_P(EveryPath, MoreIsSentByTheNextPollOrByClosing) {
+  Config config = config_for(GetParam());
+  config.threading = Threading::kCaller;
+  Node node{config};
+  Recorder recorder{node.subscriber("t")};
+  Publisher publisher = node.publisher("t");
+  for (const char* text : {"a", "b", "c"}) ASSERT_EQ(publisher.publish(text, Send::kMore), Status::kOk);
+  EXPECT_EQ(node.counter("data_packets_sent"), 0U);
+  ASSERT_TRUE(recorder.until_count(3));
+  EXPECT_EQ(node.counter("data_packets_sent"), GetParam() == Path::kMirror ? 2U : 1U);
+  ASSERT_EQ(publisher.publish("d", Send::kMore), Status::kOk);
+  EXPECT_TRUE(publisher.close(kPatience).ok());
+  ASSERT_TRUE(recorder.until_event(EventKind::kStreamEnded));
+  EXPECT_EQ(recorder.messages, (Texts{"a", "b", "c", "d"}));
+}
+
 TEST_P(EveryPath, ALateSubscriberStartsWhereItAsked) {
   const Config config = config_for(GetParam());
   Node publishing{config};

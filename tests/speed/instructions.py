@@ -12,7 +12,7 @@ DOUBLE = "fanfare::fake::(anonymous namespace)::"
 POST = DOUBLE + "post_send(*"
 POLL = DOUBLE + "start_poll(*"
 # A tenth above the counts in docs/performance.md, to catch a regression.
-CEILINGS = {"publish to post": 435, "completion to handler": 575, "backlog, sending": 151, "backlog, receiving": 107}
+CEILINGS = {"publish to post": 430, "completion to handler": 575, "backlog, sending": 138, "backlog, receiving": 107}
 
 
 def is_counted(function: str) -> bool:

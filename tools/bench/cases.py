@@ -49,35 +49,28 @@ def fanfare(name: str, rail: Mapping[str, object] | None = None, floor: bool = F
     return Case(name, command, config=json.dumps(config))
 
 
-def at_both_sizes(case: Case) -> list[Case]:
-    return [case, dataclasses.replace(case, name=f"{case.name}, 1024 B", only="throughput", size=1024)]
-
-
-def cases(aeron: Path | None, xdp: bool) -> list[Case]:
+def cases(aeron_driver: Path | None, xdp: bool) -> list[Case]:
+    """Those that are compared run next to each other, because a shared machine changes speed within seconds."""
     change = dataclasses.replace
     cyclone = Case("Cyclone", (f"{PEERS}/cyclone", CYCLONE.format("")))
-    chosen = [
+    aeron = Case("Aeron", (str(aeron_driver), "ADDRESS"), env=AERON)
+    aeron_8k = change(aeron, name="Aeron, 8 KiB", only="throughput", env=AERON | {"AERON_MTU_LENGTH": "8k"})
+    no_offload = change(fanfare("Fanfare, no receive offload", {"receive_offload": False}), only="throughput")
+    small = [fanfare("Fanfare"), aeron, aeron_8k, no_offload, cyclone]
+    every = [
+        change(fanfare("Fanfare, XDP", {"transport": "xdp"}, floor=True), only="round-trip"),
         Case("bare sockets", (f"{PEERS}/sockets", "ADDRESS"), only="round-trip"),
-        *at_both_sizes(fanfare("Fanfare")),
-        *at_both_sizes(change(fanfare("Fanfare, no receive offload", {"receive_offload": False}), only="throughput")),
+        *small,
+        *(change(case, name=f"{case.name}, 1024 B", only="throughput", size=1024) for case in small),
         change(fanfare("Fanfare, own thread", threading="dedicated"), shares_core=True),
-        *at_both_sizes(cyclone),
+        change(aeron, name="Aeron, own thread", env=AERON | AERON_ON_ITS_THREAD, shares_core=True),
         change(fanfare("Fanfare, segmented"), only="throughput", segmented=True),
         change(fanfare("Fanfare, 1% loss"), segmented=True, loss_percent=1),
+        change(aeron, name="Aeron, 1% loss", env=AERON | AERON_FOR_LOSS, segmented=True, loss_percent=1),
         Case("Cyclone, 1% loss", (cyclone.command[0], CYCLONE.format(CYCLONE_FOR_LOSS)), segmented=True,
              loss_percent=1),
         Case("bare ring", (f"{PEERS}/ring", "/dev/shm/ring"), one_host=True),
         change(fanfare("Fanfare, shared memory"), one_host=True),
+        Case("Aeron, IPC", (str(aeron_driver), "ipc"), env=AERON, one_host=True),
     ]
-    if xdp:
-        chosen.append(change(fanfare("Fanfare, XDP", {"transport": "xdp"}, floor=True), only="round-trip"))
-    if aeron:
-        base = Case("Aeron", (str(aeron), "ADDRESS"), env=AERON)
-        chosen += [
-            *at_both_sizes(base),
-            *at_both_sizes(change(base, name="Aeron, 8 KiB", only="throughput", env=AERON | {"AERON_MTU_LENGTH": "8k"})),
-            change(base, name="Aeron, own thread", env=AERON | AERON_ON_ITS_THREAD, shares_core=True),
-            change(base, name="Aeron, 1% loss", env=AERON | AERON_FOR_LOSS, segmented=True, loss_percent=1),
-            Case("Aeron, IPC", (str(aeron), "ipc"), env=AERON, one_host=True),
-        ]
-    return chosen
+    return [case for case in every if (aeron_driver or "Aeron" not in case.name) and (xdp or "XDP" not in case.name)]

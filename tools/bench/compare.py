@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -76,7 +77,8 @@ def run(options: argparse.Namespace) -> list[summary.Round]:
         else:
             hosts = lab.namespaces("server", "client")
             join_by_veth(hosts)
-            chosen = [case for case in cases(options.aeron_driver, options.xdp) if options.match in case.name]
+            chosen = [case for case in cases(options.aeron_driver, options.xdp)
+                      if re.search(options.match, case.name)]
         rounds: list[summary.Round] = [{} for _ in range(options.rounds)]
         for number, found in enumerate(rounds, start=1):
             for case in chosen:
@@ -99,7 +101,7 @@ def main() -> None:
     parser.add_argument("--aeron-driver", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--milliseconds", type=int, default=400, help="of each measurement (default 400)")
-    parser.add_argument("--match", default="", metavar="TEXT", help="run only the cases whose names contain this")
+    parser.add_argument("--match", default="", metavar="REGEX", help="run only the cases whose names match")
     parser.add_argument("--soft-roce", action="store_true", help="instead, measure verbs in two emulated guests")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also write an SVG chart")
     parser.set_defaults(xdp=root)
