@@ -8,16 +8,16 @@ BUILD_PACKAGES=(
 NAMESPACE_PACKAGES=(iproute2 procps nftables ethtool)
 LAB_PACKAGES=("${NAMESPACE_PACKAGES[@]}" qemu-system-x86 busybox-static cpio kmod xz-utils)
 COMPARE_PACKAGES=("${NAMESPACE_PACKAGES[@]}" cyclonedds-dev cyclonedds-tools)
-UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev)
+UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev valgrind)
 TEST_PACKAGES=(
-  "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}" "${COMPARE_PACKAGES[@]}"
+  "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}"
   opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark curl tmux strace valgrind python3-jsonschema python3-yaml
   cmake make pkgconf dpkg-dev
 )
 CLANG_PACKAGES=(clang libclang-rt-dev)
 CROSS_PACKAGES=(g++-aarch64-linux-gnu lld qemu-user)
 LINT_PACKAGES=(
-  "${UNIT_TEST_PACKAGES[@]}" cyclonedds-dev git clang clang-format clang-tidy libclang-dev llvm-dev shellcheck flake8 mypy
+  "${UNIT_TEST_PACKAGES[@]}" git clang clang-format clang-tidy libclang-dev llvm-dev shellcheck flake8 mypy
 )
 
 # as_root PURPOSE COMMAND...
