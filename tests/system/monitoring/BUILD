@@ -38,5 +38,6 @@ lab_test(
 
 lab_test(
     name = "soft_roce_test",
+    timeout = "long",
     data = CAPTURE,
 )
