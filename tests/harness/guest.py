@@ -17,6 +17,7 @@ from tests.harness.process import DIES_WITH_US, PATIENCE, Process, T, call, wait
 from tests.harness.switch import Network
 
 _BOOT_PATIENCE = 300.0
+_PATH = "/usr/bin:/usr/sbin"  # Short, because each miss costs a trip over 9p.
 _KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests"
 
 
@@ -57,7 +58,7 @@ class GuestProcess(Process):
         self._guest = guest
         self._status_path = files.with_suffix(".status")
         pid_path = files.with_suffix(".pid")
-        settings = [f"{name}={value}" for name, value in {"PATH": os.environ["PATH"], **env}.items()]
+        settings = [f"{name}={value}" for name, value in {"PATH": _PATH, **env}.items()]
         # A shell starts background jobs with SIGINT ignored.
         launch = ["chroot", "/host", "/usr/bin/env", "--default-signal", f"--chdir={Path.cwd()}", *settings, *command]
         source, stdout, stderr, pid, status = (
@@ -73,7 +74,7 @@ class GuestProcess(Process):
 
     def signal(self, number: signal.Signals) -> None:
         if self.poll() is None:
-            self._guest.execute(f"kill -{number.value} {self.pid}")
+            self._guest.execute(f"kill -{number.value} {self.pid} || [ ! -d /proc/{self.pid} ]")
 
 
 class SoftRocePort(Port):
@@ -94,6 +95,9 @@ class SoftRocePort(Port):
 
     def _delete_device(self) -> None:
         self.host.run("rdma", "link", "delete", self.device)
+
+    def _set_link(self, state: str) -> None:
+        self._guest.execute(f"ip link set {self.interface} {state}")
 
     def _set_carrier(self, present: bool) -> None:
         self._guest.monitor(f"set_link {self.interface} {'on' if present else 'off'}")
@@ -138,7 +142,7 @@ class Guest(Host):
     def check(self) -> None:
         """Fails the test if the guest has stopped, as it does when its kernel panics."""
         if self._qemu.poll() is not None:
-            raise AssertionError(f"{self.name} stopped:\n{self.console_path.read_text(errors='replace')[-6000:]}")
+            raise AssertionError(f"{self.name} stopped:\n{self._console_tail()}")
 
     def submit(self, script: str) -> None:
         """Starts a BusyBox script outside the guest's view of this machine, which it finds under /host."""
@@ -148,10 +152,12 @@ class Guest(Host):
         self._qemu.stdin.write(f"{path.relative_to(self._directory.parent)}\n".encode())
 
     def execute(self, script: str) -> None:
-        """Like `submit`, but waits for its end."""
-        done = self._new_files().with_suffix(".done")
-        self.submit(f"{script}\n: > {shlex.quote(f'/host{done}')}")
-        self.wait_until(done.exists, f"`{script}`")
+        """Like `submit`, but waits for it to succeed. Far quicker than `run`, which loads its program over 9p."""
+        status = self._new_files().with_suffix(".status")
+        self.submit(f"{script}\necho $? > {shlex.quote(f'/host{status}')}")
+        self.wait_until(lambda: _read_number(status) is not None, f"`{script}`")
+        if _read_number(status) != 0:
+            raise AssertionError(f"`{script}` failed on {self.name}:\n{self._console_tail()}")
 
     def monitor(self, command: str) -> None:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -167,6 +173,9 @@ class Guest(Host):
         self._qemu.communicate()
         for port in self.ports:
             call("ip", "link", "delete", port.switch_port)
+
+    def _console_tail(self) -> str:
+        return self.console_path.read_text(errors="replace")[-6000:]
 
     def _spawn(self, command: list[str], stdin: Path, env: Mapping[str, str], files: Path) -> Process:
         return GuestProcess(self, command, stdin, env, files)

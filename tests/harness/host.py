@@ -42,11 +42,11 @@ class Port(abc.ABC):
 
     def down(self) -> None:
         """As an administrator would take it down."""
-        self.host.run("ip", "link", "set", self.interface, "down")
+        self._set_link("down")
         self._down = True
 
     def up(self) -> None:
-        self.host.run("ip", "link", "set", self.interface, "up")
+        self._set_link("up")
         self._down = False
 
     def unplug(self) -> None:
@@ -77,6 +77,9 @@ class Port(abc.ABC):
             self.plug()
         if self._down:
             self.up()
+
+    @abc.abstractmethod
+    def _set_link(self, state: str) -> None: ...
 
     @abc.abstractmethod
     def _set_carrier(self, present: bool) -> None: ...

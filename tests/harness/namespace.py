@@ -53,6 +53,9 @@ class VethPort(Port):
     def _delete_device(self) -> None:
         call("ip", "link", "delete", self.switch_port)
 
+    def _set_link(self, state: str) -> None:
+        self.host.run("ip", "link", "set", self.interface, state)
+
     def _set_carrier(self, present: bool) -> None:
         call("ip", "link", "set", self.switch_port, "up" if present else "down")
 
