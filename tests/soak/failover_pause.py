@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from tests.harness import Direction, Lab, Port, isolate
 from tests.soak import witnesses
@@ -32,8 +33,7 @@ FAULTS: dict[str, tuple[failover.Fault, int]] = {
 }
 
 
-def measure_milliseconds(lab: Lab, redundancy: str, fault: failover.Fault, host: int) -> float:
-    config = command.write_config(lab, [{"transport": "udp"}] * 2, redundancy=redundancy)
+def measure_milliseconds(lab: Lab, config: Path, fault: failover.Fault, host: int) -> float:
     subscriber = witnesses.subscriber(lab.hosts[1], config, "ticks")
     witnesses.publisher(lab.hosts[0], config, 2, RATE, "ticks")
     subscriber.wait_for_messages(RATE * 4 // 10)
@@ -50,13 +50,18 @@ def main() -> None:
     isolate()
     parser = argparse.ArgumentParser(prog="failover_pause", description=__doc__)
     parser.add_argument("--trials", type=int, default=7)
-    trials = parser.parse_args().trials
-    print(f"{RATE} messages a second, {trials} trials a row\n{'':10}{'fault':30}{'median ms':>10}{'worst ms':>10}")
+    parser.add_argument("--threading", choices=["caller", "dedicated"], default="caller",
+                        help="dedicated needs six cores, or it measures the scheduler (default: caller)")
+    options = parser.parse_args()
+    print(f"{RATE} messages a second, {options.trials} trials a row, threading: {options.threading}")
+    print(f"{'':10}{'fault':30}{'median ms':>10}{'worst ms':>10}")
     with Lab(networks=2) as lab:
         lab.namespaces("source", "sink")
         for redundancy in ("mirror", "failover"):
+            config = command.write_config(lab, [{"transport": "udp"}] * 2, redundancy=redundancy,
+                                          threading=options.threading)
             for name, (fault, host) in FAULTS.items():
-                pauses = [measure_milliseconds(lab, redundancy, fault, host) for _ in range(trials)]
+                pauses = [measure_milliseconds(lab, config, fault, host) for _ in range(options.trials)]
                 print(f"{redundancy:10}{name:30}{statistics.median(pauses):10.1f}{max(pauses):10.1f}")
 
 
