@@ -49,19 +49,13 @@ fanfare_binary(
     ],
 )
 
-fanfare_binary(
-    name = "doctor",
-    srcs = ["doctor_main.cc"],
-    deps = ["//tools/doctor"],
-)
-
 lab_test(
     name = "soft_roce_test",
     size = "large",
     data = [
         ":beacon",
-        ":doctor",
         "//tests/transport:on_rail",
+        "//tools:fanfare",
     ],
 )
 

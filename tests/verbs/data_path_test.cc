@@ -30,6 +30,9 @@ class DataPath : public DoubleTestbed {
     return (*station)->send({&outgoing, 1});
   }
 
+  // The first call may find that the control side has rung since the last.
+  void fall_asleep() { ASSERT_TRUE((*station)->arm() || (*station)->arm()); }
+
   std::optional<fake::Hca> hca;
   std::optional<fake::Hca> peer_hca;
   Station* station = nullptr;
@@ -66,7 +69,7 @@ TEST_F(DataPath, StopsShortAtAFullQueueAndWakesWhenItDrains) {
   for (std::string next = pattern(1000, 0); offer(next) == 1; next = pattern(1000, taken.size())) taken.push_back(next);
   EXPECT_EQ(taken.size(), 256U);
   EXPECT_EQ((*station)->backlog(), 256'000U);
-  ASSERT_TRUE((*station)->arm());
+  fall_asleep();
   EXPECT_FALSE(readable((*station)->receive_descriptor(), 0ms));
 
   hca->stall_sends(false);
@@ -74,6 +77,14 @@ TEST_F(DataPath, StopsShortAtAFullQueueAndWakesWhenItDrains) {
   EXPECT_EQ((*station)->backlog(), 0U);
   collect(*peer);
   EXPECT_TRUE(peer->received == taken);
+}
+
+TEST_F(DataPath, DoesNotSleepThroughAJoinThatFinishedJustBefore) {
+  start();
+  fall_asleep();
+  join(*station, 3, kSend);
+  EXPECT_FALSE((*station)->arm());
+  EXPECT_TRUE((*station)->arm());
 }
 
 TEST_F(DataPath, LosesOnlyTheOverflowOfAnEmptyReceiveQueueAndRefillsIt) {
@@ -124,7 +135,7 @@ TEST_F(DataPath, HoldsFirstDatagramsThroughASlowLookUpThatDelaysNothingElse) {
   offer("meanwhile", &quick);
   await_datagram(other, "meanwhile");
 
-  ASSERT_TRUE((*station)->arm());
+  fall_asleep();
   peer_hca->hold_look_ups(false);
   while (!readable((*station)->receive_descriptor(), 1ms)) maintain(*station);
   await_datagram(*peer, "three");

@@ -82,7 +82,7 @@ class SoftRoceTest(LabTest):
         self.assertRegex(limited.finish(1).stderr, r"limit is 64 KiB.*needs \d+ KiB.*ulimit -l")
 
     def test_devices_lists_both_hcas(self):
-        listing = self.a.run("tests/verbs/doctor", "devices")
+        listing = self.a.run("tools/fanfare", "devices")
         self.assertRegex(listing, r"(?s)rxe0 port 1: active.*Ethernet.*MTU +1024.*interface +eth0.*addresses +10.1.0.1"
                                   r".*::ffff:10.1.0.1 \(RoCE v2\).*rxe1 port 1: active.*eth1")
 
@@ -90,7 +90,7 @@ class SoftRoceTest(LabTest):
         config = self.lab.write("site.yaml", f"rails: [{DIRECT}, {RDMA_CM.replace('eth0', 'eth1')}]")
 
         def examine():
-            return [host.start("tests/verbs/doctor", "doctor", "--config", config, "--peers", 1, "--timeout", "60s")
+            return [host.start("tools/fanfare", "doctor", "--config", config, "--peers", 1, "--timeout", "60s")
                     for host in (self.a, self.b)]
 
         for doctor in examine():
@@ -98,5 +98,5 @@ class SoftRoceTest(LabTest):
 
         unicast = self.b.ports[1].blackhole(Direction.OUT, "ip daddr 10.2.0.1")
         report = examine()[0].finish(1).stdout.decode()
-        self.assertRegex(report, r"(?s)rxe0/1.*ok +b: multicast out.*rxe1/1.*PROBLEM +b gets this host's multicast, but")
+        self.assertRegex(report, r"(?s)rxe0/1.*ok +b: multicast out.*rxe1/1.*PROBLEM +b gets this host's multicast")
         self.assertGreater(unicast.packets, 0)

@@ -121,7 +121,7 @@ size_t DataSide::backlog() {
 uint32_t DataSide::receive_capacity() { return receive_capacity_.load(std::memory_order_relaxed); }
 
 bool DataSide::arm() {
-  data_wakeup_.clear();
+  if (data_wakeup_.clear()) return false;  // Something became possible, perhaps since the caller last looked.
   const Gate::Pass pass{gate_};
   if (!pass) return true;  // Attaching rings.
 

@@ -115,7 +115,8 @@ void Memberships::accept(Entry& entry, const ibv_ah_attr& address, Instant now, 
   if (entry.wanted == Membership::kReceive && !entry.attached) {
     if (const int error = ibv_attach_mcast(queue_pair_, &address.grh.dgid, address.dlid)) {
       refuse("cannot attach to it: " + error_text(error) + ". " + port_.device + " takes " +
-             std::to_string(port_.max_groups) + " groups, across all processes. Lower `groups`");
+             std::to_string(port_.max_groups) + " groups across all processes, and " +
+             std::to_string(port_.max_members_per_group) + " nodes in each. Lower `groups`, or run fewer nodes");
       return;
     }
     entry.attached = true;

@@ -166,6 +166,7 @@ Port open_port(const PortChoice& choice, const Config& config, const RailConfig&
             .number = choice.number,
             .service_level = rail.service_level.value_or(0),
             .max_groups = static_cast<uint32_t>(limits.max_mcast_grp),
+            .max_members_per_group = static_cast<uint32_t>(limits.max_mcast_qp_attach),
             .max_queue_depth = static_cast<uint32_t>(std::min(limits.max_qp_wr, limits.max_cqe)),
             .numa_node = numa_node(*context->device),
             .in_sysfs = is_in_sysfs(*context->device)};

@@ -46,6 +46,7 @@ struct Port {
   uint16_t management_pkey_index = 0;  // For requests to the subnet administrator.
   uint8_t service_level = 0;           // For unicast, where no path record gives one.
   uint32_t max_groups = 0;
+  uint32_t max_members_per_group = 0;
   uint32_t max_queue_depth = 0;
   int numa_node = -1;
   bool in_sysfs = false;  // Its entry there goes when removal begins, of which Soft-RoCE raises no event.

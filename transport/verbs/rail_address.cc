@@ -45,7 +45,7 @@ CmBinding bind_rail(const RailConfig& rail) {
   } catch (const PortDown&) {
     // A RoCE port gets its GIDs a moment after its interface comes up.
     for (const SurveyedPort& port : survey_ports()) {
-      if (port.interface == interface.name || port.state != "active") throw;
+      if (port.interface == interface.name || (!port.infiniband && port.interface.empty())) throw;
     }
   }
   throw Error(interface.name + " does not belong to an RDMA device. Name an interface that `fanfare devices` lists");

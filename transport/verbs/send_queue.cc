@@ -81,13 +81,14 @@ void SendQueue::copy_into(Slot& slot, Bytes header, Bytes payload) {
   slot.request.send_flags = 0;
 }
 
-// The device took nothing from `refused` on, the signalled request included.
+// The device took nothing from `refused` on, the signalled request included. If only the doorbell failed, it has all.
 void SendQueue::take_back(const ibv_send_wr* refused) {
-  const uint64_t accepted = refused != nullptr ? refused->wr_id - 1 : posted_;
+  failed_ = true;
+  if (refused == nullptr) return;
+  const uint64_t accepted = refused->wr_id - 1;
   count_drops(staged_ - accepted);
   staged_ = accepted;
   if (signalled_ > accepted) signalled_ = completed_;
-  failed_ = true;
 }
 
 }  // namespace fanfare::verbs

@@ -21,9 +21,11 @@ class Wakeup {
 
   // Any thread.
   void ring() const { ::eventfd_write(bell_.get(), 1); }
-  void clear() const {
+
+  // Returns whether it had been rung.
+  bool clear() const {
     eventfd_t rings = 0;
-    ::eventfd_read(bell_.get(), &rings);
+    return ::eventfd_read(bell_.get(), &rings) == 0;
   }
 
   void watch(int descriptor) const {

@@ -112,6 +112,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* out) {
   out->max_qp_wr = 32768;
   out->max_cqe = 1 << 20;
   out->max_mcast_grp = options.link == Link::kIwarp ? 0 : static_cast<int>(options.max_groups);
+  out->max_mcast_qp_attach = 248;
   out->phys_port_cnt = 1;
   return context_of(context).dead ? EIO : 0;
 }
