@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 constexpr std::array<char, 8> kMagic{'d', 'o', 'c', 't', 'o', 'r', '0', '1'};
 constexpr auto kCallInterval = 20ms;
 constexpr Duration kTimeForAPeer = 5s;  // From when it is first heard, however early or late that is.
+constexpr int kCallsForAPeer = 100;     // So that a pause of this process is not blamed on the network.
 constexpr Duration kLinger = 200ms;     // Long enough for the others to hear that this one is satisfied.
 constexpr size_t kMaxPeers = 64;
 
@@ -63,21 +64,26 @@ size_t PeerCheck::run(size_t peers, Duration patience, const std::function<bool(
   expected_ = peers;
   deadline_ = after(now, patience);
   Instant next_call = now;
-  Instant unfinished = now;
+  Instant settled_since = kEndOfTime;
   do {
     for (size_t rail = 0; rail < rails_.size(); ++rail) {
       if (!rails_[rail].transport) continue;
       serve(rail, now);
       if (now >= next_call) call(rail);
     }
-    if (now >= next_call) next_call = now + kCallInterval;
+    if (now >= next_call) {
+      next_call = now + kCallInterval;
+      calls_owed_ = std::max(calls_owed_ - 1, 0);
+    }
     const auto is_satisfied = [](const auto& peer) { return peer.second.satisfied; };
     if (peers_.size() < peers || !satisfied() || !std::all_of(peers_.begin(), peers_.end(), is_satisfied)) {
-      unfinished = now;
+      settled_since = kEndOfTime;
+    } else {
+      settled_since = std::min(settled_since, now);
     }
     wait_for_traffic();
     now = Clock::now();
-  } while (now < std::min(deadline_, unfinished + kLinger) && !stop());
+  } while ((now < deadline_ || calls_owed_ > 0) && now < after(settled_since, kLinger) && !stop());
 
   for (size_t rail = 0; rail < rails_.size(); ++rail) {
     if (rails_[rail].transport) judge(rail);
@@ -124,6 +130,7 @@ void PeerCheck::hear(size_t rail, const Incoming& datagram, Instant now) {
     peers_[probe.sender] = {{probe.host.data(), strnlen(probe.host.data(), probe.host.size())},
                             std::vector<Contact>(rails_.size())};
     deadline_ = std::max(peers_.size() < expected_ ? deadline_ : now, now + kTimeForAPeer);
+    calls_owed_ = kCallsForAPeer;
   }
   Peer& peer = peers_.at(probe.sender);
   Contact& contact = peer.rails[rail];

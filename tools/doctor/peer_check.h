@@ -60,6 +60,7 @@ class PeerCheck {
   std::vector<uint64_t> last_heard_;  // On each rail.
   std::map<uint64_t, Peer> peers_;
   size_t expected_ = 0;
+  int calls_owed_ = 0;
   Instant deadline_;
 };
 
