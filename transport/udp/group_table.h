@@ -11,7 +11,7 @@ namespace fanfare::udp {
 // The memberships in effect, by Group::index. The control side writes and the data side reads.
 class GroupTable {
  public:
-  struct Entry {
+  struct alignas(uint64_t) Entry {  // Or clang would call libatomic for it.
     uint32_t address = 0;
     Membership membership = Membership::kNone;
   };
