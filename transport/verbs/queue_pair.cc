@@ -26,7 +26,8 @@ constexpr uint32_t kWantedInlineBytes = 188;
 void destroy_thread_domain(ibv_td* domain) { ibv_dealloc_td(domain); }
 
 QueuePair::QueuePair(const Port& port, uint32_t qkey, const Slab& slab)
-    : domain_(port.domain), memory_(ibv_reg_mr(domain_.get(), slab.data(), slab.size(), IBV_ACCESS_LOCAL_WRITE)) {
+    : domain_(port.domain),
+      memory_(ibv_reg_mr(domain_.get(), slab.data(), slab.size(), unsigned{IBV_ACCESS_LOCAL_WRITE})) {
   if (!memory_) {
     fail_to("register packet buffers",
             ". This rail needs " + std::to_string(slab.size() >> 10) + " KiB of locked memory");
