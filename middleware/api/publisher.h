@@ -22,6 +22,7 @@ class PublisherState;
 struct TopicState;
 }  // namespace detail
 
+// clang-format off
 enum class [[nodiscard]] Status {
   kOk,             // Queued.
   kBackPressured,  // The buffer is full. Nothing was queued; try again.
@@ -30,6 +31,7 @@ enum class [[nodiscard]] Status {
   kLoanOpen,       // Publish or drop the channel's open loan first.
   kNeedsTopic,     // The publisher was opened on a pattern. Publish through `topic(name)`.
 };
+// clang-format on
 
 FANFARE_API std::string_view to_string(Status status);
 

@@ -10,7 +10,8 @@ std::shared_ptr<ChannelState> Channels::open(const Channel& channel) {
     for (size_t rail = 0; rail < rails_.size(); ++rail) past_by_rail_[rail] += closing->rail_tallies[rail].read();
     channels_.erase(closing->channel.id);
   };
-  std::shared_ptr<ChannelState> state{new ChannelState{.channel = channel, .rail_tallies = std::vector<Tally>(rails_.size())}, close};
+  std::shared_ptr<ChannelState> state{
+      new ChannelState{.channel = channel, .rail_tallies = std::vector<Tally>(rails_.size())}, close};
   channels_[channel.id] = state;
   return state;
 }

@@ -48,6 +48,7 @@ Dispatcher::Outcome Dispatcher::follow(Reader& reader, const Step& first) {
         break;
       }
       case Step::Kind::kLoss:
+        if (reader.firm_start) reader.feed->on_loss();  // Before its progress shows, or a drain could miss it.
         lose_until(reader, step.to.sequence, step.cause);
         reader.consumed.set(reader.next.position = step.to.position);
         if (step.overdue) tell_untold(reader);
@@ -86,7 +87,9 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
   message.topic_ = reader.channel;
   const std::byte* record = records.data();
   const std::byte* const end = record + records.size();
-  reader.consumed.update(reader.next.position);
+  // A message whose handler throws is consumed too.
+  const auto consume = [](Reader* done) { done->consumed.set(done->next.position); };
+  const std::unique_ptr<Reader, decltype(consume)> consume_at_exit{&reader, consume};
 
   // The bytes may be a peer's, so each header is copied once and checked.
   while (remaining_ > 0 && end - record >= static_cast<ptrdiff_t>(sizeof(RecordHeader))) {
@@ -110,7 +113,7 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
     record += footprint;
   }
   // An impossible first record: the next sound one shows, by its sequence, what was lost.
-  if (record == records.data() && remaining_ > 0) reader.consumed.set(reader.next.position += records.size());
+  if (record == records.data() && remaining_ > 0) reader.next.position += records.size();
 }
 
 // Returns whether the record is a message for the handler.

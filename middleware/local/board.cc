@@ -38,6 +38,7 @@ uint32_t Board::take_slot() {
   taken_[next_slot_] = true;
   progress(next_slot_).consumed.set(0);
   progress(next_slot_).lost.set(0);
+  progress(next_slot_).mapped.set(0);
   return next_slot_++;
 }
 

@@ -18,7 +18,9 @@ LogFeed::LogFeed(RingMemory log, bool in_place, const Placement& placement, Loca
       header_(*reinterpret_cast<const LogHeader*>(log_.header())),
       progress_(progress),
       presence_(presence),
-      copy_(in_place ? Mapping{} : Mapping::anonymous(wire::max_record(log_.capacity()), placement)) {}
+      copy_(in_place ? Mapping{} : Mapping::anonymous(wire::max_record(log_.capacity()), placement)) {
+  progress_.mapped.set(1);
+}
 
 // The steward moves `retained` before the publisher may overwrite anything, so this vouches for what was read before.
 bool LogFeed::is_intact(Position position) const {

@@ -16,6 +16,9 @@ class Egress {
   // The device's queue is full, and the outbox may still point into a log.
   bool stalled() const { return stalled_since_ != kEndOfTime; }
 
+  // The queue has stopped moving, although the port may be up. Whatever finds no room is dropped until it moves again.
+  bool stuck() const { return stuck_; }
+
   // Returns whether the outbox is empty now.
   bool flush(Instant now) {
     if (outbox_.empty()) return true;
@@ -28,10 +31,13 @@ class Egress {
     outbox_.remove(taken);
     if (outbox_.empty()) {
       stalled_since_ = kEndOfTime;
-    } else if (!stalled() || taken > 0) {
+      stuck_ = false;
+    } else if (taken > 0 || !(stalled() || stuck_)) {
       if (!stalled()) counters_.add(Counter::kSendQueueFull);
       stalled_since_ = now;
-    } else if (now - stalled_since_ > kStuck) {
+      stuck_ = false;
+    } else if (stuck_ || now - stalled_since_ > kStuck) {
+      stuck_ = true;
       discard();
     }
     return outbox_.empty();
@@ -55,6 +61,7 @@ class Egress {
   Transport& transport_;
   Counters& counters_;
   Instant stalled_since_ = kEndOfTime;
+  bool stuck_ = false;
   Outbox outbox_;
 };
 

@@ -86,31 +86,31 @@ void Rail::read_letters(Instant now) {
 }
 
 void Rail::obey(const Command& command, Instant now) {
-  using namespace command;
   egress_.make_room(now);
-  std::visit(
-      Overloaded{
-          [&](const AddStation& add) { sending_.add(*add.station); },
-          [&](const RemoveStation& remove) { sending_.remove(*remove.station, now); },
-          [&](const AddLocal& add) {
-            add.steward->roster->add_local(add.join, now);
-            sending_.wake(*add.steward);
-          },
-          [&](const RemoveLocal& remove) {
-            remove.steward->roster->remove_local(remove.subscriber, now);
-            sending_.wake(*remove.steward);
-          },
-          [&](const Interest& interest) { receiving_.set_interest(interest, now); },
-          [&](const DropInterest& drop) { receiving_.drop_interest(drop.channel, now); },
-          [&](const Reconsider& again) { receiving_.reconsider(again.stream, now); },
-          [&](const Decide& decide) { receiving_.decide(decide.stream, decide.generation, decide.ask_again, now); },
-          [&](const Attach& attach) { receiving_.attach(*attach.tap, now); },
-          [&](const Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },
-          [&](const Broadcast& packet) {
-            egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
-          },
-      },
-      command);
+  std::visit(Overloaded{
+                 [&](const command::AddStation& add) { sending_.add(*add.station); },
+                 [&](const command::RemoveStation& remove) { sending_.remove(*remove.station, now); },
+                 [&](const command::AddLocal& add) {
+                   add.steward->roster->add_local(add.join, now);
+                   sending_.wake(*add.steward);
+                 },
+                 [&](const command::RemoveLocal& remove) {
+                   remove.steward->roster->remove_local(remove.subscriber, now);
+                   sending_.wake(*remove.steward);
+                 },
+                 [&](const Interest& interest) { receiving_.set_interest(interest, now); },
+                 [&](const command::DropInterest& drop) { receiving_.drop_interest(drop.channel, now); },
+                 [&](const command::Reconsider& again) { receiving_.reconsider(again.stream, now); },
+                 [&](const command::Decide& decide) {
+                   receiving_.decide(decide.stream, decide.generation, decide.ask_again, now);
+                 },
+                 [&](const command::Attach& attach) { receiving_.attach(*attach.tap, now); },
+                 [&](const command::Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },
+                 [&](const Broadcast& packet) {
+                   egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
+                 },
+             },
+             command);
 }
 
 bool Rail::receive(Instant now) {

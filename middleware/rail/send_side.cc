@@ -157,7 +157,7 @@ void SendSide::tend(Station& station, size_t transmitted, Instant now) {
   Outflow& outflow = sender.outflow();
   sender.share_progress();
   Instant due = station.roster ? station.roster->tend(notes_, now) : kEndOfTime;
-  due = std::min(due, sender.tend(egress_.outbox(), transport_.can_send(outflow.group), now));
+  due = std::min(due, sender.tend(egress_.outbox(), !egress_.stuck() && transport_.can_send(outflow.group), now));
   if (due <= now && transmitted > 0) {
     wake(station);
   } else {

@@ -139,11 +139,11 @@ Instant Roster::review(Notes& notes, Instant now) {
   for (Follower& follower : followers_) {
     FollowerNote& note = follower.note;
     if (follower.local != nullptr) {
-      // It has the log mapped, so it has every message that it has not been lapped on.
+      // Once it has the log mapped, it has every message that it has not been lapped on.
       advance(follower, follower.local->consumed.get());
       const bool lapped = closed && follower.consumed < log.retained();
       change(note.lost, note.lost || lapped || follower.local->lost.get() != 0, follower.changed);
-      follower.received = head;
+      if (follower.local->mapped.get() != 0) follower.received = head;
       follower.saw_close = true;
       follower.heard_at = now;
     }
@@ -242,12 +242,16 @@ Instant Roster::drain(Instant now) {
     all_saw_close &= follower.saw_close;
   }
 
-  bool sent = head == outflow_.log.origin().position || (anyone && all_received);
+  // Each rail may have listeners that no other reaches, so none may still be sending.
+  bool on_air = false;
+  bool sending = false;
   for (const Outflow::RailState& rail : outflow_.rail_states()) {
     const Role role = rail.role.get();
-    sent |= role == Role::kQuiet || (role == Role::kCarrying && rail.sent.get() == head);
+    on_air |= role == Role::kQuiet || role == Role::kCarrying;
+    sending |= role == Role::kCarrying && rail.sent.get() != head;
   }
-  if (sent) outflow_.all_sent.update(true);
+  const bool confirmed = anyone && all_received && (outflow_.reliable() || !sending);
+  if (head == outflow_.log.origin().position || confirmed || (on_air && !sending)) outflow_.all_sent.update(true);
 
   // Those who have everything get a little longer to hear that it was the end, lest they take it for a crash.
   const bool delivered = outflow_.all_sent.get() && (all_received || !outflow_.reliable());

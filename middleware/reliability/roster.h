@@ -17,6 +17,7 @@ namespace fanfare {
 struct alignas(64) LocalProgress {
   Shared<Position> consumed;
   Shared<uint8_t> lost;
+  Shared<uint8_t> mapped;
 };
 
 // Where a subscriber wants to start.

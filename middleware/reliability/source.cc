@@ -47,7 +47,14 @@ void Source::on_decision(uint64_t generation, bool ask_again, Outbox& outbox, In
   if (path_.addressed) outbox.add_entry(Destination::of(path_.address), wire::Type::kLeave, done);
 }
 
-void Source::attach(Tap& tap) { taps_.push_back(tap); }
+void Source::attach(Tap& tap) {
+  // A LEAVE that is still being repeated for the subscriber's last subscription would end this one.
+  const auto is_earlier = [&](const Tap& old) {
+    return old.receiver.inflow().subscriber == tap.receiver.inflow().subscriber;
+  };
+  leaving_.remove_and_dispose_if(is_earlier, [](Tap* old) { old->released.set(true); });
+  taps_.push_back(tap);
+}
 
 void Source::finish_attaching(Tap& tap, Instant now) {
   if (discovery_.heartbeat.stream == stream_) tap.receiver.on_heartbeat(discovery_.heartbeat, now);

@@ -22,3 +22,12 @@ fanfare_test(
     srcs = ["allocation_test.cc"],
     deps = [":support"],
 )
+
+fanfare_test(
+    name = "stuck_queue_test",
+    srcs = ["stuck_queue_test.cc"],
+    deps = [
+        ":support",
+        "//tests/verbs/double",
+    ],
+)

@@ -205,6 +205,38 @@ TEST_P(EveryPath, AMessageWhoseHandlerThrowsCountsAsDelivered) {
   EXPECT_EQ(recorder.messages, Texts{"b"});
 }
 
+TEST_P(EveryPath, ASubscriberWhoseHandlerThrewOnTheLastMessageIsNotBehind) {
+  Node node{config_for(GetParam())};
+  Subscriber subscriber = node.subscriber("t");
+  Publisher publisher = node.publisher("t");
+  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
+  ASSERT_EQ(publisher.publish("only"), Status::kOk);
+  const auto report = detail::NodeAccess::reporter(node);
+  const auto lag = [&] { return report().channels.at(0).streams.at(0).followers.at(0).lag_bytes; };
+  ASSERT_TRUE(eventually([&] { return lag() > 0; }));
+  EXPECT_THROW(
+      static_cast<void>(eventually([&] { return subscriber.poll([](const Message&) { throw Error{"x"}; }) > 0; })),
+      Error);
+  EXPECT_TRUE(eventually([&] { return lag() == 0; }));
+}
+
+TEST(Draining, WaitsForTheBacklogOfTheOnlyRailThatHasAListener) {
+  const TopicConfig slow{.delivery = Delivery::kBestEffort, .rate_limit = 100 << 10};
+  Config config = config_for(Path::kMirror, slow);
+  config.shared_memory = true;
+  Node publishing{config};
+  config.shared_memory = false;
+  config.rails.resize(1);
+  Node subscribing{config};
+  Recorder recorder{subscribing.subscriber("t")};
+  Publisher publisher = publishing.publisher("t");
+  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
+  for (uint64_t number = 1; number <= 100; ++number) ASSERT_EQ(publisher.publish(payload(number, 1000)), Status::kOk);
+  EXPECT_TRUE(publisher.close(kPatience).ok());
+  ASSERT_TRUE(recorder.until_count(100));
+  EXPECT_EQ(recorder.lost, 0U);
+}
+
 TEST(Loans, AreFilledInPlaceAndSendNothingIfDropped) {
   Node node{config_for(Path::kUdp)};
   Recorder recorder{node.subscriber("t")};

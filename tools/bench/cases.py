@@ -44,7 +44,8 @@ class Case:
 
 
 def fanfare(name: str, rail: Mapping[str, object] | None = None, floor: bool = False, **settings: object) -> Case:
-    config = {"rails": [{"transport": "udp", "interface": "wire", **(rail or {})}], "threading": "caller", **settings}
+    whole_rail: dict[str, object] = {"transport": "udp", "interface": "wire", **(rail or {})}
+    config: dict[str, object] = {"rails": [whole_rail], "threading": "caller", **settings}
     command = ("tools/fanfare", "bench", "--json", "--config", "CONFIG") + (() if floor else ("--no-floor",))
     return Case(name, command, config=json.dumps(config))
 

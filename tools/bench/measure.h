@@ -75,7 +75,8 @@ class Endpoint {
   size_t serve() {
     uint64_t counted = 0;
     size_t size = 0;
-    for (bool quit = false; !quit;) {
+    bool quit = false;
+    while (!quit) {
       poll([&](Stamp stamp, size_t bytes) {
         size = bytes;
         if (stamp.kind == Stamp::kCount) {

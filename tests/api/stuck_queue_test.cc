@@ -1,0 +1,46 @@
+#include <future>
+
+#include "tests/api/support.h"
+#include "tests/verbs/double/fabric.h"
+
+namespace fanfare::testing {
+namespace {
+
+// As under a storm of pause frames: the port stays up, and its send queue never moves.
+TEST(StuckQueue, HoldsNeitherTheLogNorTheOtherRail) {
+  constexpr uint64_t kCount = 60'000;
+  fake::Fabric fabric;
+  Config config = config_for(Path::kMirror);
+  const fake::Hca steward = fabric.add_hca();
+  config.rails = {steward.rail(), fabric.add_hca({.network = 1}).rail()};
+  Node publishing{config};
+  config.rails = {fabric.add_hca().rail(), fabric.add_hca({.network = 1}).rail()};
+  Node subscribing{config};
+  Recorder recorder{subscribing.subscriber("t")};
+  Publisher publisher = publishing.publisher("t");
+  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
+
+  steward.stall_sends(true);
+  auto published = std::async(std::launch::async, [&] {
+    const std::string message = payload(1, 900);
+    uint64_t count = 0;
+    while (count < kCount && publisher.publish(bytes_of(message), kPatience) == Status::kOk) ++count;
+    return count;
+  });
+  EXPECT_TRUE(recorder.until_count(kCount));
+  EXPECT_EQ(recorder.lost, 0U);
+  EXPECT_GT(publishing.counter("send_queue_full"), 0U);
+  EXPECT_LT(publishing.counter("data_packets_sent"), kCount + 1000);
+
+  const uint64_t sends = steward.counts().sends;
+  steward.stall_sends(false);
+  EXPECT_EQ(published.get(), kCount);
+  EXPECT_TRUE(eventually([&] {
+    recorder.poll();
+    static_cast<void>(publisher.publish("more"));
+    return steward.counts().sends > sends + 2000;
+  }));
+}
+
+}  // namespace
+}  // namespace fanfare::testing
