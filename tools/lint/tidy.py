@@ -76,9 +76,12 @@ class Tidy:
         if "bugprone-use-after-move" not in canary:
             print(f"{canary}clang-tidy missed the bug planted in {CANARY}. Remove {CACHE} and try again.")
             return False
+        # A header's finding comes once for each file that includes it.
+        seen: set[str] = set()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            found = pool.map(self.findings, [file for file in files if file in self.flags])
-            # A header's finding comes once for each file that includes it.
-            distinct = {finding.splitlines()[0]: finding for findings in found for finding in findings}
-        print(*sorted(distinct.values()), sep="", end="")
-        return not distinct
+            for findings in pool.map(self.findings, [file for file in files if file in self.flags]):
+                for finding in findings:
+                    if (headline := finding.splitlines()[0]) not in seen:
+                        seen.add(headline)
+                        print(finding, end="", flush=True)
+        return not seen
