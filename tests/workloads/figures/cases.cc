@@ -225,8 +225,11 @@ std::vector<double> imu_delays(const Hosts& hosts, size_t cameras, const std::st
   constexpr size_t kSamplesPerFrame = 500;
   const std::string yaml =
       "topics: {imu: {priority: high, timestamps: true}, camera.*: {buffer: 32MiB, priority: " + camera_priority + "}}";
+  std::promise<void> ready;
   auto delays = on_host(hosts.far, yaml, [&](Node& node) {
     Subscriber subscriber = node.subscriber("**");
+    await_streams(subscriber, 1 + cameras);
+    ready.set_value();
     std::vector<double> times;
     for (size_t due = kSamples + kSamples / kSamplesPerFrame * cameras; due > 0;) {
       require(subscriber.wait(kPatience), "the sensors are silent");
@@ -240,8 +243,8 @@ std::vector<double> imu_delays(const Hosts& hosts, size_t cameras, const std::st
     Publisher publisher = node.publisher("**");
     const fanfare::Topic imu = publisher.topic("imu");
     const std::vector<fanfare::Topic> frames = open_topics(publisher, "camera.", cameras);
-    require(publisher.wait_for_subscribers(1, kPatience), "no subscriber came");
-    std::this_thread::sleep_for(400ms);
+    require(ready.get_future().wait_for(kPatience) == std::future_status::ready, "no subscriber came");
+    outlast_start(node);
     const auto start = Clock::now();
     for (size_t sample = 0; sample < kSamples; ++sample) {
       std::this_thread::sleep_until(start + sample * 1ms);
