@@ -8,10 +8,9 @@ using detail::Dispatcher;
 
 constexpr Duration kHotTime = 100ms;
 
-// Cold streams are swept at this pace. A caller that spins sees a few at each poll, and one that polls now and then
-// sees them all.
-constexpr Duration kTimePerColdStream = 256ns;
-constexpr size_t kFewestColdStreams = 2;
+// Cold streams are swept at this pace. Each look misses the cache, so most polls of a caller that spins must see none.
+// One that polls now and then sees them all.
+constexpr Duration kTimePerColdStream = 512ns;
 
 }  // namespace
 
@@ -52,9 +51,10 @@ void Readers::read_in_turn(Dispatcher& dispatcher, std::vector<Reader*>& readers
 void Readers::poll_many(Dispatcher& dispatcher) {
   read_in_turn(dispatcher, hot_, hot_turn_, hot_.size());
   const Instant now = now_();
-  const auto due = static_cast<size_t>((now - std::exchange(swept_at_, now)) / kTimePerColdStream);
-  for (size_t count = std::clamp(due, kFewestColdStreams, std::max(all_.size(), kFewestColdStreams));
-       count > 0 && !all_.empty(); --count) {
+  const auto due = static_cast<size_t>((now - swept_at_) / kTimePerColdStream);
+  if (due == 0) return;
+  swept_at_ = now;
+  for (size_t count = std::min(due, all_.size()); count > 0 && !all_.empty(); --count) {
     if (turn_ >= all_.size()) turn_ = 0;
     Reader& reader = *all_[turn_++];
     if (reader.hot) {
