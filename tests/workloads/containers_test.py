@@ -69,9 +69,10 @@ class Containers(LabTest):
         self.assertFalse(self.shares("", BOB, [CREW], self.a, readers_yaml=self.group))
 
     def test_a_killed_nodes_socket_is_cleared_away(self) -> None:
-        self.peer(self.b, BOB, [CREW], self.directory + self.group, "sub").wait_for("^ready$")
+        yaml = self.directory + self.group
+        self.peer(self.b, BOB, [CREW], yaml, "sub").wait_for("^ready$")
         survivors = os.listdir(self.sockets)
-        victim = self.peer(self.a, ALICE, [CREW], self.directory + self.group, "pub", "--subscribers=1", "--delay=60000")
+        victim = self.peer(self.a, ALICE, [CREW], yaml, "pub", "--subscribers=1", "--delay=60000")
         wait_until(lambda: len(os.listdir(self.sockets)) == 2, "the publisher's socket")
         victim.kill()
         wait_until(lambda: os.listdir(self.sockets) == survivors, "the removal of the socket")
