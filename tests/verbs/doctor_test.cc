@@ -31,6 +31,7 @@ class Doctor : public DoubleTestbed {
     const auto examine = [](const std::vector<RailConfig>& settings) {
       const Config config = with_private_locks();
       std::vector<doctor::RailUnderTest> rails;
+      rails.reserve(settings.size());
       for (const RailConfig& rail : settings) {
         rails.push_back({open_verbs_transport(config, rail), effective_packet_size(rail), {}});
       }
