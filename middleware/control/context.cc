@@ -22,7 +22,9 @@ Context::Context(const Config& settings, const TransportFactory& open, Environme
       environment(std::move(world)),
       topics(config),
       random(seeded(environment)),
-      identity{.domain = topics.domain_hash(), .pid = static_cast<uint32_t>(::getpid()), .node = new_id()},
+      identity{.domain = topics.domain_hash(),
+               .pid = environment.pid.value_or(static_cast<uint32_t>(::getpid())),
+               .node = new_id()},
       memory(config.memory_limit),
       rails(config, environment, identity, open, sleeper.bell()) {
   if (config.shared_memory) rendezvous.emplace(config, identity.domain, identity.node);

@@ -21,7 +21,7 @@ NodeReport identity_of(const Context& context) {
   return {.node = context.identity.node,
           .domain = config.domain,
           .name = config.name.empty() ? program_invocation_short_name : config.name,
-          .host = host.data(),
+          .host = context.environment.host.value_or(host.data()),
           .pid = context.identity.pid,
           .groups = config.groups,
           .qkey = config.qkey,

@@ -149,6 +149,7 @@ bool Follows::follow_by_rails(SubscriberPort& port, const Discovery& discovery) 
     refuse(port, beat.stream, beat.channel, error.what());
     return false;
   }
+  inflow.lanes.front()->lost.set(port.past.get(beat.stream).lost);
   hand_over(port, *follow, std::make_unique<WindowFeed>(inflow), inflow.start, inflow.firm_start);
   for (size_t rail = 0; rail < rails.size(); ++rail) {
     Tap& tap = *follow->taps.emplace_back(std::make_unique<Tap>(inflow, rail));
@@ -219,6 +220,9 @@ void Follows::end(SubscriberPort& port, uint64_t stream) {
       PastStreams::Past& past = port.past[stream];
       past.ended = reader->ended;
       past.resume = vanished ? reader->next : Mark{};
+      past.lost = vanished && follow->inflow &&
+                  std::any_of(follow->inflow->lanes.begin(), follow->inflow->lanes.end(),
+                              [](const auto& lane) { return lane->lost.get(); });
       past.rails_only |= vanished && follow->board_slot;
     }
   }

@@ -36,7 +36,8 @@ class PastStreams {
     bool ended = false;
     bool rails_only = false;  // Its log could not be mapped.
     bool refusal_told = false;
-    Mark resume;  // Where it vanished. Sequence 0 if it has not.
+    bool lost = false;  // Before it vanished, which its publisher may never have heard.
+    Mark resume;        // Where it vanished. Sequence 0 if it has not.
   };
 
   Past get(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Past{}; }

@@ -38,7 +38,7 @@ Step WindowFeed::search(Position position) {
 
 Step WindowFeed::without_records(Position position) const {
   bool given_up = true;
-  bool more = false;
+  bool more = !inflow_.has_started();
   for (const auto& lane : inflow_.lanes) {
     if (position >= lane->end.get()) return {.kind = Step::Kind::kEnded};
     given_up &= lane->given_up.get();

@@ -54,10 +54,10 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   return fresh;
 }
 
-void Assembler::expect(Position sent, Instant now) {
+void Assembler::expect(Position sent, Instant now, bool elsewhere) {
   if (sent <= seen_) return;
   if (gaps_.empty() || gaps_[gaps_.size() - 1].range.end != seen_) {
-    if (sent > inflow_.frontier()) counters_.add(Counter::kGaps);
+    if (!elsewhere && sent > inflow_.frontier()) counters_.add(Counter::kGaps);
   }
   overflowed_ |= sent > refresh_limit() && inflow_.frontier() > inflow_.consumed.get() + window_.capacity() / 2;
   gaps_.add({seen_, sent}, now);
@@ -104,7 +104,7 @@ void Assembler::discard_unassembled(Instant now) {
   counters_.add(Counter::kMalformedRecords);
   gaps_.drop_before(seen_);
   gaps_.add({base_, seen_}, now);
-  gaps_[0].asks = 8;  // If the publisher's own copy is bad, asking at once would only spin.
+  gaps_[0].asks = 16;  // If the publisher's own copy is bad, asking at once would only spin.
   gaps_[0].asked_at = now;
 }
 

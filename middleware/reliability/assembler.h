@@ -24,8 +24,9 @@ class Assembler {
     return true;
   }
 
-  // The publisher has sent everything before `sent`.
-  void expect(Position sent, Instant now);
+  // The publisher has sent everything before `sent`. What it sent `elsewhere`, on another rail, is no gap of this
+  // rail's: it may simply not have been polled yet.
+  void expect(Position sent, Instant now, bool elsewhere = false);
 
   // A record boundary that has been sent, from which delivery could resume.
   void note_landmark(Mark mark);

@@ -21,6 +21,7 @@ struct Lane {
 
   // For the subscriber.
   alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
+  Shared<bool> in_step;                                     // It has once had all that was published.
   Shared<bool> given_up;                                    // The publisher is silent, and nothing more will come.
 
   // For the other rails, and for a subscriber that has just been told of a loss.
@@ -46,6 +47,15 @@ struct Inflow {
 
   alignas(kFalseSharingBytes) Shared<Position> consumed;                // Written by the subscriber.
   alignas(kFalseSharingBytes) std::atomic<bool> farewell_heard{false};  // By whichever rail hears the LEAVE's answer.
+
+  // Until then a late joiner is told nothing, and what it cannot get only moves its start. The rails decide this, so
+  // that the subscriber and its publisher agree on whether there was a loss.
+  bool has_started() const {
+    const auto started = [](const auto& lane) {
+      return lane->window.newest() != Window::kNoRecord || lane->in_step.get();
+    };
+    return firm_start || std::any_of(lanes.begin(), lanes.end(), started);
+  }
 
   // Everything before this is in some window, or given up.
   Position frontier() const {

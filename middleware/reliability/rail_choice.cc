@@ -6,6 +6,9 @@ namespace {
 // How long a rail may lag, or leave a NAK unanswered, before another acts in its place.
 constexpr Duration kGrace = 2ms;
 
+// A carrier that has missed data and been silent for this long was down, not just lossy.
+constexpr Duration kOutage = 10ms;
+
 // Three statuses in a row without an answer.
 constexpr Duration kUnhealthy = 3 * timing::kBusyInterval + 50ms;
 
@@ -19,6 +22,12 @@ void RailChoice::on_heartbeat(bool standby, Instant now) {
 void RailChoice::on_answer(Instant now) {
   const bool unbroken = now - std::exchange(answered_at_, now) < kUnhealthy;
   if (!depended_on() && (!unbroken || lane_.healthy_since.get() == kEndOfTime)) lane_.healthy_since.set(now);
+}
+
+// A port that flaps faster than statuses are sent may answer every one, but its outages show in the data.
+void RailChoice::on_missed_data(Instant now) {
+  const Instant carried_at = lane_.carried_at.get();
+  if (carried_at != kLongAgo && now - carried_at > kOutage) lane_.healthy_since.update(kEndOfTime);
 }
 
 Instant RailChoice::tend(Range missing, Duration round_trip, Instant now) {

@@ -13,6 +13,7 @@ class RailChoice {
 
   void on_data(Instant now) { lane_.carried_at.set(now); }
   void on_heartbeat(bool standby, Instant now);
+  void on_missed_data(Instant now);  // Before `on_data` or `on_heartbeat`.
   void on_answer(Instant now);
 
   // `missing` runs from this rail's first gap to the end of what it could take. Returns when to call again.

@@ -6,6 +6,9 @@ namespace {
 using wire::Heartbeat;
 using wire::Status;
 
+// At heavy loss most attempts fail, in one direction or the other, although the round trip is as short as ever.
+constexpr uint32_t kAsksPerDoubling = 4;
+
 constexpr Duration kLongestRetry = 100ms;
 constexpr Duration kReorderWait = 200us;  // Before a gap that nobody will repair becomes a loss.
 constexpr Duration kLastPackets = 20ms;   // That may still follow a publisher's goodbye, by a slower way.
@@ -71,6 +74,7 @@ void Receiver::on_repair(Position end, Instant now) {
 }
 
 void Receiver::share_progress(wire::DataPacket packet, Instant now) {
+  if (packet.range().begin > lane_.seen.get()) choice_.on_missed_data(now);
   lane_.filled.set(assembler_.filled());
   lane_.seen.set(assembler_.seen());
   if (!packet.has(wire::DataHeader::kRepair)) choice_.on_data(now);
@@ -89,10 +93,18 @@ void Receiver::on_heartbeat(const Heartbeat& beat, Instant now) {
     if (lane_.end.update(end_.position)) inflow_.bell->ring();
   }
   // An answer comes by unicast and can overtake data, so it says nothing of what should have arrived.
-  if (has(Heartbeat::kAnswer)) return choice_.on_answer(now);
+  if (has(Heartbeat::kAnswer)) {
+    paused_ &= beat.sent > assembler_.seen();
+    return choice_.on_answer(now);
+  }
+  if (beat.sent > assembler_.seen()) choice_.on_missed_data(now);
   choice_.on_heartbeat(has(Heartbeat::kStandby), now);
-  assembler_.expect(beat.sent, now);
+  assembler_.expect(beat.sent, now, has(Heartbeat::kStandby));
   if (beat.sent == beat.head.position) assembler_.note_landmark(beat.head);
+}
+
+void Receiver::on_fresh_head(Position head) {
+  if (assembler_.filled() >= head && lane_.in_step.update(true)) inflow_.bell->ring();
 }
 
 Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
@@ -102,9 +114,9 @@ Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
     const Range missing{assembler_.filled(), std::min(assembler_.seen(), assembler_.refresh_limit())};
     due = choice_.tend(missing, path.round_trip.mean(), now);
   }
-  // Packets that queued up during a pause come first, so its gaps show a little later.
+  // Packets that queued up during a pause come first, so its gaps may show only with the next heartbeat.
   if (paused_ && !assembler_.gaps().empty()) assembler_.blame_subscriber();
-  paused_ &= assembler_.gaps().empty() && (reported_.number != path.number || has_news());
+  paused_ &= assembler_.gaps().empty();
 
   lane_.seen.update(assembler_.seen());
   if (!assembler_.gaps().empty()) {
@@ -136,7 +148,8 @@ Instant Receiver::ask_for_repairs(const Path& path, Outbox& outbox, Instant now)
     if (gaps[i].asks > 0) {
       // Repairs come in order, so while earlier ones are arriving this one is not late.
       const bool queued = gaps[i].range.begin >= last_repair_end_;
-      const Duration wait = std::min(patience * (1 << std::min(gaps[i].asks / 2, 16U)), kLongestRetry + 2 * patience);
+      const Duration wait =
+          std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
       ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
     } else if (!choice_.may_repair(gaps[i], now)) {
       if (several_rails_ && lane_.carried_at.get() != kLongAgo) due = std::min(due, now + timing::kShortest);
@@ -196,9 +209,7 @@ bool Receiver::give_up(Mark to, LossCause cause, Instant now) {
   const bool useful =
       consumed >= inflow_.frontier() || to.position + lane_.window.capacity() / 4 <= assembler_.refresh_limit();
   if (!useful && !lane_.silent.get()) return false;
-  // Before the first message of a late join, the subscriber just starts later.
-  const auto delivered = [](const auto& lane) { return lane->window.newest() != Window::kNoRecord; };
-  if (inflow_.firm_start || std::any_of(inflow_.lanes.begin(), inflow_.lanes.end(), delivered)) lane_.lost.update(true);
+  if (inflow_.has_started()) lane_.lost.update(true);
   return assembler_.give_up(to, assembler_.overflowed() ? LossCause::kSlowSubscriber : cause, now);
 }
 
@@ -271,7 +282,6 @@ void Receiver::report(Status& status) {
   reported_.consumed = inflow_.consumed.get();
   reported_.received = inflow_.frontier();
   reported_.flags = flags();
-  reported_.number = status.number;
   if (inflow_.observer) return;
   status.subscriber = inflow_.subscriber;
   status.consumed = reported_.consumed;

@@ -36,6 +36,7 @@ class Receiver {
   }
 
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
+  void on_fresh_head(Position head);  // From a heartbeat that came after it was attached.
   void on_pause() { paused_ = true; }
 
   // Returns when to call again.

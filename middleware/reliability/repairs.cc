@@ -28,9 +28,11 @@ void Repairs::request(const Remote& from, Listener* listener, const wire::Nak& n
     const bool on_its_way =
         earlier != nullptr && !shared &&
         (!earlier->sent() || (earlier->multicast && wire::distance(nak.number, earlier->number) > 0));
+    // Others wait for a multicast repair, so it must not hang on the strangers' allowance, which a flood can book up.
+    const bool multicast = shared && listener != nullptr;
     if (on_its_way) {
       counters_.add(Counter::kNaksAnswered);
-    } else if (!add({.range = piece, .next = piece.begin, .to = from, .echo = nak.timestamp, .multicast = shared},
+    } else if (!add({.range = piece, .next = piece.begin, .to = from, .echo = nak.timestamp, .multicast = multicast},
                     listener, now)) {
       return counters_.add(Counter::kRepairsOverBudget);  // Safe: the receiver asks again.
     }

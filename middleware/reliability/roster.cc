@@ -133,7 +133,7 @@ Instant Roster::review(Notes& notes, Instant now) {
     offered = head;
   }
 
-  Instant due = followers_.empty() ? kEndOfTime : next_tick(now, timing::kIdleHeartbeat);
+  Instant due = followers_.empty() ? kEndOfTime : idle_tick(now, outflow_.group);
   Position hold = unsent;
   eviction_near_ = false;
   for (Follower& follower : followers_) {

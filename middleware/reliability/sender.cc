@@ -249,9 +249,7 @@ void Sender::send_heartbeat(Outbox& outbox, bool blocked, Instant now) {
 
   const Duration eager = blocked ? 1ms : closed_ || asking_ || starting_ ? 20ms : timing::kIdleHeartbeat;
   const Duration interval = heartbeat_interval_.next(std::max(eager, burst_end_delay()), blocked ? 2 : 4);
-  // The group's index, as nanoseconds, keeps a group's idle streams next to each other in the timer queue.
-  heartbeat_due_ = interval < timing::kIdleHeartbeat ? now + interval
-                                                     : next_tick(now, timing::kIdleHeartbeat) + outflow_.group * 1ns;
+  heartbeat_due_ = interval < timing::kIdleHeartbeat ? now + interval : idle_tick(now, outflow_.group);
 }
 
 void Sender::answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const {

@@ -107,7 +107,10 @@ void Source::on_heartbeat(const Heartbeat& beat, const Remote& from, Instant now
   if (!described_ || !undecided()) discovery_.heartbeat = beat;
   if (undecided() && discovery_.first_heard.sequence == 0) discovery_.first_heard = beat.head;
   described_ = true;
-  for (Tap& tap : taps_) tap.receiver.on_heartbeat(beat, now);
+  for (Tap& tap : taps_) {
+    tap.receiver.on_heartbeat(beat, now);
+    tap.receiver.on_fresh_head(beat.head.position);
+  }
 }
 
 void Source::on_leave_ack(uint64_t subscriber) {

@@ -38,6 +38,11 @@ constexpr Instant next_tick(Instant now, Duration period) {
   return Instant{((now + period / 2).time_since_epoch() / period + 1) * period};
 }
 
+// The group's index, as nanoseconds, keeps a group's idle streams next to each other in the timer queue.
+constexpr Instant idle_tick(Instant now, uint32_t group) {
+  return next_tick(now, timing::kIdleHeartbeat) + group * 1ns;
+}
+
 // The time to move `bytes` at `rate` bytes a second.
 constexpr Duration time_for(uint64_t bytes, uint64_t rate) {
   return Duration{static_cast<int64_t>(static_cast<double>(bytes) * 1e9 / static_cast<double>(rate))};
