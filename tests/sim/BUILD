@@ -1,0 +1,86 @@
+load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library", "fanfare_test")
+
+package(default_testonly = True)
+
+# The only part that sees inside a node.
+fanfare_library(
+    name = "process",
+    srcs = [
+        "network.cc",
+        "process.cc",
+    ],
+    hdrs = [
+        "network.h",
+        "process.h",
+        "random.h",
+        "scheduler.h",
+    ],
+    one_unit = True,
+    deps = ["//middleware/node:runtime"],
+)
+
+fanfare_library(
+    name = "world",
+    srcs = [
+        "actors.cc",
+        "checker.cc",
+        "world.cc",
+    ],
+    hdrs = [
+        "actors.h",
+        "checker.h",
+        "world.h",
+    ],
+    one_unit = True,
+    visibility = ["//tests:__subpackages__"],
+    deps = [":process"],
+)
+
+fanfare_library(
+    name = "seeded_run",
+    srcs = [
+        "plan.cc",
+        "seeded_run.cc",
+        "trace.cc",
+    ],
+    hdrs = [
+        "plan.h",
+        "seeded_run.h",
+        "trace.h",
+    ],
+    copts = ["-O1"],
+    one_unit = True,
+    deps = [":world"],
+)
+
+fanfare_binary(
+    name = "run_seeds",
+    srcs = ["run_seeds.cc"],
+    deps = [":seeded_run"],
+)
+
+# One unit, because GoogleTest's headers take longer to compile than the cases.
+fanfare_library(
+    name = "cases",
+    srcs = glob(["*_test.cc"]),
+    hdrs = ["fixture.h"],
+    alwayslink = True,
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    one_unit = True,
+    deps = [":seeded_run"] + select({
+        "//tools/bazel:gtest_from_source": ["@googletest_source//:gtest_main"],
+        "//conditions:default": [],
+    }),
+)
+
+fanfare_test(
+    name = "sim_test",
+    tags = [
+        "portable",
+        "sanitize",
+    ],
+    deps = [":cases"],
+)

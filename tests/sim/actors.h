@@ -1,0 +1,119 @@
+// The applications: threads that use a publisher or a subscriber through the public API.
+#pragma once
+
+#include "tests/sim/checker.h"
+#include "tests/sim/process.h"
+
+namespace fanfare::sim {
+
+struct Told {
+  EventKind kind;
+  LossCause cause;
+  std::string text;
+  Instant at;
+};
+
+class Actor : public Process::Thread {
+ public:
+  const std::vector<Told>& events() const { return events_; }
+  const Told* first(EventKind kind) const;
+
+  std::function<void(const Event&)> on_event;
+
+ protected:
+  using Thread::Thread;
+  void record(const Event& event);
+
+ private:
+  std::vector<Told> events_;
+};
+
+struct Load {
+  uint64_t messages = 1;
+  size_t size = 64;
+  size_t spread = 0;  // Sizes run from `size` to this much more, mostly near the small end.
+  Duration interval{};
+  uint64_t burst = 1;  // Messages at each interval.
+};
+
+class Producer final : public Actor {
+ public:
+  Producer(Process& process, const std::string& topic, Truths& truths);
+
+  const Truth& truth() const { return *truth_; }
+  bool is_open() const { return publisher_.has_value(); }
+  size_t subscriber_count() const { return publisher_.value().subscriber_count(); }
+
+  // Replaces what it had left to send. It waits out back-pressure.
+  void send(const Load& load);
+  bool has_sent_all() const { return load_.messages == 0; }
+
+  // Stops sending, and closes once drained or at the timeout.
+  void close(Duration timeout = 10s);
+  const std::optional<DrainResult>& result() const { return result_; }
+  bool drained_in_time() const { return drained_; }
+
+  void read_events();
+
+  std::function<void()> before_first_message;
+
+ private:
+  void work() override;
+  void on_kill() override { publisher_.reset(); }
+  void publish_burst();
+  void drain();
+  void retry();
+
+  std::optional<Publisher> publisher_;
+  Truth* truth_ = nullptr;
+  Random random_{0};
+  Load load_{.messages = 0};
+  uint64_t left_in_burst_ = 0;
+  std::optional<size_t> refused_size_;
+  Duration retry_interval_{};
+  std::optional<Instant> close_by_;
+  std::optional<DrainResult> result_;
+  bool drained_ = false;
+};
+
+struct Habits {
+  SubscriberOptions options;
+  Duration reaction = 100ns;  // From a message's arrival to the poll.
+  Duration message_time{};
+  size_t limit = Subscriber::kDefaultLimit;
+  bool jumps_to_newest = false;
+};
+
+class Consumer final : public Actor {
+ public:
+  Consumer(Process& process, const std::string& pattern, const Habits& habits, const Truths& truths);
+
+  const Habits& habits() const { return habits_; }
+  bool is_open() const { return subscriber_.has_value(); }
+  bool wants(const Producer& producer) const { return checker_.wants(producer.truth()); }
+  const Account& of(const Producer& producer) { return checker_.account(producer.truth().stream); }
+
+  // Whether each message published so far is delivered or reported lost.
+  bool has_caught_up(const Producer& producer) { return of(producer).next == producer.truth().end(); }
+
+  // For a test that makes up heartbeats, which no subscriber can tell from real ones.
+  void ignore_invented_streams() { ignores_invented_ = true; }
+
+  void stop_polling() { polling_ = false; }
+  void resume_polling();
+  void leave();
+
+ private:
+  void work() override;
+  void on_node_activity() override;
+  void on_kill() override { subscriber_.reset(); }
+
+  Habits habits_;
+  Checker checker_;
+  std::optional<Subscriber> subscriber_;
+  bool polling_ = true;
+  bool scheduled_ = false;
+  bool ignores_invented_ = false;
+};
+
+}  // namespace fanfare::sim

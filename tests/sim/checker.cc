@@ -1,0 +1,107 @@
+#include "tests/sim/checker.h"
+
+#include <cstring>
+
+#include "tests/sim/random.h"
+
+namespace fanfare::sim {
+namespace {
+
+using State = Account::State;
+
+constexpr size_t kLargestMessage = 6'000'000;
+constexpr size_t kOffsets = 1 << 16;
+
+std::span<const std::byte> noise() {
+  static const std::vector<uint64_t> words = [] {
+    std::vector<uint64_t> made((kLargestMessage + kOffsets) / sizeof(uint64_t));
+    Random random{0};
+    for (uint64_t& word : made) word = random.next();
+    return made;
+  }();
+  return std::as_bytes(std::span{words});
+}
+
+std::string expecting(const Account& account) { return ", when the next was " + std::to_string(account.next); }
+
+}  // namespace
+
+std::span<const std::byte> Truth::payload(uint64_t sequence, size_t size) const {
+  return noise().subspan(Random{stream + sequence}.next() % kOffsets, size);
+}
+
+bool Checker::wants(const Truth& truth) const {
+  const std::string_view prefix = std::string_view{pattern_}.substr(0, pattern_.size() - 1);
+  return truth.domain == domain_ &&
+         (pattern_.ends_with('*') ? truth.topic.starts_with(prefix) : truth.topic == pattern_);
+}
+
+const Truth& Checker::truth_of(uint64_t stream) const {
+  const auto found = truths_.find(stream);
+  if (found == truths_.end()) throw Violation("a stream that nobody published");
+  if (!wants(found->second)) throw Violation("a stream of another topic or domain");
+  return found->second;
+}
+
+void Checker::on_message(const Message& message, Instant now) {
+  const Truth& truth = truth_of(message.stream());
+  Account& account = accounts_[truth.stream];
+  const uint64_t sequence = message.sequence();
+  const auto require = [&](bool holds, const char* fault) {
+    if (!holds) throw Violation("message " + std::to_string(sequence) + " " + fault + expecting(account));
+  };
+  require(account.state == State::kFollowing, "came before the stream's start or after its end");
+  require(sequence >= account.next, "came twice, or after its loss");
+  require(sequence == account.next, "came after a hole");
+  require(sequence < truth.end(), "was never published");
+  require(message.topic() == truth.topic, "has the wrong topic");
+  const std::span<const std::byte> payload = truth.payload(sequence, truth.at(sequence).size);
+  require(message.bytes().size() == payload.size(), "has the wrong size");
+  require(std::memcmp(message.bytes().data(), payload.data(), payload.size()) == 0, "has the wrong content");
+
+  if (account.delivered() > 0) account.longest_pause = std::max(account.longest_pause, now - account.delivered_at);
+  account.delivered_at = now;
+  account.latencies.push_back(now - truth.at(sequence).published_at);
+  account.last_delivered = account.next++;
+}
+
+const char* Checker::fault_in(const Event& event, const Truth& truth, const Account& account) const {
+  if (event.kind == EventKind::kStreamStarted && account.state == State::kUnknown) {
+    if (subscribed_at_ <= truth.born && event.sequence != truth.first) return "an early subscriber starts late";
+    return event.sequence < truth.first || event.sequence > truth.end() ? "it starts outside the stream" : nullptr;
+  }
+  if (account.state != (event.kind == EventKind::kStreamStarted ? State::kVanished : State::kFollowing)) {
+    return "the event is out of place";
+  }
+  if (event.sequence != account.next) return "the event is not at the next message";
+  if (event.kind == EventKind::kLoss) {
+    if (event.count == 0 || event.cause == LossCause::kNone) return "the loss has no size or no cause";
+    if (event.count > truth.end() - event.sequence) return "it lost what was never published";
+  }
+  const bool at_end = truth.closed && event.sequence == truth.end();
+  return event.kind == EventKind::kStreamEnded && !at_end ? "the stream ends early" : nullptr;
+}
+
+void Checker::on_event(const Event& event) {
+  if (event.kind > EventKind::kStreamVanished) return;
+  const Truth& truth = truth_of(event.stream);
+  Account& account = accounts_[truth.stream];
+  if (const char* fault = fault_in(event, truth, account)) {
+    throw Violation(std::string{fault} + ": " + to_string(event) + expecting(account));
+  }
+  if (event.kind == EventKind::kStreamStarted) {
+    if (account.state == State::kUnknown) account.start = account.next = event.sequence;
+    account.state = State::kFollowing;
+  } else if (event.kind == EventKind::kLoss) {
+    account.losses.push_back({event.sequence, event.count, event.cause});
+    account.next += event.count;
+    if (event.cause != LossCause::kPassedOver) account.lost += event.count;
+  } else if (event.kind == EventKind::kStreamVanished) {
+    account.state = State::kVanished;
+    ++account.vanishings;
+  } else {
+    account.state = State::kEnded;
+  }
+}
+
+}  // namespace fanfare::sim

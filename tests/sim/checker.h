@@ -1,0 +1,92 @@
+// Holds a subscriber to the promise. It knows only what was published and what the handlers were given, and shares no
+// code with the protocol.
+#pragma once
+
+#include <fanfare/event.h>
+#include <fanfare/message.h>
+
+#include <map>
+#include <stdexcept>
+#include <vector>
+
+#include "transport/clock.h"
+
+namespace fanfare::sim {
+
+struct Violation : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// What a publisher really did.
+struct Truth {
+  struct Entry {
+    size_t size = 0;
+    Instant published_at;
+  };
+
+  uint64_t end() const { return first + messages.size(); }
+  const Entry& at(uint64_t sequence) const { return messages[sequence - first]; }
+
+  // A message's content follows from its stream and sequence, so none need be kept.
+  std::span<const std::byte> payload(uint64_t sequence, size_t size) const;
+
+  uint64_t stream = 0;
+  std::string domain;
+  std::string topic;
+  uint64_t first = 1;
+  Instant born;
+  bool closed = false;
+  std::vector<Entry> messages;
+};
+
+using Truths = std::map<uint64_t, Truth>;
+
+// What one subscriber has been told of one stream.
+struct Account {
+  enum class State { kUnknown, kFollowing, kVanished, kEnded };
+
+  struct Loss {
+    uint64_t sequence = 0;
+    uint64_t count = 0;
+    LossCause cause = LossCause::kNone;
+  };
+
+  uint64_t delivered() const { return latencies.size(); }
+
+  State state = State::kUnknown;
+  uint64_t start = 0;
+  uint64_t next = 0;
+  uint64_t lost = 0;  // Not counting what it chose to pass over.
+  uint64_t last_delivered = 0;
+  uint64_t vanishings = 0;
+  std::vector<Loss> losses;
+  std::vector<Duration> latencies;
+  Instant delivered_at;
+  Duration longest_pause{};  // Between two deliveries.
+};
+
+class Checker {
+ public:
+  Checker(const Truths& truths, std::string domain, std::string pattern, Instant subscribed_at)
+      : truths_(truths), domain_(std::move(domain)), pattern_(std::move(pattern)), subscribed_at_(subscribed_at) {}
+
+  // Both throw Violation.
+  void on_message(const Message& message, Instant now);
+  void on_event(const Event& event);
+
+  bool knows(uint64_t stream) const { return truths_.contains(stream); }
+  bool wants(const Truth& truth) const;
+  Account& account(uint64_t stream) { return accounts_[stream]; }
+
+ private:
+  const Truth& truth_of(uint64_t stream) const;
+  const char* fault_in(const Event& event, const Truth& truth, const Account& account) const;
+
+  const Truths& truths_;
+  std::string domain_;
+  std::string pattern_;  // A topic, or a prefix and `*`.
+  Instant subscribed_at_;
+  std::map<uint64_t, Account> accounts_;
+};
+
+}  // namespace fanfare::sim

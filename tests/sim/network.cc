@@ -1,0 +1,180 @@
+#include "tests/sim/network.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fanfare::sim {
+namespace {
+
+constexpr size_t kReceiveBurst = 32;
+constexpr size_t kFramingBytes = 66;
+
+}  // namespace
+
+class Port::Endpoint final : public Transport {
+ public:
+  explicit Endpoint(Port& port) : port_(port) { port_.open_ = true; }
+  ~Endpoint() override { port_.open_ = false; }
+
+  size_t send(std::span<const Outgoing> burst) override {
+    size_t taken = 0;
+    for (; taken < burst.size() && port_.backlog() < port_.link.send_queue_bytes; ++taken) port_.transmit(burst[taken]);
+    return taken;
+  }
+
+  std::span<const Incoming> receive() override {
+    port_.burst_.clear();
+    incoming_.clear();
+    for (; !port_.queue_.empty() && incoming_.size() < kReceiveBurst; port_.queue_.pop_front()) {
+      const Packet& packet = *port_.burst_.emplace_back(std::move(port_.queue_.front()));
+      incoming_.push_back({packet.bytes, {{packet.from->index_}}});
+    }
+    return incoming_;
+  }
+
+  bool can_send(uint32_t group) override { return port_.has_joined(group); }
+  void expect(const PeerAddress& /*peer*/) override {}
+  size_t backlog() override { return port_.backlog(); }
+  uint32_t receive_capacity() override { return port_.link.receive_queue; }
+  bool arm() override { return !port_.has_arrivals(); }
+
+  void set_membership(const Group& group, Membership membership) override {
+    port_.groups_[group.index] = {group.ipv4, membership, port_.network_.scheduler_.now() + port_.link.join_time};
+    if (membership == Membership::kNone) port_.groups_.erase(group.index);
+  }
+
+  bool joined(const Group& group) override { return port_.has_joined(group.index); }
+
+  Instant maintain(Instant /*now*/, std::vector<LinkEvent>& events) override {
+    if (std::exchange(told_up_, port_.up_) != port_.up_) {
+      events.push_back({port_.up_ ? LinkEvent::Kind::kUp : LinkEvent::Kind::kDown, ""});
+    }
+    return kEndOfTime;
+  }
+
+  LinkCounters counters() override { return port_.counters_; }
+  int receive_descriptor() const override { return -1; }
+  int control_descriptor() const override { return -1; }
+  std::string name() const override { return "virtual:" + std::to_string(port_.rail_); }
+
+ private:
+  Port& port_;
+  bool told_up_ = true;
+  std::vector<Incoming> incoming_;
+};
+
+std::unique_ptr<Transport> Port::open() { return std::make_unique<Endpoint>(*this); }
+
+void Port::set_up(bool up) {
+  if (std::exchange(up_, up) == up) return;
+  for (auto& [index, group] : groups_) group.since = network_.scheduler_.now() + link.join_time;
+  on_link_change();
+}
+
+bool Port::has_joined(uint32_t group) const {
+  const auto found = groups_.find(group);
+  return up_ && found != groups_.end() && found->second.since <= network_.scheduler_.now();
+}
+
+size_t Port::backlog() const {
+  return std::max(wire_free_at_ - network_.scheduler_.now(), Duration{}).count() * link.gigabits / 8;
+}
+
+void Port::transmit(const Outgoing& outgoing) {
+  const bool multicast = outgoing.peer == nullptr;
+  if (!up_ || (multicast && !has_joined(outgoing.group))) {
+    ++counters_.send_drops;
+    return;
+  }
+  if (multicast && outgoing.group == 0 && !network_.carries_directory) return;
+
+  const auto packet = std::make_shared<Packet>(Packet{.from = this, .multicast = multicast});
+  packet->bytes.reserve(outgoing.header.size() + outgoing.payload.size());
+  for (const Bytes part : {outgoing.header, outgoing.payload}) {
+    packet->bytes.insert(packet->bytes.end(), part.begin(), part.end());
+  }
+  const size_t size = kFramingBytes + packet->bytes.size();
+  wire_free_at_ = std::max(wire_free_at_, network_.scheduler_.now()) + Duration{size * 8 / link.gigabits};
+  network_.digest_ = Random{network_.digest_ ^ wire_free_at_.time_since_epoch().count()}.next() + size;
+  if (network_.on_send) network_.on_send(*packet);
+
+  network_.departures_.push_back({packet, wire_free_at_,
+                                  multicast ? nullptr : &network_.ports_[outgoing.peer->words[0]], outgoing.group,
+                                  multicast ? groups_.at(outgoing.group).address : 0});
+  network_.scheduler_.wake_by(network_, network_.scheduler_.now());
+}
+
+void Port::inject(Port& to, Bytes bytes) {
+  to.carry(std::make_shared<Packet>(Packet{.from = this, .bytes = {bytes.begin(), bytes.end()}}),
+           network_.scheduler_.now());
+}
+
+void Port::carry(const SharedPacket& packet, Instant leaves) {
+  if (!open_) return;
+  const Port& from = *packet->from;
+  if (!up_ || faults.deaf || from.faults.mute || faults.cut_off_from.contains(&from) || loses_next() ||
+      (network_.drops && network_.drops(*packet, *this))) {
+    ++dropped;
+    return;
+  }
+  Random& random = network_.random_;
+  const Instant arrives = leaves + from.link.delay + link.delay;
+  const auto late = [&] { return arrives + random.between(0ns, faults.jitter); };
+  add_flight({random.percent(faults.reordering) ? late() : arrives, packet});
+  if (random.percent(faults.duplication)) add_flight({late(), packet});
+}
+
+// Two states, good and bad, that are left at the rates which give the wanted loss and length of burst.
+bool Port::loses_next() {
+  Random& random = network_.random_;
+  if (faults.loss == 0 || faults.burst == 1) return random.percent(faults.loss);
+  return in_burst_ = in_burst_ ? random.next() % faults.burst != 0
+                               : random.next() % (faults.burst * (100 - faults.loss)) < faults.loss;
+}
+
+void Port::add_flight(Flight flight) {
+  network_.scheduler_.wake_by(*this, flight.arrives);
+  const auto earlier = [&](const Flight& other) { return other.arrives <= flight.arrives; };
+  const auto place = std::find_if(flights_.rbegin(), flights_.rend(), earlier).base();
+  flights_.insert(place, std::move(flight));
+}
+
+void Port::run() {
+  for (; !flights_.empty() && flights_.front().arrives <= network_.scheduler_.now(); flights_.pop_front()) {
+    if (queue_.size() < link.receive_queue) {
+      queue_.push_back(std::move(flights_.front().packet));
+    } else {
+      ++dropped;
+      ++counters_.receive_drops;
+    }
+  }
+  if (!flights_.empty()) network_.scheduler_.wake_by(*this, flights_.front().arrives);
+  on_arrival();
+}
+
+// Copying a packet to its receivers is the switch's work, and so no part of the sender's step.
+void Network::run() {
+  for (const Departure& departure : departures_) {
+    if (departure.peer != nullptr) {
+      departure.peer->carry(departure.packet, departure.leaves);
+      continue;
+    }
+    for (Port& port : ports_) {
+      const auto group = port.groups_.find(departure.group);
+      const bool member = group != port.groups_.end() && group->second.address == departure.address &&
+                          group->second.membership == Membership::kReceive && group->second.since <= departure.leaves;
+      if (member && port.rail_ == departure.packet->from->rail_) port.carry(departure.packet, departure.leaves);
+    }
+  }
+  departures_.clear();
+}
+
+void Network::heal() {
+  drops = nullptr;
+  for (Port& port : ports_) {
+    port.faults = {};
+    port.set_up(true);
+  }
+}
+
+}  // namespace fanfare::sim

@@ -1,0 +1,153 @@
+// Virtual fabrics, one for each rail, with every fault that a datagram can meet.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "middleware/wire/packets.h"
+#include "tests/sim/random.h"
+#include "tests/sim/scheduler.h"
+#include "transport/transport.h"
+
+namespace fanfare::sim {
+
+class Network;
+class Port;
+
+struct Packet {
+  const Port* from = nullptr;
+  bool multicast = false;
+  std::vector<std::byte> bytes;
+
+  template <typename T>
+  T read(size_t offset = 0) const {
+    return wire::load<T>(bytes.data() + offset);
+  }
+  bool is(wire::Type type) const { return bytes.size() >= sizeof(wire::Prefix) && read<wire::Prefix>().type == type; }
+  bool is_repair() const {
+    return is(wire::Type::kData) && (read<wire::Prefix>().flags & wire::DataHeader::kRepair) != 0;
+  }
+  bool is_new_data() const { return is(wire::Type::kData) && !is_repair(); }
+};
+
+struct Link {
+  Duration delay = 5us;  // To the switch. A round trip takes four.
+  uint64_t gigabits = 25;
+  size_t send_queue_bytes = 256 << 10;
+  uint32_t receive_queue = 4096;  // In packets.
+  Duration join_time{};
+};
+
+// What happens to the packets on their way to one port. Chances are in percent.
+struct Faults {
+  uint64_t loss = 0;
+  uint64_t burst = 1;  // How many are lost in a row, on average.
+  uint64_t duplication = 0;
+  uint64_t reordering = 0;
+  Duration jitter{};  // The most by which a reordered or duplicated packet is late.
+  bool deaf = false;
+  bool mute = false;  // The port's own packets vanish.
+  std::set<const Port*> cut_off_from;
+};
+
+class Port final : Task {
+ public:
+  Port(Network& network, size_t index, size_t rail, const Link& settings)
+      : link(settings), network_(network), index_(index), rail_(rail) {}
+
+  size_t rail() const { return rail_; }
+  bool has_arrivals() const { return !queue_.empty(); }
+  size_t last_burst() const { return burst_.size(); }
+
+  // The node's end of it. Once that is destroyed, the port is dead.
+  std::unique_ptr<Transport> open();
+
+  // Unlike `faults`, the node is told of this.
+  void set_up(bool up);
+
+  // Sends a datagram that no node has made.
+  void inject(Port& to, Bytes bytes);
+
+  Link link;
+  Faults faults;
+  std::function<void()> on_arrival = [] {};
+  std::function<void()> on_link_change = [] {};
+  uint64_t dropped = 0;  // On the way here: by faults, by the network's filter, or at the full queue.
+
+ private:
+  friend class Network;
+  class Endpoint;
+  using SharedPacket = std::shared_ptr<const Packet>;
+
+  struct Flight {
+    Instant arrives;
+    SharedPacket packet;
+  };
+  struct Joined {
+    uint32_t address = 0;
+    Membership membership = Membership::kNone;
+    Instant since;
+  };
+
+  void run() override;
+  size_t backlog() const;
+  void transmit(const Outgoing& outgoing);
+  void carry(const SharedPacket& packet, Instant leaves);
+  void add_flight(Flight flight);
+  bool loses_next();
+  bool has_joined(uint32_t group) const;
+
+  Network& network_;
+  size_t index_;
+  size_t rail_;
+  bool open_ = false;
+  bool up_ = true;
+  bool in_burst_ = false;
+  Instant wire_free_at_;
+  std::map<uint32_t, Joined> groups_;  // By index.
+  std::deque<Flight> flights_;         // In order of arrival.
+  std::deque<SharedPacket> queue_;
+  std::vector<SharedPacket> burst_;
+  LinkCounters counters_;
+};
+
+class Network final : Task {
+ public:
+  Network(Scheduler& scheduler, uint64_t seed) : scheduler_(scheduler), random_(seed) {}
+
+  Port& add_port(size_t rail, const Link& link) { return ports_.emplace_back(*this, ports_.size(), rail, link); }
+
+  // Lifts every fault.
+  void heal();
+
+  // Of when each packet left and how long it was. Equal for equal runs.
+  uint64_t digest() const { return digest_; }
+
+  std::function<void(const Packet&)> on_send;
+  std::function<bool(const Packet&, const Port& to)> drops;
+
+  // Announcements grow with the square of the number of nodes, and exact names work without them.
+  bool carries_directory = true;
+
+ private:
+  friend class Port;
+
+  struct Departure {
+    Port::SharedPacket packet;
+    Instant leaves;
+    Port* peer = nullptr;  // Null for the group.
+    uint32_t group = 0;
+    uint32_t address = 0;
+  };
+
+  void run() override;
+
+  Scheduler& scheduler_;
+  Random random_;
+  std::deque<Port> ports_;
+  std::vector<Departure> departures_;
+  uint64_t digest_ = 0;
+};
+
+}  // namespace fanfare::sim

@@ -1,0 +1,105 @@
+#include "tests/sim/plan.h"
+
+#include <array>
+
+namespace fanfare::sim {
+namespace {
+
+TopicConfig draw_topic_config(Random& random) {
+  TopicConfig topic{.pattern = "s.*", .buffer = random.one_of({64, 64, 64, 128}) << 10};
+  if (random.percent(15)) topic.channels = 1;
+  if (random.percent(12)) topic.delivery = Delivery::kBestEffort;
+  if (random.percent(35)) topic.slow_subscriber = SlowSubscriber::kSkip;
+  topic.evict_after = random.one_of<Duration>({30ms, 300ms, 5s, kNever, kNever});
+  if (random.percent(12)) topic.lifespan = random.one_of<Duration>({1ms, 30ms, 400ms});
+  if (random.percent(10)) topic.rate_limit = random.one_of({2, 50}) << 20;
+  if (random.percent(15)) topic.repair_budget = 1 << 20;
+  return topic;
+}
+
+}  // namespace
+
+Plan::Plan(Random& random) : random_(random) {
+  const TopicConfig topic = draw_topic_config(random);
+  const size_t rails = random.one_of({1, 1, 1, 2, 2, 2, 3});
+  config_ =
+      make_config(topic, rails, random.one_of({Redundancy::kMirror, Redundancy::kFailover, Redundancy::kBalance}));
+  config_.groups = random.one_of({1, 256});
+  for (RailConfig& rail : config_.rails) rail.packet_size = random.one_of({512, 1024, 1472, 1472, 4096, 8972});
+  turmoil_ = random.one_of<Duration>({50ms, 400ms, 400ms, 400ms, 600ms, 600ms, 1500ms, 8s});
+  delay_ = random.one_of<Duration>({500ns, 5us, 5us, 5us, 100us, 5ms});
+  two_topics_ = random.percent(30);
+}
+
+Config Plan::draw_config() {
+  Config config = config_;
+  if (random_.percent(20)) config.threading = Threading::kCaller;
+  return config;
+}
+
+Machine Plan::draw_machine() {
+  constexpr uint64_t kWrap = uint64_t{1} << 32;
+  Machine machine{.link = {.delay = random_.between(delay_ / 2, delay_),
+                           .gigabits = random_.one_of<uint64_t>({1, 25, 100}),
+                           .send_queue_bytes = random_.one_of<size_t>({16 << 10, 256 << 10, 256 << 10}),
+                           .receive_queue = random_.one_of<uint32_t>({8, 32, 128, 4096, 4096}),
+                           .join_time = random_.one_of<Duration>({0s, 0s, 1ms, 40ms})},
+                  .packet_time = random_.one_of<Duration>({50ns, 1us, 10us}),
+                  .control_delay = random_.one_of<Duration>({5us, 100us, 3ms}),
+                  .scheduling_jitter = random_.one_of<Duration>({0s, 2us, 100us})};
+  if (random_.percent(40)) machine.origin.position = kWrap - 8 * random_.between(1, 10'000);
+  if (random_.percent(40)) machine.origin.sequence = kWrap - random_.between(1, 100);
+  return machine;
+}
+
+Faults Plan::draw_faults() {
+  Faults faults;
+  if (random_.percent(70)) faults.loss = random_.one_of({1, 5, 10, 30});
+  if (random_.percent(30)) faults.burst = random_.between(2, 20);
+  if (random_.percent(30)) faults.duplication = random_.between(1, 20);
+  if (random_.percent(30)) faults.reordering = random_.between(1, 50);
+  faults.jitter = random_.one_of<Duration>({10us, 300us, 20ms});
+  return faults;
+}
+
+Habits Plan::draw_habits() {
+  return {.options = {.from = random_.one_of({From::kLive, From::kOldest, From::kLast}), .observe = random_.percent(8)},
+          .reaction = random_.one_of<Duration>({100ns, 100ns, 50us, 2ms}),
+          .message_time = random_.one_of<Duration>({0s, 0s, 0s, 5us, 300us}),
+          .limit = random_.one_of<size_t>({1, 16, 256, 256}),
+          .jumps_to_newest = random_.percent(5)};
+}
+
+// Enough to go round the buffer a few times, in few enough bursts to keep a seed cheap.
+Load Plan::draw_load() {
+  const size_t capacity = topic().buffer.value();
+  const size_t spread = random_.one_of<size_t>({200, 3000, capacity / 4, capacity / 4});
+  const size_t size = spread == 200 ? random_.one_of({0, 400}) : 0;
+  const uint64_t average = 24 + size + spread / 8;
+  const uint64_t messages = std::min<uint64_t>(random_.between(capacity / 2, 4 * capacity) / average, 1000);
+  const uint64_t bursts = std::min(random_.one_of<uint64_t>({1, 4, 12, 40}), messages);
+  return {.messages = messages,
+          .size = size,
+          .spread = spread,
+          .interval = turmoil_ / static_cast<int64_t>(bursts * random_.one_of({1, 1, 1, 50})),
+          .burst = (messages + bursts - 1) / bursts};
+}
+
+std::string Plan::draw_topic() { return two_topics_ && random_.percent(50) ? "s.b" : "s.a"; }
+
+std::string Plan::draw_pattern() { return topic().channels || random_.percent(20) ? "s.*" : draw_topic(); }
+
+std::string Plan::describe() const {
+  const auto time = [](Duration duration) {
+    return duration == kNever ? "never" : std::to_string(duration / 1us) + "us";
+  };
+  constexpr std::array kRedundancies{"mirror", "failover", "balance"};
+  return std::to_string(rails()) + " rails, " + kRedundancies[static_cast<size_t>(config_.redundancy)] + ", " +
+         (waits()         ? "wait"
+          : is_reliable() ? "skip"
+                          : "best_effort") +
+         ", evict_after " + time(topic().evict_after) + ", lifespan " + time(topic().lifespan) + ", delay " +
+         time(delay_) + ", faults for " + time(turmoil_);
+}
+
+}  // namespace fanfare::sim

@@ -1,0 +1,111 @@
+// A production node whose threads are tasks on the virtual clock. Each thread runs only when the real one would wake,
+// so a wake-up that the node forgets to ask for shows as a stall.
+#pragma once
+
+#include <fanfare/node.h>
+
+#include <optional>
+
+#include "tests/sim/network.h"
+
+namespace fanfare::sim {
+
+using Totals = std::map<std::string, uint64_t>;
+
+struct Machine {
+  Link link;
+  Duration pass_time = 200ns;   // Of a rail's loop.
+  Duration packet_time = 50ns;  // For each packet that it receives.
+  Duration control_delay = 20us;
+  Duration scheduling_jitter{};  // The most by which any thread wakes late.
+  Mark origin{0, 1};
+};
+
+class Process {
+ public:
+  // One of the application's threads.
+  class Thread : public Task {
+   public:
+    Process& process() const { return process_; }
+
+   protected:
+    explicit Thread(Process& process) : process_(process) { process.threads_.push_back(this); }
+    Instant now() const { return process_.scheduler_.now(); }
+    void wake_in(Duration delay) { process_.wake(*this, now() + delay); }
+
+   private:
+    friend class Process;
+    void run() final;
+
+    virtual void work() = 0;
+    virtual void on_node_activity() {}
+    virtual void on_kill() = 0;
+
+    Process& process_;
+  };
+
+  Process(Scheduler& scheduler, Network& network, uint64_t seed, Config config, const Machine& machine);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  const std::string& name() const { return name_; }
+  const std::string& domain() const { return domain_; }
+  uint64_t id() const { return id_; }
+  Mark origin() const { return machine_.origin; }
+  Port& port(size_t rail = 0) const { return *ports_[rail]; }
+  Node& node() { return node_.value(); }
+  bool is_alive() const { return node_.has_value(); }
+  bool is_running() const { return is_alive() && !paused_; }
+
+  // As SIGSTOP, SIGCONT and SIGKILL.
+  void pause() { paused_ = true; }
+  void resume();
+  void kill();
+
+  // After any call into the node. One that opens or closes something also gives the control thread work.
+  void after_call();
+  void after_set_up();
+
+  // Summed over channels, and over rails unless one is given. They outlast the node.
+  uint64_t counter(std::string_view name, std::optional<int> rail = {}) const;
+  void add_counters_to(Totals& totals) const;
+
+  // For each stream that it publishes, the node of each subscriber that it knows.
+  std::map<uint64_t, std::multiset<uint64_t>> followers();
+  uint64_t memory_used();
+
+  // The real processor time that its rails have taken since the first call.
+  Duration time_rails() { return *(rail_time_ = rail_time_.value_or(0ns)); }
+
+  const std::vector<std::string>& log() const { return log_; }
+
+ private:
+  class RailThread;
+  class ControlThread;
+
+  void wake(Task& task, Instant due);
+  void after_node_work();
+  std::vector<CounterValue> counters() const { return node_ ? node_->counters() : last_counters_; }
+
+  Scheduler& scheduler_;
+  Random random_;
+  Machine machine_;
+  std::string name_;
+  std::string domain_;
+  bool caller_drives_;
+  uint64_t id_ = 0;
+  bool paused_ = false;
+  std::optional<Duration> rail_time_;
+  std::vector<std::string> log_;
+  std::vector<CounterValue> last_counters_;
+  std::vector<Port*> ports_;
+  std::vector<Thread*> threads_;
+  std::vector<std::unique_ptr<RailThread>> rails_;
+  std::unique_ptr<ControlThread> control_;
+  std::optional<Node> node_;
+  detail::Runtime* runtime_ = nullptr;
+  std::function<bool()> has_notes_;
+};
+
+}  // namespace fanfare::sim

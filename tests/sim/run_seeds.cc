@@ -1,0 +1,32 @@
+// run_seeds FIRST COUNT runs a range of seeds. run_seeds SEED replays one, and prints all that happens in it.
+#include <iostream>
+
+#include "tests/sim/seeded_run.h"
+
+int main(int argc, char** argv) {
+  using namespace fanfare::sim;
+  if (argc != 2 && argc != 3) {
+    std::cerr << "usage: run_seeds SEED | run_seeds FIRST COUNT\n";
+    return 2;
+  }
+  const bool replay = argc == 2;
+  const uint64_t first = std::stoull(argv[1]);
+  const uint64_t count = replay ? 1 : std::stoull(argv[2]);
+  Totals totals;
+  uint64_t failures = 0;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    const Outcome outcome = run_seed(seed, totals, replay ? &std::cout : nullptr);
+    totals["steps"] += outcome.steps;
+    if (replay) std::cout << "digest " << outcome.digest << '\n';
+    if ((seed - first + 1) % 1000 == 0) std::cout << "reached seed " << seed << std::endl;
+    if (outcome.failure.empty()) continue;
+    ++failures;
+    std::cout << "seed " << seed << " failed: " << outcome.failure << std::endl;
+  }
+  if (!replay) {
+    for (const auto& [name, total] : totals) std::cout << name << ' ' << total << '\n';
+    for (const std::string& path : unreached_paths(totals)) std::cout << "never reached: " << path << '\n';
+  }
+  std::cout << count << " seeds, " << failures << " failed\n";
+  return failures == 0 ? 0 : 1;
+}

@@ -1,0 +1,52 @@
+#include "tests/sim/trace.h"
+
+#include <sstream>
+
+namespace fanfare::sim {
+namespace {
+
+struct Id {
+  uint64_t value;
+};
+
+std::ostream& operator<<(std::ostream& out, Id id) { return out << std::hex << (id.value >> 48) << std::dec; }
+
+template <typename Entry, typename Print>
+void print_entries(const Packet& packet, size_t skipped, Print&& print) {
+  for (size_t at = sizeof(wire::ControlHeader) + skipped; at < packet.bytes.size(); at += sizeof(Entry)) {
+    print(packet.read<Entry>(at));
+  }
+}
+
+}  // namespace
+
+std::string describe(const Packet& packet) {
+  using wire::Type;
+  std::ostringstream out;
+  out << (packet.multicast ? "multicast" : "unicast");
+  if (packet.is(Type::kData)) {
+    const auto data = packet.read<wire::DataHeader>();
+    out << (packet.is_repair() ? " REPAIR " : " DATA ") << Id{data.stream} << " #" << data.number << ' '
+        << data.position << ".." << data.position + data.length - sizeof data;
+  } else if (packet.is(Type::kHeartbeat)) {
+    print_entries<wire::Heartbeat>(packet, 0, [&](const wire::Heartbeat& beat) {
+      out << " HEARTBEAT " << Id{beat.stream} << " #" << beat.number << " oldest " << beat.oldest.position << " sent "
+          << beat.sent << " head " << beat.head.position << " flags " << beat.flags;
+    });
+  } else if (packet.is(Type::kStatus) || packet.is(Type::kLeave)) {
+    print_entries<wire::Status>(packet, 0, [&](const wire::Status& status) {
+      out << (packet.is(Type::kLeave) ? " LEAVE " : " STATUS ") << Id{status.stream} << " #" << status.number << '+'
+          << status.window << " of " << Id{status.subscriber} << " consumed " << status.consumed << " received "
+          << status.received << " flags " << status.flags;
+    });
+  } else if (packet.is(Type::kNak)) {
+    out << " NAK " << Id{packet.read<wire::Nak>(sizeof(wire::ControlHeader)).stream};
+    print_entries<Range>(packet, sizeof(wire::Nak),
+                         [&](Range range) { out << ' ' << range.begin << ".." << range.end; });
+  } else {
+    out << (packet.is(Type::kLeaveAck) ? " LEAVE_ACK" : packet.is(Type::kRollCall) ? " ROLL_CALL" : " DIRECTORY");
+  }
+  return out.str();
+}
+
+}  // namespace fanfare::sim

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tests/sim/network.h"
+
+namespace fanfare::sim {
+
+// One line for a person. Streams are named by their first four digits.
+std::string describe(const Packet& packet);
+
+}  // namespace fanfare::sim
