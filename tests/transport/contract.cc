@@ -225,7 +225,11 @@ TEST_P(TransportContract, HoldsAsManyDatagramsAsItsReceiveCapacity) {
   for (const Outgoing& datagram : addressed(datagrams, 1)) {
     while (sender->send({&datagram, 1}) == 0 || sender->backlog() > 0) ASSERT_LT(Clock::now(), deadline);
   }
-  await_datagram(receiver, datagrams.back());
+  // A marker, sent once there is room, shows that nothing more is on its way.
+  await_datagram(receiver, datagrams.front());
+  send(sender, 1, "end");
+  await_datagram(receiver, "end");
+  std::erase(receiver.received, "end");
   EXPECT_TRUE(receiver.received == datagrams) << receiver.received.size() << " of " << datagrams.size();
   EXPECT_EQ(receiver->counters().receive_drops, 0U);
   EXPECT_LT(receiver->counters().receive_queue_low_water, free_before);
