@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PLUGIN = Path("tools/lint/own_code_only.cc")
-PRECOMPILED = Path("tools/bazel/precompiled.h")
+PRECOMPILED = Path("tools/lint/precompiled.h")
 CANARY = Path("tools/lint/canary.cc")
 OTHER_PUBLIC_HEADERS = [Path("middleware/metrics/prometheus.h")]
 CACHE = Path(".lint_cache")
-CXX_FLAGS = ["-std=c++20", "-pthread", "-O0"]
+# With C++20 modules on, clang-tidy 14 preprocesses every file twice.
+CXX_FLAGS = ["-std=c++20", "-pthread", "-O0", "-Xclang", "-fno-cxx-modules"]
 PRECOMPILE_FLAGS = ["-xc++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
 
 

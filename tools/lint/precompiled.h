@@ -4,6 +4,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <boost/intrusive/list.hpp>
+#include <boost/lockfree/spsc_queue.hpp>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
