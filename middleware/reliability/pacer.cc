@@ -1,11 +1,18 @@
 #include "middleware/reliability/pacer.h"
 
+#include <utility>
+
 #include "middleware/reliability/round_trip.h"
 
 namespace fanfare {
 namespace {
 
 constexpr uint32_t kLargestWindow = 1 << 20;
+
+// A review visits every listener, so in a crowd one serves many statuses. A sender that is blocked does not wait for
+// it.
+constexpr size_t kFewListeners = 32;
+constexpr Duration kCrowdReview = 100us;
 
 Instant expiry_of(const Listener& listener) {
   return listener.heard_at + (listener.joining ? timing::kJoining + 2 * listener.round_trip : timing::kForget);
@@ -30,8 +37,11 @@ Listener* Pacer::on_status(uint64_t node, const wire::Status& status, uint32_t s
   listener->window = std::min(status.window, kLargestWindow);
   listener->round_trip = std::min<Duration>(status.round_trip_microseconds * 1us, RoundTrip::kLongest);
   listener->heard_at = now;
-  changed_ = true;
-  opening_ = false;
+  if (std::exchange(opening_, false) || listeners_.size() <= kFewListeners) {
+    changed_ = true;
+  } else {
+    due_ = std::min(due_, now + kCrowdReview);
+  }
   return listener;
 }
 
