@@ -63,13 +63,18 @@ Step LogFeed::next(Position position) {
   return {.kind = Step::Kind::kRecords, .records = records};
 }
 
-Step LogFeed::without_records(Position position) const {
+Step LogFeed::without_records(Position position) {
   const Presence presence = presence_.get();
   const bool closed = header_.closed.get() != 0;
+  if (presence == Presence::kAlive) silent_at_.reset();
   if (presence == Presence::kAlive && !closed) return {};
   if (header_.head.get() > position) return {.kind = Step::Kind::kAwaiting};
   if (closed) return {.kind = Step::Kind::kEnded};
-  return {.kind = presence == Presence::kGone ? Step::Kind::kVanished : Step::Kind::kSilent};
+  if (presence == Presence::kGone) return {.kind = Step::Kind::kVanished};
+
+  // New records show that the publisher is back, before the control thread has heard so.
+  if (!silent_at_) silent_at_ = position;
+  return {.kind = position == silent_at_ ? Step::Kind::kSilent : Step::Kind::kIdle};
 }
 
 Step LogFeed::resume_after_lapping(Position position) const {

@@ -24,7 +24,7 @@ class LogFeed final : public Feed {
   void on_loss() override { progress_.lost.set(1); }
 
  private:
-  Step without_records(Position position) const;
+  Step without_records(Position position);
   Step resume_after_lapping(Position position) const;
   bool is_intact(Position position) const;
 
@@ -35,6 +35,7 @@ class LogFeed final : public Feed {
   Mapping copy_;  // Empty when reading in place.
   Position copy_begin_ = 0;
   Position copy_end_ = 0;
+  std::optional<Position> silent_at_;  // Where the publisher's present silence found the log.
 };
 
 }  // namespace fanfare

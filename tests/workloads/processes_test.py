@@ -83,6 +83,16 @@ class Processes(LabTest):
         self.assertRegex(copying.finish().stderr, r"lost 9\d\d, local streams 1")
         self.assertIn("complete 1,", held.finish().stderr)
 
+    def test_a_stopped_publisher_vanishes_and_comes_back_without_loss(self) -> None:
+        self.configure("channel.*: {buffer: 64KiB}")
+        subscriber = self.peer(self.a, "sub", count=1000)
+        publisher = self.peer(self.a, "pub", count=1000, pause=1000, subscribers=1)
+        subscriber.wait_for("^working$")
+        publisher.signal(signal.SIGSTOP)
+        unknown_from = subscriber.wait_for(r"vanished; anything from message (\d+) on")[1]
+        publisher.signal(signal.SIGCONT)
+        self.assertIn(f"started at message {unknown_from}\ndelivered 1000, lost 0, local", subscriber.finish().stderr)
+
     def test_survivors_of_a_thousand_kills_never_hang_and_stay_flat(self) -> None:
         # With `evict_after: never`, one dead subscriber that still counted would stop its publisher for good.
         self.configure("channel.*: {buffer: 256KiB, evict_after: never}")
