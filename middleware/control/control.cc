@@ -83,8 +83,9 @@ Instant Control::maintain_rail(size_t rail, Instant now) {
     } else if (event.kind == LinkEvent::Kind::kKeyMismatch) {
       herald.tell_mismatch("", text);
     } else {
-      herald.tell_rail(rail, event.kind == LinkEvent::Kind::kUp, text);
-      if (event.kind == LinkEvent::Kind::kUp) directory_.query(now);
+      const bool up = event.kind == LinkEvent::Kind::kUp;
+      if (!up || context_.rails.works(rail)) herald.tell_rail(rail, Herald::Fault::kLocal, up, text);
+      if (up) directory_.query(now);
       context_.profile_changed = true;
     }
   }
@@ -140,7 +141,7 @@ void Control::on_mismatch(const std::string& channel, const std::string& text) {
 }
 
 void Control::on_rail_silence(size_t rail, bool silent, const std::string& text) {
-  context_.herald.tell_rail(rail, !silent, context_.rails.name(rail) + ": " + text);
+  context_.herald.tell_rail(rail, Herald::Fault::kSilence, !silent, context_.rails.name(rail) + ": " + text);
 }
 
 }  // namespace fanfare

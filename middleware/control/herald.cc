@@ -25,7 +25,9 @@ LogLevel level_of(EventKind kind) {
 }  // namespace
 
 void Herald::enlist(NoticeBox& box) {
-  for (const auto& [rail, text] : rails_down_) post(box, rail_event(rail, false, text));
+  for (const auto& [rail, faults] : rail_faults_) {
+    if (!faults.empty()) post(box, rail_event(rail, false, faults.begin()->second));
+  }
   enlist(box, "");
 }
 
@@ -51,12 +53,15 @@ void Herald::tell_mismatch(const std::string& channel, const std::string& text) 
   log(LogLevel::kWarning, to_string(event));
 }
 
-void Herald::tell_rail(size_t rail, bool up, const std::string& text) {
-  const std::string& safe = rails_down_[rail] = printable(text);
-  const Event event = rail_event(rail, up, safe);
+void Herald::tell_rail(size_t rail, Fault fault, bool over, const std::string& text) {
+  const std::string safe = printable(text);
+  std::map<Fault, std::string>& faults = rail_faults_[rail];
+  faults[fault] = safe;
+  if (over) faults.erase(fault);
+  if (over && !faults.empty()) return log(LogLevel::kInfo, safe);
+  const Event event = rail_event(rail, over, safe);
   for (const auto& [box, channels] : audience_) post(*box, event);
   log(level_of(event.kind), to_string(event));
-  if (up) rails_down_.erase(rail);
 }
 
 void Herald::post(NoticeBox& box, const Event& event) {

@@ -19,6 +19,8 @@ struct LogLine {
 
 class Herald {
  public:
+  enum class Fault { kLocal, kSilence };
+
   explicit Herald(Counters& counters) : counters_(counters) {}
 
   // A newcomer is told what still holds: the rails that are down, and the mismatches found so far.
@@ -29,7 +31,9 @@ class Herald {
 
   void tell(NoticeBox& box, const Event& event);
   void tell_mismatch(const std::string& channel, const std::string& text);
-  void tell_rail(size_t rail, bool up, const std::string& text);
+
+  // A rail is up again only when every kind of fault on it is over.
+  void tell_rail(size_t rail, Fault fault, bool over, const std::string& text);
 
   void log(LogLevel level, std::string text);
   std::vector<LogLine> take_log() { return std::exchange(log_, {}); }
@@ -45,7 +49,7 @@ class Herald {
   Counters& counters_;
   std::map<NoticeBox*, std::set<std::string>> audience_;  // With the channels that each uses.
   std::deque<Mismatch> mismatches_;
-  std::map<size_t, std::string> rails_down_;
+  std::map<size_t, std::map<Fault, std::string>> rail_faults_;
   std::vector<LogLine> log_;
 };
 

@@ -90,6 +90,8 @@ bool Rails::catch_up() {
 }
 
 void Rails::set_membership(const Group& group, Membership membership) {
+  groups_[group.index] = group;
+  if (membership == Membership::kNone) groups_.erase(group.index);
   for (Link& link : links_) link.transport->set_membership(group, membership);
 }
 
@@ -98,12 +100,24 @@ bool Rails::joined(const Group& group) const {
                      [&](const Link& link) { return !link.up || link.transport->joined(group); });
 }
 
+bool Rails::has_joined_all(const Link& link) const {
+  return std::all_of(groups_.begin(), groups_.end(),
+                     [&](const auto& group) { return link.transport->joined(group.second); });
+}
+
 Instant Rails::maintain(size_t rail, Instant now, std::vector<LinkEvent>& events) {
   Link& link = links_[rail];
   const Instant due = link.transport->maintain(now, events);
   for (const LinkEvent& event : events) {
+    const bool worked = link.works();
     if (event.kind == LinkEvent::Kind::kUp) link.up = true;
-    if (event.kind == LinkEvent::Kind::kDown && std::exchange(link.up, false)) ++link.failures;
+    if (event.kind == LinkEvent::Kind::kDown) link.up = false;
+    if (event.kind == LinkEvent::Kind::kJoinFailed) link.joins_failing = true;
+    if (worked && !link.works()) ++link.failures;
+  }
+  if (link.up && link.joins_failing && has_joined_all(link)) {
+    link.joins_failing = false;
+    events.push_back({LinkEvent::Kind::kUp, "every group is joined"});
   }
   return due;
 }
@@ -114,7 +128,7 @@ RailReport Rails::report(size_t rail) const {
   RailReport report{.name = link.name,
                     .transport = link.config.transport,
                     .packet_size = effective_packet_size(link.config),
-                    .up = link.up,
+                    .up = link.works(),
                     .receive_queue_capacity = link.rail->receive_capacity(),
                     .receive_queue_low_water = counted.receive_queue_low_water,
                     .longest_pause = link.rail->longest_pause(),

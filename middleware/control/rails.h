@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 
 #include "middleware/control/environment.h"
@@ -24,6 +25,7 @@ class Rails {
   std::span<RailAlarm* const> alarms() const { return alarms_; }
   const Placement& placement(size_t rail) const { return links_[rail].placement; }
   const std::string& name(size_t rail) const { return links_[rail].name; }
+  bool works(size_t rail) const { return links_[rail].works(); }  // Its port is up, and no join is failing.
 
   // Never fails: what a rail has no room for yet is kept here, in order.
   void post(size_t rail, const Command& command);
@@ -47,7 +49,7 @@ class Rails {
   // On every rail that is up.
   bool joined(const Group& group) const;
 
-  // Returns when to call again.
+  // Returns when to call again. It adds a kUp when joins that failed have all succeeded or been withdrawn.
   Instant maintain(size_t rail, Instant now, std::vector<LinkEvent>& events);
 
   RailReport report(size_t rail) const;
@@ -63,8 +65,11 @@ class Rails {
     std::deque<Command> unposted;
     uint64_t posted = 0;
     bool up = true;
+    bool joins_failing = false;
     uint64_t failures = 0;
     uint64_t malformed = 0;
+
+    bool works() const { return up && !joins_failing; }
   };
   struct Grave {
     Ticket ticket;
@@ -72,7 +77,9 @@ class Rails {
   };
 
   static void flush(Link& link);
+  bool has_joined_all(const Link& link) const;
 
+  std::map<uint32_t, Group> groups_;
   std::deque<Grave> graves_;
   std::deque<Link> links_;
   std::vector<RailAlarm*> alarms_;

@@ -59,7 +59,7 @@ namespace fanfare {
   ROW(kSendDrops, "send_drops", kCount, kRail, "Packets that could not be sent: no link, no route yet, or a stuck queue.") \
   ROW(kReceiveDrops, "receive_drops", kCount, kRail, "Packets dropped at a full socket or receive ring.") \
   ROW(kQkeyViolations, "qkey_violations", kCount, kRail, "Packets that the port dropped for their Q_Key.") \
-  ROW(kRailFailures, "rail_failures", kCount, kRail, "Times that the port went down.") \
+  ROW(kRailFailures, "rail_failures", kCount, kRail, "Times that the port went down or joins began to fail.") \
   ROW(kRailRebuilds, "rail_rebuilds", kCount, kRail, "Times that the queue pair or sockets were made anew.") \
   ROW(kQueueOverflows, "queue_overflows", kCount, kRail, "Notes between threads dropped at a full queue. Each is repeated later.") \
   ROW(kStreamsRefused, "streams_refused", kCount, kNode, "Streams not followed because of a limit.") \

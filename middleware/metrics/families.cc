@@ -72,7 +72,7 @@ class Families {
   void add_rail(size_t index) {
     const RailReport& rail = node_.rails[index];
     const Labels labels = with_rail(common_, index);
-    gauge("rail_up", "1 if the port is up.", labels, rail.up);
+    gauge("rail_up", "1 if the port is up and no join is failing.", labels, rail.up);
     gauge("rail_silent_peers", "Nodes that can be reached on another rail but not on this one.", labels,
           rail.silent_peers);
     gauge("rail_packet_size_bytes", "The rail's packet_size.", labels, rail.packet_size);

@@ -77,6 +77,7 @@ fanfare_test(
     tags = ["sanitize"],
     deps = [
         "//middleware:fanfare",
+        "//middleware/topic",
         "//tests/verbs/double",
     ],
 )

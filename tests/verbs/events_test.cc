@@ -208,11 +208,23 @@ TEST_F(RdmaCm, RejoinsQuietlyAfterAMulticastErrorOfAnyStatus) {
   for (Station* member : {&station, &peer}) join(*member, 1, kReceive);
   for (const int status : {-ENETRESET, 0, -ETIMEDOUT, -EAGAIN}) {
     const uint64_t requests = subnet().counts().join_requests;
+    const size_t failures = station.count(kJoinFailed);
     hca.cancel_joins(status);
     expect_traffic(station, peer);
     EXPECT_EQ(subnet().counts().join_requests, requests + 1);
-    EXPECT_EQ(station.count(kJoinFailed), status == -ENETRESET || status == 0 ? 0U : 1U);
+    EXPECT_EQ(station.count(kJoinFailed) - failures, status == -ENETRESET || status == 0 ? 0U : 1U);
   }
+}
+
+TEST_F(RdmaCm, AReceiverThatLeavesAndComesBackAtOnceIsJoinedOnlyWhenAttached) {
+  const fake::Hca hca = subnet().add_hca({.link = fake::Link::kRoce});
+  Station& station = open(hca.rail());
+  join(station, 1, kReceive);
+  station->set_membership(group(1), kSend);
+  station->set_membership(group(1), kReceive);
+  EXPECT_FALSE(station->joined(group(1)));
+  await("the join", [&] { return station->joined(group(1)); });
+  EXPECT_EQ(hca.counts().attached_groups, 1U);
 }
 
 TEST_F(RdmaCm, MakesANewIdAfterABondFailsOver) {

@@ -1,13 +1,15 @@
 // Whole nodes on an InfiniBand subnet that misbehaves.
 #include <fanfare/fanfare.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include "middleware/topic/topic_map.h"
 #include "tests/verbs/double/fabric.h"
 
 namespace fanfare::test {
 namespace {
 
 using namespace std::chrono_literals;
+using testing::HasSubstr;
 
 class Nodes : public testing::TestWithParam<JoinMethod> {
  protected:
@@ -16,9 +18,11 @@ class Nodes : public testing::TestWithParam<JoinMethod> {
     EXPECT_EQ(fabric.counts().open_objects, 0U);
   }
 
-  Node node_on(const fake::Hca& hca) const {
-    return Node{
-        {.rails = {hca.rail(GetParam())}, .shared_memory = false, .shared_memory_directory = testing::TempDir()}};
+  Node node_on(const fake::Hca& hca, Threading threading = Threading::kDedicated) const {
+    return Node{{.rails = {hca.rail(GetParam())},
+                 .threading = threading,
+                 .shared_memory = false,
+                 .shared_memory_directory = testing::TempDir()}};
   }
 
   void publish(Publisher& publisher, size_t count) {
@@ -28,14 +32,22 @@ class Nodes : public testing::TestWithParam<JoinMethod> {
   }
 
   void expect_all(Subscriber& subscriber) {
-    const auto check = [&](const Message& message) {
-      const std::string text{reinterpret_cast<const char*>(message.bytes().data()), message.bytes().size()};
-      EXPECT_EQ(text, std::to_string(delivered++));
-    };
+    const auto check = [&](const Message& message) { EXPECT_EQ(message.text(), std::to_string(delivered++)); };
     for (const Instant deadline = Clock::now() + 20s; delivered < published; subscriber.poll(check)) {
       ASSERT_LT(Clock::now(), deadline) << delivered << " of " << published;
       subscriber.wait(100ms);
     }
+  }
+
+  // Returns the text of the next event of this kind.
+  static std::string await(Publisher& publisher, EventKind kind) {
+    std::optional<std::string> text;
+    for (const Instant deadline = Clock::now() + 20s; !text && Clock::now() < deadline; sched_yield()) {
+      publisher.poll([&](const Event& event) {
+        if (event.kind == kind) text = event.text;
+      });
+    }
+    return text.value_or("no such event came");
   }
 
   fake::Fabric fabric;
@@ -58,6 +70,59 @@ TEST_P(Nodes, MessageOneArrivesThoughTheSwitchRoutesLate) {
   expect_all(subscriber);
   EXPECT_GT(fabric.counts().unrouted_drops, 0U);
   EXPECT_GT(publishing.counter("repair_sent_bytes"), 0U);
+}
+
+TEST_P(Nodes, ACallerThatOnlyPublishesGetsOnTheWireOnceItsJoinIsAnswered) {
+  Node subscribing = node_on(receiving);
+  Subscriber subscriber = subscribing.subscriber("quotes");
+  Node publishing = node_on(sending, Threading::kCaller);
+  sending.set_link(false);
+  Publisher publisher = publishing.publisher("quotes");
+  sending.set_link(true);
+  // Too few to fill an eighth of the buffer, which would drive the rails in any case.
+  while (!subscriber.wait(10ms)) {
+    ASSERT_LT(published, 2000U);
+    publish(publisher, 1);
+  }
+  EXPECT_TRUE(publisher.close(20s).ok());
+  expect_all(subscriber);
+}
+
+TEST_P(Nodes, ARailIsDownForAsLongAsAJoinFails) {
+  Node node = node_on(sending);
+  Publisher first = node.publisher("first");
+  publish(first, 1);
+  ASSERT_TRUE(first.close(20s).all_sent);
+  for (uint64_t failures = 1; failures <= 2; ++failures) {
+    fabric.set_mlid_capacity(1);
+    Publisher publisher = node.publisher("quotes" + std::to_string(failures));
+    EXPECT_THAT(await(publisher, EventKind::kRailDown), HasSubstr("multicast table"));
+    EXPECT_EQ(node.counter("rail_failures"), failures);
+    fabric.set_mlid_capacity(100);
+    EXPECT_THAT(await(publisher, EventKind::kRailUp), HasSubstr("every group is joined"));
+    node.publisher("quotes" + std::to_string(failures)).poll([](const Event& event) {
+      EXPECT_NE(event.kind, EventKind::kRailDown);
+    });
+  }
+}
+
+TEST_P(Nodes, AGroupWithAnotherKeyIsReportedAsAMismatch) {
+  fabric.create_group(infiniband_mgid(TopicMap{Config{}}.channel_of("quotes").group), {.qkey = 0xb1b});
+  Node node = node_on(sending);
+  Publisher publisher = node.publisher("quotes");
+  EXPECT_THAT(await(publisher, EventKind::kMismatch), HasSubstr("Q_Key"));
+}
+
+// Tearing down checks that nothing is left open.
+TEST_P(Nodes, CloseWhileAJoinIsUnansweredOrTheLinkIsDown) {
+  fabric.set_silent(true);
+  receiving.set_link(false);
+  for (const fake::Hca& hca : {sending, receiving}) {
+    Publisher publisher = node_on(hca).publisher("quotes");
+    publish(publisher, 1);
+    EXPECT_FALSE(publisher.close(50ms).all_sent);
+  }
+  EXPECT_GT(fabric.counts().join_requests, 0U);
 }
 
 TEST_P(Nodes, NothingIsLostToAnyEventInMidStream) {

@@ -15,8 +15,8 @@ std::string failure_text(int error) {
     case EADDRNOTAVAIL:
       return "IPoIB is not up on this port. Bring its interface up, or use `join: direct`";
     case EINVAL:
-      return "the subnet manager refused. Its multicast table may be full (lower `groups`), or the group may have "
-             "another Q_Key or a rate or MTU beyond this port's (compare with `saquery -g`)";
+      return "the subnet manager refused. The group probably has another Q_Key, or else a rate or MTU beyond this "
+             "port's (compare with `saquery -g`), unless the multicast table is full (lower `groups`)";
     default:
       return error_text(error);
   }
@@ -119,11 +119,11 @@ class CmJoiner final : public Joiner {
   }
 
   static JoinResult failed(const rdma_cm_event& event) {
-    const bool cancelled = event.status == -ENETRESET || event.status == 0;
-    return {group_of(event),
-            cancelled ? JoinResult::Outcome::kCancelled : JoinResult::Outcome::kRefused,
-            {},
-            cancelled ? "the membership was cancelled" : failure_text(-event.status)};
+    using enum JoinResult::Outcome;
+    const int error = -event.status;
+    if (error == ENETRESET || error == 0) return {group_of(event), kCancelled, {}, "the membership was cancelled"};
+    // The kernel turns each of the subnet manager's reasons for refusing into EINVAL.
+    return {group_of(event), error == EINVAL ? kKeyMismatch : kRefused, {}, failure_text(error)};
   }
 
   CmBinding binding_;

@@ -41,7 +41,10 @@ void Memberships::set(const Group& group, Membership membership) {
   if (entry.wanted == membership) return;
   entry.group = group;
   entry.wanted = membership;
-  if (membership == Membership::kSend) detach(entry);
+  if (membership == Membership::kSend) {
+    detach(entry);
+    entry.granted = std::min(entry.granted, membership);
+  }
 
   // On InfiniBand senders and receivers are the same kind of member, and leaving would make the fabric reroute.
   if (port_.infiniband() && entry.granted != Membership::kNone &&
@@ -85,13 +88,16 @@ Instant Memberships::maintain(Instant now, std::vector<LinkEvent>& events) {
     }
   }
 
+  bool all_joined = true;
   for (auto& [index, entry] : entries_) {
     if (entry.due <= now && entry.awaiting) {
       const char* reason = "no answer came. Check the subnet manager, and that every host has the same `qkey`";
       fail(entry, {.outcome = Outcome::kRefused, .reason = reason}, now, events);
     }
     next = std::min(next, entry.due);
+    all_joined &= entry.granted == entry.wanted;
   }
+  if (all_joined) reported_.clear();  // The next failure is news, whatever its cause.
   return next;
 }
 
@@ -160,9 +166,9 @@ void Memberships::fail(Entry& entry, const JoinResult& failure, Instant now, std
   if (!is_new && now < last->second + kReportInterval) return;
   last->second = now;
   const Gid mgid = port_.infiniband() ? infiniband_mgid(entry.group, port_.pkey | 0x8000) : roce_mgid(entry.group);
-  const auto kind =
-      failure.outcome == Outcome::kKeyMismatch ? LinkEvent::Kind::kKeyMismatch : LinkEvent::Kind::kJoinFailed;
-  events.push_back({kind, port_.name() + " cannot join " + to_string(mgid) + ": " + failure.reason});
+  const std::string text = port_.name() + " cannot join " + to_string(mgid) + ": " + failure.reason;
+  events.push_back({LinkEvent::Kind::kJoinFailed, text});
+  if (failure.outcome == Outcome::kKeyMismatch) events.push_back({LinkEvent::Kind::kKeyMismatch, text});
 }
 
 void Memberships::detach(Entry& entry) {
