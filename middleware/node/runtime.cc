@@ -158,10 +158,12 @@ void Runtime::send_now(std::span<const std::unique_ptr<Station>> stations) {
     on_the_wire = true;
     packets[index] = rails_[index]->sending().transmit(station, rails_[index]->polled_at());
   }
-  if (!on_the_wire && deferred_ == nullptr && rails_[0]->alarm().ready.empty()) return;
 
-  // The message has left. The rest is done while it travels.
+  // The message has left. The rest is done while it travels. A stream that is off the wire still needs a pass now and
+  // then: only that finishes its join, or lets a subscriber in.
   const Instant time = now();
+  const bool polled_lately = time - rails_[0]->polled_at() < kQuietPoll;
+  if (!on_the_wire && polled_lately && deferred_ == nullptr && rails_[0]->alarm().ready.empty()) return;
   bool more = deferred_ != nullptr || !on_the_wire;
   for (size_t index = 0; index < stations.size(); ++index) {
     Rail& rail = *rails_[index];
