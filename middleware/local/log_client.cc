@@ -72,13 +72,15 @@ void LogClient::run(bool activity, bool seeking, Instant now) {
     Server& server = entry->second;
     read(node, server, now);
     server.connection.flush();
-    if (server.connection.is_closed()) {
+    // A node that is out of descriptors leaves a connection in its backlog. Its rails may still work.
+    const bool overdue = now - server.heard_at > timing::kVanish;
+    if (server.connection.is_closed() || (overdue && !server.answered)) {
       entry = servers_.erase(entry);
       barred_until_[node] = now + kBarredTime;
       host_.on_presence(node, Presence::kGone);
       continue;
     }
-    const bool silent = node != identity_.node && now - server.heard_at > timing::kVanish;
+    const bool silent = overdue && node != identity_.node;
     if (std::exchange(server.silent, silent) != silent)
       host_.on_presence(node, silent ? Presence::kSilent : Presence::kAlive);
     ++entry;
@@ -89,6 +91,7 @@ void LogClient::read(uint64_t node, Server& server, Instant now) {
   while (const std::optional<Parcel> parcel = server.connection.receive()) {
     const Letter& letter = parcel->letter;
     server.heard_at = now;
+    server.answered = true;
     if (letter.kind == Kind::kOffer && server.offers.size() < limits::kStreams) {
       const Offer offer{node, letter.stream, letter.channel, std::string{letter.channel_name()}};
       server.offers[letter.stream] = offer;

@@ -62,6 +62,7 @@ class LogClient {
 
     Connection connection;
     Instant heard_at;
+    bool answered = false;
     bool silent = false;
     std::set<uint64_t> seated;
     std::map<uint64_t, Offer> offers;
@@ -73,7 +74,7 @@ class LogClient {
   Identity identity_;
   Host& host_;
   std::map<uint64_t, Server> servers_;
-  std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up, which may mean that they do not trust this one.
+  std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up or never answered. They may not trust this one.
   Instant seek_at_;
   Instant review_at_;
 };

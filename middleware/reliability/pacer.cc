@@ -9,8 +9,7 @@ namespace {
 
 constexpr uint32_t kLargestWindow = 1 << 20;
 
-// A review visits every listener, so in a crowd one serves many statuses. A sender that is blocked does not wait for
-// it.
+// A review visits every listener, so in a crowd one serves many statuses. A blocked sender does not wait for it.
 constexpr size_t kFewListeners = 32;
 constexpr Duration kCrowdReview = 100us;
 

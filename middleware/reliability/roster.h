@@ -24,8 +24,7 @@ struct alignas(64) LocalProgress {
 struct JoinRequest {
   From from = From::kLive;
   Instant subscribed_at;
-  Mark
-      known;  // Where it stopped before (`resume`), or else the first that it heard of the stream. Sequence 0: neither.
+  Mark known;  // Where it stopped (`resume`), or else the first that it heard of the stream. Sequence 0: neither.
   bool resume = false;
 };
 
@@ -89,7 +88,7 @@ class Roster {
 
   Outflow& outflow_;
   Counters& counters_;
-  IdTable<Follower> followers_{limits::kSubscribersPerStream};
+  IdTable<Follower> followers_{limits::kSubscribersPerStream + limits::kLocalSubscribers};
   Expiry expiry_;
   Position look_at_ = 0;
   Instant due_ = kLongAgo;

@@ -6,7 +6,7 @@
 
 #include "middleware/local/board.h"
 #include "middleware/local/connection.h"
-#include "middleware/local/log_feed.h"
+#include "middleware/local/log_client.h"
 #include "middleware/local/rendezvous.h"
 #include "middleware/topic/topic_map.h"
 #include "tests/workloads/bus.h"
@@ -38,7 +38,7 @@ struct MockLog {
 class CorruptPeer : public Bus {
  protected:
   CorruptPeer() { settings.shared_memory_directory = ::mkdtemp(directory_.data()); }
-  ~CorruptPeer() override { std::filesystem::remove_all(directory_); }
+  void TearDown() override { std::filesystem::remove_all(directory_); }
 
   Parcel await(Kind kind) {
     std::optional<Parcel> parcel;
@@ -101,6 +101,25 @@ class CorruptPublisher : public CorruptPeer {
   Listener frames{node.subscriber("frames")};
   uint64_t stream = 0;
 };
+
+TEST_F(CorruptPeer, ThatNeverAcceptsAConnectionIsGivenUpForTheRails) {
+  struct : LogClient::Host {
+    void on_offer(const LogClient::Offer&, Instant) override {}
+    void on_grant(const Letter&, const Descriptor&) override {}
+    void on_refusal(uint64_t, uint64_t) override {}
+    void on_presence(uint64_t, Presence presence) override { told.push_back(presence); }
+    std::vector<Presence> told;
+  } host;
+  const Rendezvous deaf{settings, 1, 2};
+  LogClient client{rendezvous.emplace(settings, 1, 3), {.domain = 1, .node = 3}, host};
+  const Instant start{1h};
+  ASSERT_TRUE(client.reach(2, start));
+  client.run(true, false, start + 4s);
+  EXPECT_TRUE(host.told.empty());
+  client.run(true, false, start + 6s);
+  EXPECT_EQ(host.told, std::vector{Presence::kGone});
+  EXPECT_FALSE(client.reach(2, start + 6s));
+}
 
 TEST_F(CorruptPublisher, MemoryThatCouldFaultIsNeverMapped) {
   const MockLog log;
