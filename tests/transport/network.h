@@ -59,6 +59,7 @@ class VethFabric : public Fabric {
   void set_link(int host, bool up) override;
   void set_present(int host, bool present) override;
 
+  const Namespace& host(int index) const { return hosts_.at(index); }
   RailConfig& rail(int host) { return options_.rails.at(host); }
   std::string run(int host, const std::string& command);
   std::string run_on_switch(const std::string& command);

@@ -186,5 +186,22 @@ TEST_F(XdpSetUp, NamesTheCureForARailThatTheCardCannotServe) {
   expect_refusal({"Ethernet", "transport: udp"});
 }
 
+TEST_F(XdpSetUp, AttachesAgainWhenTheDeviceComesBackFromAnotherNamespace) {
+  Station& traveller = open(0);
+  Station& peer = open(1);
+  for (Station* station : {&traveller, &peer}) join(*station, 1, Membership::kReceive);
+  const Namespace elsewhere;
+  veth().run(0, "ip link set eth0 netns " + elsewhere.path());
+  await("the down event", [&] { return traveller.count(LinkEvent::Kind::kDown) == 1; });
+
+  elsewhere.enter();
+  shell("ip link set eth0 netns " + veth().host(0).path());
+  veth().run(0, "ip address add 10.77.0.1/24 dev eth0");
+  veth().set_link(0, true);
+  await("the up event", [&] { return traveller.count(LinkEvent::Kind::kUp) == 1 && traveller->joined(group(1)); });
+  connect(peer, traveller, connect(traveller, peer, 1));
+  EXPECT_EQ(traveller->counters().rebuilds, 1U);
+}
+
 }  // namespace
 }  // namespace fanfare::test

@@ -220,7 +220,9 @@ Instant XdpTransport::maintain(Instant now, std::vector<LinkEvent>& events) {
 }
 
 void XdpTransport::follow_link(const net::Interface& interface, Duration patience) {
-  if (attachments_.empty() || attachments_.back()->interface_index() != interface.index) attach(interface, patience);
+  // A device that went to another namespace and came back has kept the program and its index, but not the sockets.
+  const bool same_device = attached_incarnation_ == kernel_.link().incarnation();
+  if (!same_device || attachments_.back()->interface_index() != interface.index) attach(interface, patience);
   const uint32_t old_address = address_.exchange(interface.address, std::memory_order_relaxed);
   if (old_address != interface.address) attachments_.back()->set_claimed({old_address, kernel_.private_port()}, false);
   attachments_.back()->set_claimed({interface.address, kernel_.private_port()}, interface.address != 0);
@@ -233,6 +235,7 @@ void XdpTransport::attach(const net::Interface& interface, Duration patience) {
   if (attachment_.exchange(attachments_.back().get(), std::memory_order_release) != nullptr) {
     ++totals_.rebuilds;
   }
+  attached_incarnation_ = kernel_.link().incarnation();
   attached_.ring();
   survey_due_ = {};
   events_.push_back({LinkEvent::Kind::kNote, attachments_.back()->describe()});

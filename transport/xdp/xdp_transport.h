@@ -94,6 +94,7 @@ class XdpTransport final : public Transport {
 
   // The control side's own.
   std::deque<std::unique_ptr<Attachment>> attachments_;  // Oldest first.
+  uint64_t attached_incarnation_ = 0;                    // The link's count from 1.
   std::map<uint32_t, Group> groups_;
   std::set<uint32_t> unsurveyed_;
   Instant survey_due_{};
