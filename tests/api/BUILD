@@ -26,6 +26,7 @@ fanfare_test(
 fanfare_test(
     name = "stuck_queue_test",
     srcs = ["stuck_queue_test.cc"],
+    tags = ["sanitize"],
     deps = [
         ":support",
         "//tests/verbs/double",

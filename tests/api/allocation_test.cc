@@ -1,4 +1,5 @@
 // Replaces malloc, so it cannot run under a sanitizer.
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <array>
@@ -47,6 +48,17 @@ TEST(Allocation, IsNoticed) {
   const std::string text = payload(1, 1000);
   counting = false;
   EXPECT_EQ(allocations.exchange(0), 1U);
+}
+
+TEST(Allocation, TenThousandTopicsTakeUnderAKibibyteEach) {
+  constexpr size_t kTopics = 10'000;
+  Node node{config_for(Path::kUdp, {.pattern = "md.eq.*", .channels = 8})};
+  Publisher quotes = node.publisher("md.eq.*");
+  const auto heap = [] { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; };
+  const size_t before = heap();
+  for (size_t symbol = 0; symbol < kTopics; ++symbol) quotes.topic("md.eq.S" + std::to_string(symbol));
+  EXPECT_GT(heap(), before + kTopics * sizeof(Topic));
+  EXPECT_LT(heap(), before + kTopics * 1024);
 }
 
 class SteadyState : public ::testing::TestWithParam<std::tuple<Path, Threading>> {};

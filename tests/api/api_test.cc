@@ -92,6 +92,17 @@ TEST_P(EveryPath, CallersDriveTheRails) {
   expect_numbered(recorder, kCount);
 }
 
+TEST(Idling, RailsThatSpinCarryMessagesToo) {
+  constexpr uint64_t kCount = 300;
+  Config config = config_for(Path::kUdp);
+  config.idle = Idle::kSpin;
+  Node node{config};
+  Recorder recorder{node.subscriber("numbers")};
+  EXPECT_TRUE(publish_numbered(node, kCount).ok());
+  EXPECT_TRUE(recorder.until_count(kCount));
+  expect_numbered(recorder, kCount);
+}
+
 TEST_P(EveryPath, AHandlerMayPublish) {
   Config config = config_for(GetParam());
   config.threading = Threading::kCaller;
@@ -347,7 +358,21 @@ TEST_F(Closing, HandlesOutliveTheirNode) {
   EXPECT_TRUE(publisher.close(kPatience).ok());
 }
 
-TEST_F(Closing, DuringARepairThatCannotFinishReportsTheSubscriberAsBehind) {
+TEST_F(Closing, InTheMiddleOfRepairsLeavesNothingBehind) {
+  const Config config = config_for(Path::kUdp, {.buffer = 8 << 20, .repair_budget = 64 << 10});
+  PacketLoss loss;
+  Node subscribing = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));
+  Node publishing{config};
+  Recorder recorder{subscribing.subscriber("t")};
+  Publisher publisher = publishing.publisher("t");
+  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
+  loss.probability = 0.5;
+  ASSERT_EQ(publisher.publish(std::string(2 << 20, 'x')), Status::kOk);  // Its repairs need 16 s of the budget.
+  ASSERT_TRUE(eventually([&] { return subscribing.counter("repairs_received") > 0; }));
+  EXPECT_EQ(publisher.close(10ms).behind, 1U);
+}
+
+TEST_F(Closing, WithASubscriberThatHearsNothingReportsItAsBehind) {
   const Config config = config_for(Path::kUdp);
   PacketLoss loss;
   Node subscribing = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));

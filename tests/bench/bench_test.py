@@ -1,6 +1,7 @@
 """That `fanfare bench` works. How fast anything is belongs to `tools/dev compare`."""
 
 import json
+import signal
 
 from tests.harness.case import LabTest
 
@@ -40,6 +41,12 @@ class BenchTest(LabTest):
 
     def test_gives_up_without_the_other_side(self):
         self.assertIn("Is the other side running", self.client.start(*BENCH, "--timeout", "200ms").finish(1).stderr)
+
+    def test_ends_cleanly_when_interrupted(self):
+        server = self.server.start(*BENCH, "--serve")
+        server.wait_for("^ready$")
+        server.signal(signal.SIGINT)
+        self.assertIn("interrupted", server.finish().stderr)
 
     def test_refuses_an_unknown_measurement(self):
         self.assertIn("Use round-trip, paced", self.client.start(*BENCH, "--only", "speed").finish(2).stderr)

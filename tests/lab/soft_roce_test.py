@@ -22,12 +22,13 @@ class SoftRoce(failover.RailFaults):
     def transfer_to_two_subscribers(self, files, file_format, messages):
         result = delivery.transfer(self.lab, VERBS, self.source, [self.sink] * 2, files, file_format, messages)
         delivery.expect_multicast_data_and_unicast_repairs(result)
+        return result
 
     def test_market_data_reaches_two_subscribers_through_loss(self):
         self.transfer_to_two_subscribers([delivery.market_data(self.lab, 12_000)], "u16", 12_000)
 
     def test_scans_reach_two_subscribers_through_loss(self):
-        self.transfer_to_two_subscribers(delivery.scans(self.lab), "whole", 2)
+        self.assertGreater(self.transfer_to_two_subscribers(delivery.scans(self.lab), "whole", 2).dropped_back, 0)
 
     test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
 

@@ -62,7 +62,10 @@ fanfare_binary(
 # One unit, because GoogleTest's headers take longer to compile than the cases.
 fanfare_library(
     name = "cases",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["limits_test.cc"],
+    ),
     hdrs = ["fixture.h"],
     alwayslink = True,
     copts = [
@@ -83,4 +86,13 @@ fanfare_test(
         "sanitize",
     ],
     deps = [":cases"],
+)
+
+fanfare_test(
+    name = "limits_test",
+    srcs = [
+        "fixture.h",
+        "limits_test.cc",
+    ],
+    deps = [":world"],
 )

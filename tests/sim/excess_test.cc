@@ -20,6 +20,8 @@ class Excess : public Simulation {
     world.network().on_send = nullptr;
   }
 
+  void inject(const Process& to, Bytes bytes) { stray_.inject(to.port(), bytes); }
+
   template <typename Body>
   void send(const Process& to, wire::Type type, uint64_t node, const Body& body, uint8_t version = wire::kVersion) {
     struct {
@@ -30,12 +32,14 @@ class Excess : public Simulation {
     packet.header.prefix.type = type;
     packet.header.length = sizeof packet;
     packet.header.node = node;
-    stray_.inject(to.port(), std::as_bytes(std::span{&packet, 1}));
+    inject(to, std::as_bytes(std::span{&packet, 1}));
   }
 
   // Spreads the flood over the real traffic, which meanwhile needs repairs.
   void flood(const std::function<void(uint64_t)>& send_one) {
-    drop_data(receiver().port(), [](uint64_t index) { return index % 100 == 50; });
+    world.network().drops = [this, index = 0](const Packet& packet, const Port&) mutable {
+      return packet.from == &sender().port() && packet.is_new_data() && index++ % 100 == 50;
+    };
     producer().send(kRealTraffic);
     for (uint64_t count = 1; count <= kFlood; ++count) {
       send_one(count);
@@ -115,6 +119,25 @@ TEST_F(Excess, AnUnknownVersionIsCountedAndLoggedOnce) {
   EXPECT_EQ(receiver().counter("unknown_version_packets"), kFlood);
   const auto says_so = [](const std::string& line) { return line.find("unknown wire version") != std::string::npos; };
   EXPECT_EQ(std::count_if(receiver().log().begin(), receiver().log().end(), says_so), 1);
+}
+
+TEST_F(Excess, MalformedPacketsAreCountedAndDropped) {
+  connect_and_listen(make_config());
+  std::map<bool, std::vector<std::byte>> real;  // The last data packet, and the last of any other kind.
+  world.network().on_send = [&](const Packet& packet) { real[packet.is(wire::Type::kData)] = packet.bytes; };
+  ASSERT_TRUE(world.run_until([&] { return !real.empty(); }, 1s));
+  flood([&](uint64_t count) {
+    std::vector<std::byte> bytes = real.contains(count % 2 == 0) ? real[count % 2 == 0] : real[false];
+    if (count % 3 == 0) {
+      bytes[0] ^= std::byte{0xff};  // The magic number.
+    } else {
+      bytes.resize(1 + count % (bytes.size() - 1));
+    }
+    inject(receiver(), bytes);
+  });
+  expect_real_traffic_on_time();
+  EXPECT_EQ(receiver().counter("malformed_packets"), kFlood);
+  world.network().on_send = nullptr;
 }
 
 TEST_F(Excess, AStreamPastTheMemoryLimitIsRefusedAndTheOthersCarryOn) {

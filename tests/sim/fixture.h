@@ -70,7 +70,7 @@ class Simulation : public testing::Test {
 
   DrainResult close(Duration timeout = 10s) {
     producer().close(timeout);
-    EXPECT_TRUE(world.run_until([this] { return !producer().is_open(); }, timeout + 1s));
+    EXPECT_TRUE(world.run_until([this] { return !producer().is_open(); }, timeout + 1ms));
     return producer().result().value();
   }
 

@@ -138,6 +138,24 @@ TEST_F(Lifecycle, ADrainSucceedsAlthoughALeaversLastPacketsAreLost) {
   EXPECT_GE(sender().port().dropped, 5U);
 }
 
+TEST_F(Lifecycle, AnUnansweredLeaveDoesNotEndTheNextSubscription) {
+  connect(make_config(), 0);
+  world.network().drops = [](const Packet& packet, const Port&) { return packet.is(wire::Type::kLeaveAck); };
+  Process& process = world.start(make_config());
+  Subscriber subscriber = process.node().subscriber("t");
+  const auto subscribers_after = [&](Duration duration) {
+    process.after_set_up();
+    world.run_for(duration);
+    return producer().subscriber_count();
+  };
+  ASSERT_EQ(subscribers_after(10ms), 1U);
+  subscriber.unsubscribe("t");
+  ASSERT_EQ(subscribers_after(10ms), 0U);
+  ASSERT_GT(process.port().dropped, 0U);
+  subscriber.subscribe("t");
+  for (int step = 0; step < 30; ++step) ASSERT_EQ(subscribers_after(10ms), 1U) << step;
+}
+
 TEST_F(Lifecycle, ADrainCountsASubscriberThatLeftWithEverything) {
   connect(make_config());
   producer().send({.messages = 10});

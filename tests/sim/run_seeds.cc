@@ -4,7 +4,7 @@
 #include "tests/sim/seeded_run.h"
 
 int main(int argc, char** argv) {
-  using namespace fanfare::sim;
+  namespace sim = fanfare::sim;
   if (argc != 2 && argc != 3) {
     std::cerr << "usage: run_seeds SEED | run_seeds FIRST COUNT\n";
     return 2;
@@ -12,10 +12,10 @@ int main(int argc, char** argv) {
   const bool replay = argc == 2;
   const uint64_t first = std::stoull(argv[1]);
   const uint64_t count = replay ? 1 : std::stoull(argv[2]);
-  Totals totals;
+  sim::Totals totals;
   uint64_t failures = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    const Outcome outcome = run_seed(seed, totals, replay ? &std::cout : nullptr);
+    const sim::Outcome outcome = sim::run_seed(seed, totals, replay ? &std::cout : nullptr);
     totals["steps"] += outcome.steps;
     if (replay) std::cout << "digest " << outcome.digest << '\n';
     if ((seed - first + 1) % 1000 == 0) std::cout << "reached seed " << seed << std::endl;
@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
   }
   if (!replay) {
     for (const auto& [name, total] : totals) std::cout << name << ' ' << total << '\n';
-    for (const std::string& path : unreached_paths(totals)) std::cout << "never reached: " << path << '\n';
+    for (const std::string& path : sim::unreached_paths(totals)) std::cout << "never reached: " << path << '\n';
   }
   std::cout << count << " seeds, " << failures << " failed\n";
   return failures == 0 ? 0 : 1;

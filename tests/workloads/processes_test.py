@@ -1,5 +1,6 @@
 """Shared memory between real processes: what goes on the wire, and processes that are stopped or killed."""
 
+import operator
 import os
 import re
 import signal
@@ -112,7 +113,8 @@ class Processes(LabTest):
         # A publisher keeps each of its 64 seats once it has been used, so the first kills fill them.
         warm = storm(200)
         after = storm(800)
-        writer.wait_until(lambda: Holdings.of(writer)[:2] <= warm[1][:2], "the release of the dead's sockets")
+        writer.wait_until(lambda: all(map(operator.le, Holdings.of(writer)[:2], warm[1][:2])),
+                          "the release of the dead's sockets")
         print(f"after 200 kills: {warm}\nafter 1000: {after}")
         for early, late in zip(warm, after):
             self.assertLessEqual(late.buffers, early.buffers)

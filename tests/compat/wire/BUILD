@@ -6,7 +6,10 @@ fanfare_test(
     name = "version_1_test",
     srcs = ["version_1_test.cc"],
     data = ["version_1.txt"],
-    tags = ["portable"],
+    tags = [
+        "portable",
+        "sanitize",
+    ],
     deps = [
         "//middleware/directory",
         "//middleware/wire",

@@ -6,6 +6,11 @@ lab_test(
 )
 
 lab_test(
+    name = "doctor_test",
+    data = ["//tools:fanfare"],
+)
+
+lab_test(
     name = "check_test",
     data = [
         "//config:examples",

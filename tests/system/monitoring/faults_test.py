@@ -2,7 +2,7 @@
 
 import os
 
-from tests.harness import Direction
+from tests.harness import Direction, wait_until
 from tests.system.monitoring.deployment import FANFARE, Deployment, total
 
 STAGED = {"wire_loss", "receive_queue_full", "slow_subscriber", "rail_silent"}
@@ -58,6 +58,7 @@ class StagedFaults(Deployment):
         loss.lift()
         self.assertGreater(loss.packets, 0)
         self.assertEqual(self.symptoms(), {"gaps"})
+        self.assertGreater(total(self.scrape(self.c, self.a), "fanfare_subscriber_naks_total", "risk"), 0)
 
     def test_a_full_receive_queue(self):
         topic = "{slow_subscriber: skip}"
@@ -67,6 +68,7 @@ class StagedFaults(Deployment):
         self.b.start("sh", "-c", stutter, subscriber.pid)
         self.assertEqual(self.diagnose("receive_queue_full")["rail"], 0)
         self.assertEqual(self.symptoms(), {"gaps", "receive_drops"})
+        self.assertGreater(total(self.scrape(self.c, self.b), "fanfare_longest_poll_pause_seconds"), 0)
 
     def test_a_slow_subscriber(self):
         topic = "{buffer: 1MiB, evict_after: never}"
@@ -77,6 +79,8 @@ class StagedFaults(Deployment):
         self.publish(self.a, self.config("feed", topic))
         self.assertEqual(self.diagnose("slow_subscriber")["channel"], "orders")
         self.assertEqual(self.symptoms(), {"lag"})
+        wait_until(lambda: total(self.scrape(self.c, self.a), "fanfare_back_pressure_time_seconds_total"), "a hold-up")
+        self.assertGreater(total(self.scrape(self.c, self.a), "fanfare_buffer_used_bytes"), 1 << 19)
         screen = self.c.run(FANFARE, "top", "--once", "--window", "1s", "--config", self.config("top"))
         self.assertRegex(screen, r"slow_subscriber: risk \(b, pid \d+\) is \S+ behind feed on orders")
 
@@ -89,6 +93,13 @@ class StagedFaults(Deployment):
         self.assertGreater(hole.packets, 0)
         self.assertEqual(self.symptoms(), {"silent_peers"})
         self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_messages_lost_total"), 0)
+
+    def test_a_port_that_is_down(self):
+        self.subscribe(self.b, self.config("risk"))
+        self.b.ports[1].unplug()
+        self.watch(self.c, lambda view: any(p["kind"] == "rail_down" for p in view["problems"]), "the rail")
+        scrape = self.scrape(self.c, self.b)
+        self.assertEqual([total(scrape, "fanfare_rail_up", f'rail="{rail}:') for rail in (0, 1)], [1, 0])
 
     def test_a_killed_publisher_is_counted_also_by_a_wildcard_subscriber(self):
         subscriber = self.subscribe(self.b, self.config("risk"), "**")

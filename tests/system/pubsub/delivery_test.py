@@ -2,7 +2,7 @@
 
 import random
 
-from tests.harness import LabTest
+from tests.harness import Direction, LabTest
 from tests.system.scenarios import command, delivery
 
 UDP = {"transport": "udp"}
@@ -24,12 +24,17 @@ class Delivery(LabTest):
         result = delivery.transfer(self.lab, UDP, self.source, self.sinks, delivery.scans(self.lab), "whole", 2)
         delivery.expect_multicast_data_and_unicast_repairs(result)
 
-    def test_a_six_megabyte_file_needs_no_configuration_and_stays_on_the_host(self):
+
+class NoConfiguration(LabTest):
+    """On a host of its own: one that another test has used may still be repeating an IGMP leave."""
+
+    def test_a_six_megabyte_file_crosses_and_stays_on_the_host(self):
+        host, _ = self.lab.namespaces("host", "neighbour")
         content = random.Random(6).randbytes(6_000_000)
-        escaped = self.source.ports[0].count(match="ether type ip")
-        subscriber = self.source.start(command.FANFARE, "sub", "frame", "--format", "whole", "--count", 1)
+        escaped = host.ports[0].count(Direction.OUT, "ether type ip")
+        subscriber = host.start(command.FANFARE, "sub", "frame", "--format", "whole", "--count", 1)
         subscriber.wait_for("^ready$")
-        self.source.run(command.FANFARE, "pub", "frame", self.lab.write("frame", content), "--format", "whole")
+        host.run(command.FANFARE, "pub", "frame", self.lab.write("frame", content), "--format", "whole")
         command.expect_output(subscriber.finish(), content)
         self.assertEqual(escaped.packets, 0)
 

@@ -5,6 +5,7 @@ publisher's host and then at least one for subscribers. Import this module, not 
 """
 
 import contextlib
+import operator
 import time
 from collections.abc import Callable, Iterator
 from typing import ClassVar
@@ -149,7 +150,8 @@ class Recovery(TwoRails):
             traffic.flows(0.02)
         self.source.ports[1].blackhole()
         traffic.flows(0.2)
-        wait_until(lambda: self.resources(self.source, traffic.publisher) <= before, f"a return to {before} resources")
+        wait_until(lambda: all(map(operator.le, self.resources(self.source, traffic.publisher), before)),
+                   f"a return to {before} resources")
         traffic.finish()
         self.expect_counted(traffic.publisher, "rail_failures", "failovers")
         self.assertLess(command.counters(traffic.publisher)["failovers"], 10, "the stream bounced between rails")

@@ -65,6 +65,8 @@ class Delivery(LabTest):
         second = command.publish(self.source, config, "news").finish(1)
         self.assertIn("queue 0 of eth0 already has an owner", second.stderr)
         wait_until(lambda: sent.packets, "the owner to carry on")
+        doctor = self.source.start(command.FANFARE, "doctor", "--config", config).finish(1)
+        self.assertRegex(doctor.stdout.decode(), "PROBLEM .*queue 0 of eth0 already has an owner")
 
         self.assertIn("prog/xdp", self.source.run("ip", "link", "show", "eth0"))
         owner.signal(signal.SIGKILL)
