@@ -119,7 +119,9 @@ struct CounterValues {
 // One thread's counters. With one writer, counting needs no locked instruction. Any thread may read.
 class alignas(64) Counters {
  public:
-  void add(Counter counter, uint64_t amount = 1) { bump(values_[static_cast<size_t>(counter)], amount); }
+  [[gnu::always_inline]] void add(Counter counter, uint64_t amount = 1) {
+    bump(values_[static_cast<size_t>(counter)], amount);
+  }
 
   void observe(std::chrono::nanoseconds duration) {
     const uint64_t nanoseconds = duration.count() > 0 ? duration.count() : 1;
@@ -140,7 +142,7 @@ class alignas(64) Counters {
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  static void bump(std::atomic<uint64_t>& value, uint64_t amount) {
+  [[gnu::always_inline]] static void bump(std::atomic<uint64_t>& value, uint64_t amount) {
     value.store(value.load(kRelaxed) + amount, kRelaxed);
   }
 

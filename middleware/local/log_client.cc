@@ -3,8 +3,6 @@
 namespace fanfare {
 namespace {
 
-using Kind = Letter::Kind;
-
 constexpr Duration kSeekInterval = 40ms;
 constexpr Duration kBarredTime = 10s;
 
@@ -22,12 +20,12 @@ void LogClient::attach(uint64_t node, const Request& request, Instant now) {
   Server& server = servers_.at(node);
   if (server.seated.insert(request.subscriber).second) {
     server.connection.send(
-        {.kind = Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber},
+        {.kind = Letter::Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber},
         {request.board->file(), request.event});
   }
   const JoinRequest& join = request.join;
   server.connection.send(
-      {.kind = Kind::kAttach,
+      {.kind = Letter::Kind::kAttach,
        .flags = static_cast<uint8_t>((request.observer ? Letter::kObserver : 0) | (join.resume ? Letter::kResume : 0)),
        .from = static_cast<uint8_t>(join.from),
        .slot = request.slot,
@@ -41,12 +39,13 @@ void LogClient::attach(uint64_t node, const Request& request, Instant now) {
 void LogClient::detach(uint64_t node, uint64_t subscriber, uint64_t stream) {
   const auto server = servers_.find(node);
   if (server == servers_.end()) return;
-  server->second.connection.send({.kind = Kind::kDetach, .subscriber = subscriber, .stream = stream});
+  server->second.connection.send({.kind = Letter::Kind::kDetach, .subscriber = subscriber, .stream = stream});
 }
 
 void LogClient::unseat(uint64_t subscriber) {
   for (auto& [node, server] : servers_) {
-    if (server.seated.erase(subscriber) > 0) server.connection.send({.kind = Kind::kUnseat, .subscriber = subscriber});
+    if (server.seated.erase(subscriber) > 0)
+      server.connection.send({.kind = Letter::Kind::kUnseat, .subscriber = subscriber});
   }
 }
 
@@ -92,15 +91,15 @@ void LogClient::read(uint64_t node, Server& server, Instant now) {
     const Letter& letter = parcel->letter;
     server.heard_at = now;
     server.answered = true;
-    if (letter.kind == Kind::kOffer && server.offers.size() < limits::kStreams) {
+    if (letter.kind == Letter::Kind::kOffer && server.offers.size() < limits::kStreams) {
       const Offer offer{node, letter.stream, letter.channel, std::string{letter.channel_name()}};
       server.offers[letter.stream] = offer;
       host_.on_offer(offer, now);
-    } else if (letter.kind == Kind::kWithdraw) {
+    } else if (letter.kind == Letter::Kind::kWithdraw) {
       server.offers.erase(letter.stream);
-    } else if (letter.kind == Kind::kGrant && parcel->files.size() == 1) {
+    } else if (letter.kind == Letter::Kind::kGrant && parcel->files.size() == 1) {
       host_.on_grant(letter, parcel->files[0]);
-    } else if (letter.kind == Kind::kGrant || letter.kind == Kind::kRefuse) {
+    } else if (letter.kind == Letter::Kind::kGrant || letter.kind == Letter::Kind::kRefuse) {
       host_.on_refusal(letter.subscriber, letter.stream);
     }
   }

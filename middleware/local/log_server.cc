@@ -2,10 +2,8 @@
 
 namespace fanfare {
 
-using Kind = Letter::Kind;
-
 void LogServer::offer(Outflow& outflow, const std::string& channel) {
-  Letter letter{.kind = Kind::kOffer, .stream = outflow.stream, .channel = outflow.channel};
+  Letter letter{.kind = Letter::Kind::kOffer, .stream = outflow.stream, .channel = outflow.channel};
   channel.copy(letter.name.data(), letter.name.size());
   offers_[outflow.stream] = {&outflow, letter};
   for (Client& client : clients_) client.connection.send(letter);
@@ -17,11 +15,11 @@ void LogServer::withdraw(uint64_t stream) {
     for (auto& [subscriber, guest] : client.guests) {
       guest.streams.erase(stream);
       if (guest.ungranted.erase(stream) == 0) continue;
-      client.connection.send({.kind = Kind::kRefuse, .subscriber = subscriber, .stream = stream});
+      client.connection.send({.kind = Letter::Kind::kRefuse, .subscriber = subscriber, .stream = stream});
     }
     // Otherwise letters would pile up without end for a client that is stopped.
-    if (!client.connection.recall(Kind::kOffer, stream))
-      client.connection.send({.kind = Kind::kWithdraw, .stream = stream});
+    if (!client.connection.recall(Letter::Kind::kOffer, stream))
+      client.connection.send({.kind = Letter::Kind::kWithdraw, .stream = stream});
   }
 }
 
@@ -50,7 +48,7 @@ void LogServer::run(bool activity, Instant now) {
   for (Client& client : clients_) {
     while (auto parcel = client.connection.receive()) serve(client, std::move(*parcel), now);
     client.connection.flush();
-    if (pulse && !client.connection.is_backed_up()) client.connection.send({.kind = Kind::kPulse});
+    if (pulse && !client.connection.is_backed_up()) client.connection.send({.kind = Letter::Kind::kPulse});
     while (client.connection.is_closed() && !client.guests.empty()) unseat(client, client.guests.begin()->first);
   }
   clients_.remove_if([](const Client& client) { return client.connection.is_closed(); });
@@ -60,11 +58,11 @@ void LogServer::serve(Client& client, Parcel parcel, Instant now) {
   const Letter& letter = parcel.letter;
   const auto guest = client.guests.find(letter.subscriber);
   const bool seated = guest != client.guests.end();
-  if (letter.kind == Kind::kSeat && !seated) seat(client, parcel);
-  if (letter.kind == Kind::kUnseat && seated) unseat(client, letter.subscriber);
-  if (letter.kind == Kind::kDetach && seated) detach(letter.subscriber, guest->second, letter.stream);
-  if (letter.kind == Kind::kAttach && !(seated && attach(client, letter, now))) {
-    client.connection.send({.kind = Kind::kRefuse, .subscriber = letter.subscriber, .stream = letter.stream});
+  if (letter.kind == Letter::Kind::kSeat && !seated) seat(client, parcel);
+  if (letter.kind == Letter::Kind::kUnseat && seated) unseat(client, letter.subscriber);
+  if (letter.kind == Letter::Kind::kDetach && seated) detach(letter.subscriber, guest->second, letter.stream);
+  if (letter.kind == Letter::Kind::kAttach && !(seated && attach(client, letter, now))) {
+    client.connection.send({.kind = Letter::Kind::kRefuse, .subscriber = letter.subscriber, .stream = letter.stream});
   }
 }
 
@@ -106,7 +104,7 @@ bool LogServer::attach(Client& client, const Letter& letter, Instant now) {
   const bool in_place = outflow.waits() && outflow.settings->evict_after == kNever && !join.observer;
   const auto flags = static_cast<uint8_t>((start_is_firm(join.request, outflow.born) ? Letter::kFirm : 0) |
                                           (in_place ? Letter::kInPlace : 0));
-  guest.ungranted[letter.stream] = {.kind = Kind::kGrant,
+  guest.ungranted[letter.stream] = {.kind = Letter::Kind::kGrant,
                                     .flags = flags,
                                     .slot = letter.slot,
                                     .subscriber = letter.subscriber,

@@ -36,10 +36,10 @@ class Outlet {
 
   // The common case of `claim` and `commit`. If it returns null, use those; otherwise fill the payload and `announce`.
   std::byte* append(const TopicState& topic, size_t size) {
-    const uint64_t footprint = wire::align8(topic.payload_offset + size);
-    if (state_ != State::kFlowing || !log_.has_plain_room(footprint)) [[unlikely]]
+    const size_t payload_offset = topic.payload_offset;
+    if (state_ != State::kFlowing || !log_.has_plain_room(wire::align8(payload_offset + size))) [[unlikely]]
       return nullptr;
-    return write_header(topic, size) + topic.payload_offset;
+    return write_header(topic, size) + payload_offset;
   }
 
   void announce(Send send) {
@@ -93,14 +93,21 @@ class Outlet {
 
   // Returns the record.
   std::byte* write_header(const TopicState& topic, size_t size) {
+    // All is read before anything is written, because after a store the compiler would read it again.
     std::byte* record = log_.next_record();
-    wire::store(record, topic.empty_header + size);
-    wire::store(record + offsetof(wire::RecordHeader, sequence), log_.next_sequence());
-    log_.advance(wire::align8(topic.payload_offset + size));
-    publication_.counters.add(Counter::kMessagesPublished);
-    publication_.counters.add(Counter::kBytesPublished, size);
-    std::byte* name = record + topic.payload_offset - topic.padded_name.size() * sizeof(uint64_t);
-    for (const uint64_t word : topic.padded_name) wire::store(std::exchange(name, name + sizeof word), word);
+    const Sequence sequence = log_.next_sequence();
+    const uint64_t shape = topic.empty_header + size;
+    const size_t payload_offset = topic.payload_offset;
+    Counters& counters = publication_.counters;
+    log_.advance(wire::align8(payload_offset + size));
+    wire::store(record, shape);
+    wire::store(record + offsetof(wire::RecordHeader, sequence), sequence);
+    counters.add(Counter::kMessagesPublished);
+    counters.add(Counter::kBytesPublished, size);
+    if (payload_offset != sizeof(wire::RecordHeader)) {
+      std::byte* name = record + payload_offset - topic.padded_name.size() * sizeof(uint64_t);
+      for (const uint64_t word : topic.padded_name) wire::store(std::exchange(name, name + sizeof word), word);
+    }
     return record;
   }
 
