@@ -203,9 +203,7 @@ void Follows::reap(SubscriberPort& port) {
   }
   std::erase_if(port.leaving, [](const std::unique_ptr<Follow>& follow) {
     const auto& taps = follow->taps;
-    if (!std::all_of(taps.begin(), taps.end(), [](const auto& tap) { return tap->released.get(); })) return false;
-    for (size_t rail = 0; rail < taps.size(); ++rail) follow->channel->rail_tallies[rail].retire(taps[rail]->counters);
-    return true;
+    return std::all_of(taps.begin(), taps.end(), [](const auto& tap) { return tap->released.get(); });
   });
 }
 
@@ -213,18 +211,16 @@ void Follows::end(SubscriberPort& port, uint64_t stream) {
   std::unique_ptr<Follow> follow = std::move(port.follows.extract(stream).mapped());
   const Reader* reader = follow->reader.get();
   const bool vanished = reader != nullptr && !reader->ended && !reader->cancelled.get();
-  if (reader != nullptr) {
-    follow->channel->tally.retire(reader->counters);
-    // An invented stream must not push real ones out of the memory.
-    if (!follow->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0 || reader->ended) {
-      PastStreams::Past& past = port.past[stream];
-      past.ended = reader->ended;
-      past.resume = vanished ? reader->next : Mark{};
-      past.lost = vanished && follow->inflow &&
-                  std::any_of(follow->inflow->lanes.begin(), follow->inflow->lanes.end(),
-                              [](const auto& lane) { return lane->lost.get(); });
-      past.rails_only |= vanished && follow->board_slot;
-    }
+  // An invented stream must not push real ones out of the memory.
+  if (reader != nullptr &&
+      (!follow->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0 || reader->ended)) {
+    PastStreams::Past& past = port.past[stream];
+    past.ended = reader->ended;
+    past.resume = vanished ? reader->next : Mark{};
+    past.lost = vanished && follow->inflow &&
+                std::any_of(follow->inflow->lanes.begin(), follow->inflow->lanes.end(),
+                            [](const auto& lane) { return lane->lost.get(); });
+    past.rails_only |= vanished && follow->board_slot;
   }
   if (follow->board_slot) {
     local_->detach(follow->node, port.id, stream);

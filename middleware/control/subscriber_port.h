@@ -12,6 +12,11 @@ namespace fanfare {
 
 // One stream that a subscriber follows, by the rails or through shared memory.
 struct Follow {
+  ~Follow() {
+    if (reader) channel->tally.retire(reader->counters);
+    for (size_t rail = 0; rail < taps.size(); ++rail) channel->rail_tallies[rail].retire(taps[rail]->counters);
+  }
+
   uint64_t stream = 0;
   uint64_t node = 0;
   std::shared_ptr<ChannelState> channel;

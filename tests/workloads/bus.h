@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-namespace fanfare {
+namespace fanfare::test {
 
 using namespace std::chrono_literals;
 using Texts = std::vector<std::string>;
@@ -102,4 +102,4 @@ class EitherPath : public Bus, public testing::WithParamInterface<bool> {
 
 inline std::string path_name(const testing::TestParamInfo<bool>& path) { return path.param ? "SharedMemory" : "Udp"; }
 
-}  // namespace fanfare
+}  // namespace fanfare::test

@@ -11,7 +11,7 @@
 #include "middleware/topic/topic_map.h"
 #include "tests/workloads/bus.h"
 
-namespace fanfare {
+namespace fanfare::test {
 namespace {
 
 using Kind = Letter::Kind;
@@ -288,4 +288,4 @@ TEST_F(CorruptSubscriber, ThatClaimsImpossibleProgressHoldsNobodyBack) {
 }
 
 }  // namespace
-}  // namespace fanfare
+}  // namespace fanfare::test

@@ -9,7 +9,7 @@
 #include "config/units.h"
 #include "tests/workloads/bus.h"
 
-namespace fanfare {
+namespace fanfare::test {
 namespace {
 
 using MarketData = EitherPath;
@@ -293,4 +293,4 @@ TEST_F(Mismatch, OfChannels) {
 }
 
 }  // namespace
-}  // namespace fanfare
+}  // namespace fanfare::test

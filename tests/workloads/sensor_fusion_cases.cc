@@ -6,7 +6,7 @@
 #include "tests/workloads/bus.h"
 #include "transport/descriptor.h"
 
-namespace fanfare {
+namespace fanfare::test {
 namespace {
 
 using SensorFusion = EitherPath;
@@ -124,4 +124,4 @@ TEST_P(SensorFusion, SendsThatRaceWithFallingAsleepMissNoWakeUp) {
 }
 
 }  // namespace
-}  // namespace fanfare
+}  // namespace fanfare::test

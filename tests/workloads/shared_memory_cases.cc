@@ -8,7 +8,7 @@
 #include "tests/workloads/bus.h"
 #include "tools/examples/example.h"
 
-namespace fanfare {
+namespace fanfare::test {
 namespace {
 
 class SharedMemory : public Bus {
@@ -183,4 +183,4 @@ TEST_F(SharedMemory, SubscribersBeyondTheSeatsUseTheRailsAndSeatsAreReused) {
 }
 
 }  // namespace
-}  // namespace fanfare
+}  // namespace fanfare::test
