@@ -58,8 +58,9 @@ def cases(aeron_driver: Path | None, xdp: bool) -> list[Case]:
     aeron_8k = change(aeron, name="Aeron, 8 KiB", only="throughput", env=AERON | {"AERON_MTU_LENGTH": "8k"})
     no_offload = change(fanfare("Fanfare, no receive offload", {"receive_offload": False}), only="throughput")
     small = [fanfare("Fanfare"), aeron, aeron_8k, no_offload, cyclone]
+    xdp_rail = {"transport": "xdp", "xdp_mode": "generic"}  # On veth, native mode only adds a hop through NAPI.
     every = [
-        change(fanfare("Fanfare, XDP", {"transport": "xdp"}, floor=True), only="round-trip"),
+        change(fanfare("Fanfare, XDP", xdp_rail, floor=True), only="round-trip"),
         Case("bare sockets", (f"{PEERS}/sockets", "ADDRESS"), only="round-trip"),
         *small,
         *(change(case, name=f"{case.name}, 1024 B", only="throughput", size=1024) for case in small),
