@@ -4,21 +4,27 @@
 
 namespace fanfare::detail {
 
-TopicState::TopicState(std::string_view topic, const Channel& channel, Outlet& its_outlet)
-    : outlet(&its_outlet),
-      timestamped(channel.settings->timestamps),
-      max_payload(wire::max_payload(effective_buffer(*channel.settings))),
-      name(topic) {
-  const size_t topic_length = channel.shared() ? name.size() : 0;
-  padded_name.resize(wire::align8(topic_length) / sizeof(uint64_t));
-  name.copy(reinterpret_cast<char*>(padded_name.data()), topic_length);
-  payload_offset = sizeof(wire::RecordHeader) + (timestamped ? sizeof(int64_t) : 0) + wire::align8(topic_length);
-  plain_below = timestamped ? 0 : max_payload + 1;
-  const wire::RecordHeader header{.length = static_cast<uint32_t>(payload_offset),
-                                  .payload_offset = static_cast<uint16_t>(payload_offset),
-                                  .topic_length = static_cast<uint8_t>(topic_length),
-                                  .flags = static_cast<uint8_t>(timestamped ? wire::RecordHeader::kTimestamped : 0)};
-  empty_header = std::bit_cast<std::array<uint64_t, 2>>(header)[0];
+const TopicState& TopicState::make(std::string_view topic, const Channel& channel, Outlet& outlet,
+                                   std::pmr::memory_resource& arena) {
+  const size_t padded = wire::align8(topic.size());
+  char* memory = static_cast<char*>(arena.allocate(sizeof(TopicState) + padded, alignof(TopicState)));
+  char* name = memory + sizeof(TopicState);
+  std::fill(name + topic.copy(name, topic.size()), name + padded, 0);
+
+  const bool timestamped = channel.settings->timestamps;
+  const auto max_payload = static_cast<uint32_t>(wire::max_payload(effective_buffer(*channel.settings)));
+  wire::RecordHeader header{.topic_length = static_cast<uint8_t>(channel.shared() ? topic.size() : 0),
+                            .flags = static_cast<uint8_t>(timestamped ? wire::RecordHeader::kTimestamped : 0)};
+  const auto name_bytes = static_cast<uint16_t>(wire::align8(header.topic_length));
+  header.length = header.payload_offset = static_cast<uint16_t>(header.topic_offset() + name_bytes);
+  return *new (memory) TopicState{.name = {name, topic.size()},
+                                  .outlet = &outlet,
+                                  .empty_header = std::bit_cast<std::array<uint64_t, 2>>(header)[0],
+                                  .plain_below = timestamped ? 0 : max_payload + 1,
+                                  .max_payload = max_payload,
+                                  .payload_offset = header.payload_offset,
+                                  .name_bytes = name_bytes,
+                                  .timestamped = timestamped};
 }
 
 std::byte* Outlet::claim(const TopicState& topic, size_t size) {

@@ -1,24 +1,26 @@
 // The publisher thread's end of one stream: the whole of a publish.
 #pragma once
 
+#include <memory_resource>
+
 #include "middleware/node/runtime.h"
 
 namespace fanfare::detail {
 
-// What every record of one topic starts with, worked out once.
+// What every record of one topic starts with, worked out once. Each lies in an arena beside its name, so that thousands
+// of topics that take turns stay in the cache.
 struct TopicState {
-  // For a publisher that was opened on a pattern, which has no outlet.
-  explicit TopicState(std::string_view pattern) : name(pattern) {}
-  TopicState(std::string_view topic, const Channel& channel, Outlet& its_outlet);
+  static const TopicState& make(std::string_view topic, const Channel& channel, Outlet& outlet,
+                                std::pmr::memory_resource& arena);
 
-  Outlet* outlet = nullptr;
-  size_t plain_below = 0;  // Smaller payloads need nothing but what is here.
-  size_t payload_offset = 0;
-  uint64_t empty_header = 0;          // The header's first word, for an empty payload.
-  std::vector<uint64_t> padded_name;  // Empty unless the channel is shared.
+  std::string_view name;      // Zeros follow it, up to a multiple of 8 bytes.
+  Outlet* outlet = nullptr;   // Null for a publisher that was opened on a pattern.
+  uint64_t empty_header = 0;  // The header's first word, for an empty payload.
+  uint32_t plain_below = 0;   // Smaller payloads need nothing but what is here.
+  uint32_t max_payload = 0;
+  uint16_t payload_offset = 0;
+  uint16_t name_bytes = 0;  // In each record. 0 unless the channel is shared.
   bool timestamped = false;
-  size_t max_payload = 0;
-  std::string name;
 };
 
 class Outlet {
@@ -104,9 +106,10 @@ class Outlet {
     wire::store(record + offsetof(wire::RecordHeader, sequence), sequence);
     counters.add(Counter::kMessagesPublished);
     counters.add(Counter::kBytesPublished, size);
-    if (payload_offset != sizeof(wire::RecordHeader)) {
-      std::byte* name = record + payload_offset - topic.padded_name.size() * sizeof(uint64_t);
-      for (const uint64_t word : topic.padded_name) wire::store(std::exchange(name, name + sizeof word), word);
+    if (const size_t name_bytes = topic.name_bytes; name_bytes != 0) {
+      const auto* from = reinterpret_cast<const std::byte*>(topic.name.data());
+      std::byte* to = record + payload_offset - name_bytes;
+      for (size_t i = 0; i != name_bytes; i += sizeof(uint64_t)) wire::store(to + i, wire::load<uint64_t>(from + i));
     }
     return record;
   }

@@ -42,13 +42,15 @@ PublisherState::~PublisherState() {
 }
 
 const TopicState& PublisherState::topic(std::string_view name) {
-  if (const auto known = topics_.find(std::string{name}); known != topics_.end()) return known->second;
+  if (const auto known = topics_.find(name); known != topics_.end()) return *known->second;
   const Channel channel = runtime_->topics().channel_of(name);
-  if (!matches(pattern_.name, name)) {
-    throw ConfigError("this publisher was opened on " + pattern_.name + ", which does not match " + printable(name) +
+  if (!matches(pattern_, name)) {
+    throw ConfigError("this publisher was opened on " + pattern_ + ", which does not match " + printable(name) +
                       ". Open another publisher for it");
   }
-  return topics_.try_emplace(std::string{name}, name, channel, outlet_for(channel)).first->second;
+  const TopicState& made = TopicState::make(name, channel, outlet_for(channel), topic_arena_);
+  topics_[made.name] = &made;
+  return made;
 }
 
 Outlet& PublisherState::outlet_for(const Channel& channel) {

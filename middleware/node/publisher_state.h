@@ -30,12 +30,14 @@ class PublisherState {
   Outlet& outlet_for(const Channel& channel);
 
   std::shared_ptr<Runtime> runtime_;
-  TopicState pattern_;
-  const TopicState* own_ = &pattern_;
+  const std::string pattern_;
+  const TopicState no_topic_{.name = pattern_};
+  const TopicState* own_ = &no_topic_;
   PublisherPort port_;
   std::map<uint64_t, Outlet> outlets_;
   std::vector<std::shared_ptr<void>> retained_;  // Freed under the node's lock.
-  std::unordered_map<std::string, TopicState> topics_;
+  std::pmr::monotonic_buffer_resource topic_arena_{std::pmr::new_delete_resource()};
+  std::unordered_map<std::string_view, const TopicState*> topics_;
   bool draining_ = false;
   std::optional<DrainResult> result_;
 };

@@ -275,7 +275,7 @@ void measure_imu(const Hosts& hosts) {
 }
 
 void measure_topics(const Hosts& hosts) {
-  compare(std::string{"Million messages a second, "} + hosts.name, 3,
+  compare(std::string{"Million messages a second, "} + hosts.name, 7,
           {{"1 topic, a channel of its own", [&] { return throughput(hosts, "buffer: 8MiB", "md.eq.S0", 1); }},
            {"1 topic, a shared channel", [&] { return throughput(hosts, "channels: 1, buffer: 8MiB", "md.eq.*", 1); }},
            {"10,000 topics, 8 channels",
@@ -286,7 +286,7 @@ void measure_idle_channels(const Hosts& hosts) {
   const auto beside = [&hosts](size_t idle, const std::string& more) {
     return [=] { return round_trip(hosts, "busy.*: {}, idle.*: {buffer: 64KiB" + more + "}", 64, idle); };
   };
-  compare(std::string{"Round trip in µs, "} + hosts.name, 3,
+  compare(std::string{"Round trip in µs, "} + hosts.name, 7,
           {{"alone", beside(0, "")},
            {"with 1,000 idle channels", beside(1000, "")},
            {"with 1,000 idle channels in one group", beside(1000, ", group: 0")}});
@@ -297,7 +297,7 @@ void measure_in_place(const Hosts& hosts) {
     const std::string topics = "idle.*: {}, busy.*: {buffer: 32MiB, evict_after: " + evict_after + "}";
     return [=] { return round_trip(hosts, topics, size, 0); };
   };
-  compare("Round trip in µs of a loan that is not filled or read, shared memory", 3,
+  compare("Round trip in µs of a loan that is not filled or read, shared memory", 7,
           {{"64 bytes in place", of(64, "never")},
            {"6 MB in place", of(6'000'000, "never")},
            {"6 MB copied", of(6'000'000, "5s")}});
