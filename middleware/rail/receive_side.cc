@@ -90,7 +90,7 @@ bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from
   Source& source = slot->source;
   if (slot->stashing && !stash_.keep(packet)) counters_.add(Counter::kEarlyPacketDrops);
   if (!slot->stashing && !source.has_taps()) counters_.add(Counter::kForeignPackets);
-  if (source.on_data(packet, from, now)) on_activity(*slot, now);
+  if (const Instant due = source.on_data(packet, from, now); due != kEndOfTime) on_activity(*slot, due);
   if (source.has_taps() && !slot->stashing) {
     recent_stream_ = source.stream();
     recent_ = slot;
@@ -98,8 +98,8 @@ bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from
   return source.has_taps();
 }
 
-void ReceiveSide::on_activity(Slot& slot, Instant now) {
-  timers_.wake_by(slot, now);
+void ReceiveSide::on_activity(Slot& slot, Instant due) {
+  timers_.wake_by(slot, due);
   if (std::exchange(slot.active_period, period_) != period_ && slot.source.has_taps()) ++active_;
 }
 

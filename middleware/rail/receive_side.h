@@ -29,7 +29,7 @@ class ReceiveSide {
     if (packet.stream() != recent_stream_ || recent_ == nullptr) [[unlikely]] {
       return on_other_data(packet, from, now);
     }
-    if (recent_->source.on_data(packet, from, now)) on_activity(*recent_, now);
+    if (const Instant due = recent_->source.on_data(packet, from, now); due != kEndOfTime) on_activity(*recent_, due);
     return true;
   }
 
@@ -59,7 +59,7 @@ class ReceiveSide {
   };
 
   bool on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now);
-  void on_activity(Slot& slot, Instant now);
+  void on_activity(Slot& slot, Instant due);
   void run_timers(Instant now);
   uint32_t window_share(Instant now);
 

@@ -52,8 +52,8 @@ class Source {
 
   void detach(Tap& tap, bool say_so, Instant now);
 
-  // Returns whether `tend` should follow at once.
-  [[gnu::always_inline]] bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
+  // Returns when `tend` should follow, at the latest.
+  [[gnu::always_inline]] Instant on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
     path_.heard_at = now;
     bool attention = !busy_ || undecided();
     if (attention) [[unlikely]]
@@ -64,7 +64,9 @@ class Source {
       path_.number = packet.number();
     }
     for (Tap& tap : taps_) attention |= tap.receiver.on_data(packet, now);
-    return attention || queue_report_due();
+    if (!attention && !queue_report_due()) return kEndOfTime;
+    // A status that is not pressing waits for the next pass, so that it does not delay this message's handler.
+    return attention || unreported_packets() >= path_.window / 2 ? now : now + 1ns;
   }
 
   void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
@@ -77,7 +79,8 @@ class Source {
  private:
   using Taps = boost::intrusive::list<Tap, boost::intrusive::constant_time_size<false>>;
 
-  bool queue_report_due() const { return has_taps() && path_.number - reported_number_ >= path_.window / 4; }
+  uint32_t unreported_packets() const { return path_.number - reported_number_; }
+  bool queue_report_due() const { return has_taps() && unreported_packets() >= path_.window / 4; }
   Instant forget_at() const { return path_.heard_at + timing::kVanish; }
   void notice(wire::DataPacket packet, const PeerAddress& from);
   void learn_address(const PeerAddress& from, uint32_t number);
