@@ -211,10 +211,9 @@ void Follows::end(SubscriberPort& port, uint64_t stream) {
   std::unique_ptr<Follow> follow = std::move(port.follows.extract(stream).mapped());
   const Reader* reader = follow->reader.get();
   const bool vanished = reader != nullptr && !reader->ended && !reader->cancelled.get();
-  // An invented stream must not push real ones out of the memory.
-  if (reader != nullptr &&
-      (!follow->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0 || reader->ended)) {
-    PastStreams::Past& past = port.past[stream];
+  if (reader != nullptr) {
+    const bool real = !follow->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0;
+    PastStreams::Past& past = real ? port.past[stream] : port.past.doubtful(stream);
     past.ended = reader->ended;
     past.resume = vanished ? reader->next : Mark{};
     past.lost = vanished && follow->inflow &&

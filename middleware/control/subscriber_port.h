@@ -45,20 +45,36 @@ class PastStreams {
     Mark resume;        // Where it vanished. Sequence 0 if it has not.
   };
 
-  Past get(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Past{}; }
-
-  Past& operator[](uint64_t stream) {
-    if (!streams_.contains(stream)) order_.push_back(stream);
-    if (order_.size() > 4 * limits::kStreams) {
-      streams_.erase(order_.front());
-      order_.pop_front();
+  Past get(uint64_t stream) const {
+    for (const Shelf* shelf : {&proven_, &doubtful_}) {
+      if (shelf->streams.contains(stream)) return shelf->streams.at(stream);
     }
-    return streams_[stream];
+    return {};
   }
 
+  Past& operator[](uint64_t stream) { return put(proven_, stream); }
+
+  // For a stream that may be invented, and so must not push real ones out.
+  Past& doubtful(uint64_t stream) { return put(proven_.streams.contains(stream) ? proven_ : doubtful_, stream); }
+
  private:
-  std::map<uint64_t, Past> streams_;
-  std::deque<uint64_t> order_;
+  struct Shelf {
+    std::map<uint64_t, Past> streams;
+    std::deque<uint64_t> order;
+  };
+
+  Past& put(Shelf& shelf, uint64_t stream) {
+    const auto [entry, is_new] = shelf.streams.try_emplace(stream, get(stream));
+    if (is_new) shelf.order.push_back(stream);
+    if (shelf.order.size() > 4 * limits::kStreams) {
+      shelf.streams.erase(shelf.order.front());
+      shelf.order.pop_front();
+    }
+    return entry->second;
+  }
+
+  Shelf proven_;
+  Shelf doubtful_;
 };
 
 struct SubscriberPort {

@@ -107,6 +107,37 @@ TEST_F(Lifecycle, APausedPublisherGoesAndComesBack) {
   EXPECT_TRUE(close().ok());
 }
 
+TEST_F(Lifecycle, AStreamThatNeverAnsweredResumesAfterTheLossThatWasReported) {
+  const Config config = make_config({.delivery = Delivery::kBestEffort});
+  world.subscribe(world.start(config), "t");
+  world.publish(world.start(config), "t");
+  sender().port().faults.deaf = true;
+  drop_data(receiver().port(), [](uint64_t) { return true; });
+  producer().send({.messages = 10});
+  world.run_for(1s);
+  ASSERT_EQ(account().lost, 10U);
+  sender().pause();
+  world.run_for(6s);
+  ASSERT_EQ(account().state, State::kVanished);
+  sender().resume();
+  world.run_for(1s);
+  EXPECT_EQ(account().state, State::kFollowing);
+  EXPECT_EQ(account().lost, 10U);
+}
+
+TEST_F(Lifecycle, DeadSubscribersAreEachEvictedOnceTheyAreBehind) {
+  connect(make_config({.evict_after = 1s}), 2);
+  receiver(0).kill();
+  producer().send({.messages = 1000, .size = 1000});
+  world.run_for(500ms);
+  receiver(1).kill();
+  world.run_for(1400ms);
+  EXPECT_EQ(sender().counter("evictions"), 1U);
+  world.run_for(200ms);
+  EXPECT_EQ(sender().counter("evictions"), 2U);
+  EXPECT_TRUE(producer().has_sent_all());
+}
+
 TEST_F(Lifecycle, SeveralPublishersChannelsAndDomainsShareAGroup) {
   Config config = make_config();
   config.groups = 1;

@@ -12,6 +12,9 @@ namespace {
 // After healing: time to evict or give up a dead peer (5 s), and for slow applications to work off their backlog.
 constexpr Duration kRecovery = 9s;
 
+// A dead subscriber's time runs only once it is behind, so one that had everything waits for an earlier eviction.
+constexpr Duration kEachLaterEviction = 5s;
+
 class SeededRun {
  public:
   SeededRun(uint64_t seed, std::ostream* trace) : random_(seed), plan_(random_), world_(random_.next()), trace_(trace) {
@@ -154,7 +157,7 @@ class SeededRun {
       case 6:
         if (!consumer.process().is_running() || !may_lose_subscribers()) return;
         note(consumer.process(), "unsubscribes");
-        subscriber_departed_ = true;
+        ++departed_subscribers_;
         return consumer.leave();
       case 7:
         note(producer.process(), "closes");
@@ -170,15 +173,15 @@ class SeededRun {
 
   void crash(Process& process) {
     const auto runs_there = [&](const Actor& actor) { return &actor.process() == &process; };
-    const bool subscribes = std::any_of(world_.consumers().begin(), world_.consumers().end(), runs_there);
+    const int64_t subscribers = std::count_if(world_.consumers().begin(), world_.consumers().end(), runs_there);
     const bool publishes = std::any_of(world_.producers().begin(), world_.producers().end(), runs_there);
-    if (subscribes && !may_lose_subscribers()) return;
+    if (subscribers > 0 && !may_lose_subscribers()) return;
     note(process, "is killed");
-    subscriber_departed_ |= subscribes;
+    departed_subscribers_ += subscribers;
     process.kill();
     if (random_.percent(30)) return;
     Process& restarted = add_process();
-    if (subscribes) add_consumer(restarted);
+    if (subscribers > 0) add_consumer(restarted);
     if (publishes) add_producer(restarted);
   }
 
@@ -212,7 +215,8 @@ class SeededRun {
   // `lacks` says what is still missing between a publisher and one of its live subscribers, or returns null.
   template <typename Lacks>
   void require_soon(Lacks&& lacks) {
-    const Instant deadline = world_.now() + kRecovery;
+    const int64_t later_evictions = plan_.waits() ? std::max<int64_t>(departed_subscribers_ - 1, 0) : 0;
+    const Instant deadline = world_.now() + kRecovery + later_evictions * kEachLaterEviction;
     for (Duration step = 1ms;; step = std::min<Duration>(2 * step, 100ms)) {
       std::string problem;
       for (Producer& producer : world_.producers()) {
@@ -253,14 +257,14 @@ class SeededRun {
       return owed && consumer.of(producer).last_delivered + 1 != producer.truth().end() ? "it lost the last" : nullptr;
     });
     for (Producer& producer : world_.producers()) {
-      if (is_live(producer)) producer.close(subscriber_departed_ ? 300ms : 8s);
+      if (is_live(producer)) producer.close(departed_subscribers_ > 0 ? 300ms : 8s);
     }
     require_soon([this](Producer& producer, Consumer& consumer) -> const char* {
       const Account::State state = consumer.of(producer).state;
       if (producer.is_open()) return "closing never ended";
       if (state == Account::State::kFollowing) return "it was never told of the end";
       if (!producer.result() || closed_early_.contains(&producer)) return nullptr;
-      if (!subscriber_departed_ && !producer.drained_in_time()) return "the drain ran into its deadline";
+      if (departed_subscribers_ == 0 && !producer.drained_in_time()) return "the drain ran into its deadline";
       return nullptr;
     });
   }
@@ -310,7 +314,7 @@ class SeededRun {
   std::ostream* trace_;
   Instant start_ = world_.now();
   bool calm_ = random_.percent(15);
-  bool subscriber_departed_ = false;
+  int64_t departed_subscribers_ = 0;
   std::set<const Producer*> closed_early_;
   std::vector<std::pair<Producer*, Consumer*>> debts_;
 };
