@@ -1,5 +1,6 @@
-// A node's settings. Load them from YAML or fill them in by name; each field is the YAML key of the same name, which
-// docs/configuration.md describes. These are plain values: any thread may use its own copy.
+// A node's settings. Load them from YAML or fill them in by name; each field is the YAML key of the same name.
+// These are plain values: any thread may use its own copy. Each has an initialiser, so that leaving it out of a
+// designated list draws no warning.
 #pragma once
 
 #include <fanfare/error.h>
@@ -14,7 +15,7 @@
 
 namespace fanfare {
 
-// A duration that never runs out.
+// A duration that never runs out. Any timeout may be this.
 inline constexpr std::chrono::nanoseconds kNever = std::chrono::nanoseconds::max();
 
 enum class TransportKind { kUdp, kVerbs, kXdp };
@@ -30,12 +31,12 @@ enum class Priority { kLow, kNormal, kHigh };
 // One HCA port or network interface. A UDP rail that names neither an interface nor a subnet is on loopback.
 struct RailConfig {
   TransportKind transport = TransportKind::kUdp;
-  std::string interface;
-  std::string subnet;
-  std::optional<int> cpu;
-  std::optional<uint32_t> packet_size;  // By default 1024 on verbs, otherwise 1472.
+  std::string interface = {};
+  std::string subnet{};
+  std::optional<int> cpu{};
+  std::optional<uint32_t> packet_size{};  // By default 1024 on verbs, otherwise 1472.
   uint8_t traffic_class = 0;
-  std::optional<uint8_t> hop_limit;
+  std::optional<uint8_t> hop_limit{};
 
   // UDP and XDP.
   uint16_t udp_port = 17380;
@@ -45,37 +46,37 @@ struct RailConfig {
 
   // Verbs.
   JoinMethod join = JoinMethod::kRdmaCm;
-  std::string device;
+  std::string device{};
   uint8_t port = 1;
-  std::optional<uint16_t> pkey;
-  std::optional<uint8_t> service_level;
-  std::optional<int> gid_index;
+  std::optional<uint16_t> pkey{};
+  std::optional<uint8_t> service_level{};
+  std::optional<int> gid_index{};
   uint32_t receive_queue = 4096;
 
   // XDP.
   XdpMode xdp_mode = XdpMode::kAuto;
-  std::vector<int> queues;  // By default all of the card's.
+  std::vector<int> queues{};  // By default all of the card's.
 };
 
 // The settings of every topic that `pattern` matches best.
 struct TopicConfig {
   std::string pattern = "**";
-  std::optional<uint32_t> channels;  // By default each topic is its own channel.
-  std::optional<uint32_t> group;
-  std::optional<uint64_t> buffer;  // By default 8 MiB.
+  std::optional<uint32_t> channels{};  // By default each topic is its own channel.
+  std::optional<uint32_t> group{};
+  std::optional<uint64_t> buffer{};  // By default 8 MiB.
   Delivery delivery = Delivery::kReliable;
   SlowSubscriber slow_subscriber = SlowSubscriber::kWait;
   std::chrono::nanoseconds evict_after = std::chrono::seconds{5};
   std::chrono::nanoseconds lifespan = kNever;
   Priority priority = Priority::kNormal;
-  std::optional<uint64_t> rate_limit;  // Bytes a second.
-  uint64_t repair_budget = 256 << 20;  // Bytes a second.
+  std::optional<uint64_t> rate_limit{};  // Bytes a second.
+  uint64_t repair_budget = 256 << 20;    // Bytes a second.
   bool timestamps = false;
-  std::string type;
+  std::string type{};
 };
 
 struct MetricsConfig {
-  std::string listen;  // "address:port" or "address:first-last". Empty serves nothing.
+  std::string listen{};  // "address:port" or "address:first-last". Empty serves nothing.
 };
 
 struct FANFARE_API Config {
@@ -87,21 +88,21 @@ struct FANFARE_API Config {
   void validate() const;
 
   std::string domain = "default";
-  std::string name;  // Shown by the tools. By default the program's.
+  std::string name{};  // Shown by the tools. By default the program's.
   uint32_t groups = 256;
-  std::string group_base;
+  std::string group_base{};
   uint32_t qkey = 0x01234567;
-  std::vector<RailConfig> rails;  // By default one: UDP on loopback.
+  std::vector<RailConfig> rails{};  // By default one: UDP on loopback.
   Redundancy redundancy = Redundancy::kMirror;
   Threading threading = Threading::kDedicated;
   Idle idle = Idle::kAdaptive;
-  std::vector<int> housekeeping_cpus;
+  std::vector<int> housekeeping_cpus{};
   uint64_t memory_limit = uint64_t{4} << 30;
   bool shared_memory = true;
-  std::string shared_memory_directory;
-  std::string shared_memory_group;
-  MetricsConfig metrics;
-  std::vector<TopicConfig> topics;  // By default any topic is allowed, with TopicConfig's defaults.
+  std::string shared_memory_directory{};
+  std::string shared_memory_group{};
+  MetricsConfig metrics{};
+  std::vector<TopicConfig> topics{};  // By default any topic is allowed, with TopicConfig's defaults.
 };
 
 }  // namespace fanfare

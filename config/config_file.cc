@@ -37,6 +37,7 @@ std::string cure_for_unknown(std::string_view name, std::span<const std::string_
                          std::pair{"in an entry under rails", key_names<RailConfig>()},
                          std::pair{"under metrics", key_names<MetricsConfig>()},
                          std::pair{"in an entry under topics", key_names<TopicConfig>()}};
+  if (name.find(':') != std::string_view::npos) return "put a space after the colon";
   const std::string_view likely = nearest(name, known);
   const std::string guess = likely.empty() ? "" : "did you mean " + std::string{likely} + '?';
   for (const auto& [home, names] : homes) {
@@ -44,6 +45,13 @@ std::string cure_for_unknown(std::string_view name, std::span<const std::string_
     return std::string{"it belongs "} + home + (guess.empty() ? "" : ", or " + guess);
   }
   return guess.empty() ? "write " + one_of(known) : guess;
+}
+
+// For a refused value that suggests a wrong idea of its key.
+std::string hint_for(std::string_view key, std::string_view value) {
+  if (key == "port") return ". This is an HCA's port; a UDP port is udp_port";
+  const bool local = key == "transport" && (value == "shm" || value == "ipc" || value == "shared_memory");
+  return local ? ". Shared memory needs no rail: subscribers on the publisher's host use it by themselves" : "";
 }
 
 // Fills a ConfigFile from a tree. Every mistake is a SettingError whose path is in `lines`.
@@ -91,7 +99,7 @@ class Loader {
       try {
         key->read(value->text);
       } catch (const ConfigError& error) {
-        throw SettingError(path, error.what());
+        throw SettingError(path, error.what() + hint_for(key->name, value->text));
       }
     }
   }

@@ -8,7 +8,6 @@
 
 namespace fanfare {
 
-// Later releases may add kinds and causes.
 enum class EventKind {
   // For a subscriber, in stream order.
   kStreamStarted,   // Delivery starts at `sequence`. Also when a vanished stream comes back.
@@ -51,7 +50,7 @@ struct Event {
   std::string_view text;  // Holds no control characters.
 };
 
-// One line for a person. Any thread.
+// One line for a person. Any thread. A cause's text lives for good.
 FANFARE_API std::string to_string(const Event& event);
 FANFARE_API std::string_view to_string(LossCause cause);
 

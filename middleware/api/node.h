@@ -2,7 +2,8 @@
 // its publishers and subscribers are instead used by one thread at a time, and nothing is sent, received or repaired
 // while that thread is outside Fanfare.
 //
-// Publishers and subscribers may outlive the Node object. Its threads end with the last of them.
+// Publishers and subscribers may outlive the Node object. Its threads end with the last of them, whose destructor
+// waits for that.
 #pragma once
 
 #include <fanfare/config.h>
@@ -26,10 +27,11 @@ struct NodeAccess;
 
 enum class LogLevel { kInfo, kWarning };
 
-// Called on the control thread. It should return soon, must not throw, and must not call Fanfare.
+// Called on the control thread. It should return soon, must not throw, and must not call Fanfare. The line lives until
+// it returns.
 using LogHandler = std::function<void(LogLevel level, std::string_view line)>;
 
-// One row of docs/metrics.md, for one channel and rail where those apply.
+// One counter's reading, for one channel and rail where those apply.
 struct CounterValue {
   std::string name;
   std::string channel;  // Empty if it belongs to no channel.
@@ -39,7 +41,7 @@ struct CounterValue {
 
 class FANFARE_API Node {
  public:
-  // Opens every rail. Throws Error. A port that is down is an event, not an error.
+  // Opens every rail, which can take a moment. Throws Error. A port that is down is an event, not an error.
   explicit Node(const Config& config = {}, LogHandler on_log = {});
   Node(Node&& other) noexcept;
   Node& operator=(Node&& other) noexcept;

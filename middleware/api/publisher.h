@@ -33,6 +33,7 @@ enum class [[nodiscard]] Status {
 };
 // clang-format on
 
+// Any thread. The text lives for good.
 FANFARE_API std::string_view to_string(Status status);
 
 // With `threading: caller`, kMore leaves the message for the next publish without it, or the next poll, so that
@@ -79,11 +80,14 @@ class FANFARE_API Topic {
 
   // Waits out back-pressure for up to `timeout`.
   Status publish(std::span<const std::byte> message, std::chrono::nanoseconds timeout, Send send = Send::kNow) const;
+  Status publish(std::string_view text, std::chrono::nanoseconds timeout, Send send = Send::kNow) const {
+    return publish(std::as_bytes(std::span{text}), timeout, send);
+  }
 
   [[nodiscard]] Loan loan(size_t size) const;
   [[nodiscard]] Loan loan(size_t size, std::chrono::nanoseconds timeout) const;
 
-  std::string_view name() const;
+  std::string_view name() const;  // Lives as long as the publisher.
   size_t max_message_size() const;
 
  private:
@@ -120,6 +124,9 @@ class FANFARE_API Publisher {
   Status publish(std::string_view text, Send send = Send::kNow) { return own_.publish(text, send); }
   Status publish(std::span<const std::byte> message, std::chrono::nanoseconds timeout, Send send = Send::kNow) {
     return own_.publish(message, timeout, send);
+  }
+  Status publish(std::string_view text, std::chrono::nanoseconds timeout, Send send = Send::kNow) {
+    return own_.publish(text, timeout, send);
   }
   [[nodiscard]] Loan loan(size_t size) { return own_.loan(size); }
   [[nodiscard]] Loan loan(size_t size, std::chrono::nanoseconds timeout) { return own_.loan(size, timeout); }

@@ -109,6 +109,7 @@ typedef void (*fanfare_message_handler)(void* context, const fanfare_message* me
 typedef void (*fanfare_event_handler)(void* context, const fanfare_event* event);
 
 // Called on the control thread, until the node and all that was opened on it are destroyed. It must not call Fanfare.
+// The line lives until it returns.
 typedef void (*fanfare_log_handler)(void* context, bool warning, fanfare_text line);
 
 // Flags for publishing. With `threading: caller`, MORE holds the message back so that it shares a packet with the next.

@@ -37,7 +37,8 @@ class SamplesTest(unittest.TestCase):
 
     def compile(self, compiler, surroundings, page, line, code):
         """Links a whole program. Anything else must compile, as statements or as definitions."""
-        compiler = [*compiler, "-Wall", "-Wno-unused", "-Werror", "-iquote.", f"-I{self.prefix}/include", "-"]
+        compiler = [*compiler, "-Wall", "-Wextra", "-Wno-unused", "-Wno-unused-parameter",
+                    "-Werror", "-iquote.", f"-I{self.prefix}/include", "-"]
         origin = f'#line {line} "{page}"\n'
         if re.search(r"\bint main\(", code):
             link = ["-o", self.prefix / "sample", f"-L{self.prefix}/lib", "-lfanfare", *PROMETHEUS]

@@ -75,5 +75,8 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
+    except PermissionError as error:
+        print(f"Cannot prepare the guest kernel: {error}. Set {CACHE_VARIABLE} to a writable folder.", file=sys.stderr)
+        sys.exit(2)
     except (subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"Cannot prepare the guest kernel: {error}")

@@ -93,7 +93,7 @@ uint64_t rally(Subscriber& in, Publisher& out, uint64_t returns, const std::func
         return naps;
       }
     }
-    EXPECT_EQ(out.publish({}, kPatience), Status::kOk);
+    EXPECT_EQ(out.publish("", kPatience), Status::kOk);
   }
   return naps;
 }

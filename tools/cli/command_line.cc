@@ -117,8 +117,10 @@ void CommandLine::assign_operands(const std::vector<std::string>& words) const {
   if (rest_ != nullptr) {
     rest_->assign(words.begin() + std::ssize(operands_), words.end());
   } else if (words.size() > operands_.size()) {
-    refuse_usage("unexpected argument " + in_quotes(words[operands_.size()]) +
-                 "; remove it, or quote a pattern that the shell expanded");
+    const std::string& word = words[operands_.size()];
+    const bool is_yaml = word.ends_with(".yaml") || word.ends_with(".yml");
+    refuse_usage("unexpected argument " + in_quotes(word) +
+                 (is_yaml ? "; put --config before it" : "; remove it, or quote a pattern that the shell expanded"));
   }
 }
 

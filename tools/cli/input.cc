@@ -49,7 +49,7 @@ std::optional<size_t> Input::read(std::span<char> into, std::chrono::millisecond
 void Input::open() {
   source_ = Descriptor{path_ == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-  if (!source_) fail("check its path and permissions");
+  if (!source_) fail("check its path and permissions, or pipe in the text to send");
 }
 
 void Input::end_pass() {

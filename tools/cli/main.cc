@@ -53,6 +53,7 @@ std::string help() {
 }
 
 const Command& find_command(std::string_view name) {
+  if (name.starts_with('-')) throw UsageError(in_quotes(name) + " is no command; put options after the command");
   std::vector<std::string_view> names;
   for (const Command& command : kCommands) {
     if (command.name == name) return command;

@@ -100,6 +100,9 @@ class Pub {
                     std::to_string(options_.wait_for));
     }
     started_ = due_ = Clock::now();
+    if (!timed_out() || publisher_.subscriber_count() >= options_.wait_for) return;
+    throw Error(std::to_string(publisher_.subscriber_count()) + " of " + std::to_string(options_.wait_for) +
+                " subscribers came; check that they have the same topic, domain and rails");
   }
 
   void publish_passes(std::vector<Input>& inputs) {

@@ -63,6 +63,8 @@ class UsageTest(CommandTest):
         for args, message in [
             ([], "Usage: fanfare COMMAND"),
             (["subb"], "did you mean sub?"),
+            (["--config", "a.yaml", "sub", "a"], "put options after the command"),
+            (["doctor", "a.yaml"], "put --config before it"),
             (["pub"], "TOPIC is missing"),
             (["pub", "a.*"], "one topic is needed"),
             (["pub", "a\x1b[2J"], r'"a\x1b[2J" has a control character'),
@@ -213,6 +215,10 @@ class EndingTest(CommandTest):
             ("pub", "d", silent, "--format", "whole"), ("pub", "e", self.lab.write("slow", numbers(1000)), "--rate", 1),
         ]]:
             self.assertIn("timed out after 300ms", process.finish(1).stderr)
+
+    def test_a_timeout_says_how_many_subscribers_came(self):
+        pub = self.fanfare("pub", "t", "--wait-for", 2, "--timeout", "300ms")
+        self.assertIn("0 of 2 subscribers came", pub.finish(1).stderr)
 
     def test_timeout_ends_a_sub_whose_reader_has_stalled(self):
         stalled, _ = self.pipe("stalled")

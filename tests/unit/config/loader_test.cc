@@ -162,6 +162,13 @@ TEST(Loader, NamesTheFileLineKeyValueAndCure) {
       {"topics:\n  a:\n    group: 9\ngroups: 8",
        R"(3: topics["a"].group: "9" is not one of the 8 groups; write one from 0 to 7, or raise groups)"},
       {"topics:\n  a:\n  b..c:", R"(3: topics: "b..c" has an empty segment; remove the stray dot)"},
+      {"topics: {a: {channels:4}}",
+       R"(1: topics["a"].channels:4: unknown key, set to nothing; put a space after the colon)"},
+      {"rails: [{port: 5000}]", R"(1: rails[0].port: "5000" is out of range; write one from 1 to 255. )"
+                                "This is an HCA's port; a UDP port is udp_port"},
+      {"rails: [{transport: shm}]",
+       R"(1: rails[0].transport: "shm" is not a choice here; write udp, verbs or xdp. )"
+       "Shared memory needs no rail: subscribers on the publisher's host use it by themselves"},
       {"rails:\n- {}\n- pkey: 0xffff",
        R"(3: rails[1].pkey: "0xffff" has no effect with transport: udp; remove the key, or set transport)"},
       {"rails:\n- transport: verbs\n  packet_size: 8000",

@@ -137,7 +137,7 @@ double throughput(const Hosts& hosts, const std::string& entry, const std::strin
     for (const auto end = Clock::now() + 300ms; Clock::now() < end; node.poll()) {
       for (const fanfare::Topic& topic : topics) require(topic.publish(quote, kPatience, fanfare::Send::kMore));
     }
-    require(topics[0].publish({}, kPatience));
+    require(topics[0].publish("", kPatience));
   }).get();
   return rate.get();
 }
