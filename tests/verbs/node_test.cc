@@ -75,14 +75,16 @@ TEST_P(Nodes, MessageOneArrivesThoughTheSwitchRoutesLate) {
 TEST_P(Nodes, ACallerThatOnlyPublishesGetsOnTheWireOnceItsJoinIsAnswered) {
   Node subscribing = node_on(receiving);
   Subscriber subscriber = subscribing.subscriber("quotes");
-  Node publishing = node_on(sending, Threading::kCaller);
   sending.set_link(false);
+  Node publishing = node_on(sending, Threading::kCaller);
   Publisher publisher = publishing.publisher("quotes");
   sending.set_link(true);
   // Too few to fill an eighth of the buffer, which would drive the rails in any case.
-  while (!subscriber.wait(10ms)) {
+  while (delivered == 0) {
     ASSERT_LT(published, 2000U);
     publish(publisher, 1);
+    subscriber.wait(10ms);
+    subscriber.poll([&](const Message&) { ++delivered; });
   }
   EXPECT_TRUE(publisher.close(20s).ok());
   expect_all(subscriber);
