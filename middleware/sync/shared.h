@@ -8,6 +8,15 @@ namespace fanfare {
 // Two cache lines, because processors fetch them in pairs.
 inline constexpr size_t kFalseSharingBytes = 128;
 
+// Never faults. On x86-64 the built-in fetches only to read, unless every user builds with -mprfchw.
+inline void prefetch_to_write(const void* address) {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // A value that one thread publishes to others. A reader also sees all that the writer did before.
 template <typename T>
 class Shared {
