@@ -9,7 +9,8 @@ namespace fanfare {
 namespace {
 
 // Announcements and routine notes wait for the next pass, so that a spinning rail makes no system call for them.
-constexpr Duration kLongestPass = 20ms;
+// These passes are most of what an idle node costs, and a wildcard must still learn of a stream well within its start.
+constexpr Duration kLongestPass = 40ms;
 
 // A flood of notes must not keep the lock from the application.
 constexpr size_t kNotesPerPass = 256;
