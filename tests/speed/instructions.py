@@ -11,8 +11,8 @@ BURST = 512
 DOUBLE = "fanfare::fake::(anonymous namespace)::"
 POST = DOUBLE + "post_send(*"
 POLL = DOUBLE + "start_poll(*"
-# A tenth above the counts in docs/performance.md, to catch a regression.
-CEILINGS = {"publish to post": 430, "completion to handler": 575, "backlog, sending": 138, "backlog, receiving": 107}
+# Up to a tenth above the counts in docs/performance.md, to catch a regression.
+CEILINGS = {"publish to post": 400, "completion to handler": 575, "backlog, sending": 130, "backlog, receiving": 107}
 
 
 def is_counted(function: str) -> bool:
@@ -40,7 +40,7 @@ def profile(folder: Path) -> list[tuple[str, Counter[str]]]:
          "--compress-strings=no", "--compress-pos=no", f"--callgrind-out-file={folder}/dump",
          "--toggle-collect=fanfare::fake::execute_sends(*", f"--dump-before={POST}",
          f"--dump-after={POLL}", "--collect-atstart=yes", "tests/speed/marked_path"],
-        check=True, timeout=240)
+        check=True, timeout=120)
     main_thread = sorted(folder.glob("dump.*-01"), key=lambda path: int(path.suffix[1:-3]))
     return [read_dump(path) for path in main_thread]
 

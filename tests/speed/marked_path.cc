@@ -32,6 +32,7 @@ int main() {
     }
     CALLGRIND_DUMP_STATS_AT("burst sent");
     for (size_t delivered = 0; delivered < kBurst;) delivered += pair.subscriber.poll([](const Message&) {});
+    pair.tick();
     CALLGRIND_DUMP_STATS_AT("burst delivered");
   }
   CALLGRIND_STOP_INSTRUMENTATION;

@@ -40,6 +40,12 @@ class Pair {
   // From now on no timer fires, however slowly the program runs. The clock is still read, at its usual cost.
   void stop_time() { time_stopped_at_.store(Clock::now()); }
 
+  // Lets what was put off until the next pass happen.
+  void tick() {
+    time_stopped_at_.store(time_stopped_at_.load() + 1ns);
+    subscriber.poll([](const Message&) {});
+  }
+
   // Publishes a burst and polls until it has all arrived.
   bool exchange(size_t count) {
     for (size_t i = 1; i <= count; ++i) {
