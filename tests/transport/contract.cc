@@ -223,7 +223,8 @@ TEST_P(TransportContract, HoldsAsManyDatagramsAsItsReceiveCapacity) {
   ASSERT_GE(datagrams.size(), Transport::kMaxSendBurst);
   const Instant deadline = Clock::now() + 60s;
   for (const Outgoing& datagram : addressed(datagrams, 1)) {
-    while (sender->send({&datagram, 1}) == 0 || sender->backlog() > 0) ASSERT_LT(Clock::now(), deadline);
+    while (sender->send({&datagram, 1}) == 0) ASSERT_LT(Clock::now(), deadline);
+    while (sender->backlog() > 0) ASSERT_LT(Clock::now(), deadline);
   }
   // A marker, sent once there is room, shows that nothing more is on its way.
   await_datagram(receiver, datagrams.front());
