@@ -17,6 +17,8 @@ struct Lane {
 
   Lane(RingMemory memory, Position start) : window(std::move(memory), start), seen(start), filled(start) {}
 
+  bool has_started() const { return window.newest() != Window::kNoRecord || in_step.get(); }
+
   Window window;
 
   // For the subscriber.
@@ -32,6 +34,7 @@ struct Lane {
   Shared<bool> depended_on;
   Shared<bool> silent;
   Shared<bool> lost;
+  Shared<Position> abandoned_to;  // The end of the last range that it gave up.
   Shared<uint32_t> naks;
 };
 
@@ -51,10 +54,7 @@ struct Inflow {
   // Until then a late joiner is told nothing, and what it cannot get only moves its start. The rails decide this, so
   // that the subscriber and its publisher agree on whether there was a loss.
   bool has_started() const {
-    const auto started = [](const auto& lane) {
-      return lane->window.newest() != Window::kNoRecord || lane->in_step.get();
-    };
-    return firm_start || std::any_of(lanes.begin(), lanes.end(), started);
+    return firm_start || std::any_of(lanes.begin(), lanes.end(), [](const auto& lane) { return lane->has_started(); });
   }
 
   // Everything before this is in some window, or given up.

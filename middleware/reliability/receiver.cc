@@ -78,6 +78,16 @@ void Receiver::share_progress(wire::DataPacket packet, Instant now) {
   lane_.filled.set(assembler_.filled());
   lane_.seen.set(assembler_.seen());
   if (!packet.has(wire::DataHeader::kRepair)) choice_.on_data(now);
+  note_start();
+}
+
+// What another rail gave up to move the start is a loss after all, if this one then starts before it.
+void Receiver::note_start() {
+  if (started_ || !lane_.has_started()) return;
+  started_ = true;
+  for (const auto& other : inflow_.lanes) {
+    if (other->abandoned_to.get() > lane_.window.complete()) lane_.lost.set(true);
+  }
 }
 
 void Receiver::on_heartbeat(const Heartbeat& beat, Instant now) {
@@ -105,6 +115,7 @@ void Receiver::on_heartbeat(const Heartbeat& beat, Instant now) {
 
 void Receiver::on_fresh_head(Position head) {
   if (assembler_.filled() >= head && lane_.in_step.update(true)) inflow_.bell->ring();
+  note_start();
 }
 
 Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
@@ -210,7 +221,10 @@ bool Receiver::give_up(Mark to, LossCause cause, Instant now) {
       consumed >= inflow_.frontier() || to.position + lane_.window.capacity() / 4 <= assembler_.refresh_limit();
   if (!useful && !lane_.silent.get()) return false;
   if (inflow_.has_started()) lane_.lost.update(true);
-  return assembler_.give_up(to, assembler_.overflowed() ? LossCause::kSlowSubscriber : cause, now);
+  if (!assembler_.give_up(to, assembler_.overflowed() ? LossCause::kSlowSubscriber : cause, now)) return false;
+  lane_.abandoned_to.set(to.position);
+  note_start();
+  return true;
 }
 
 Instant Receiver::watch_silence(const Path& path, Instant now) {

@@ -52,6 +52,7 @@ class Receiver {
  private:
   void on_repair(Position end, Instant now);
   void share_progress(wire::DataPacket packet, Instant now);
+  void note_start();
   Instant ask_for_repairs(const Path& path, Outbox& outbox, Instant now);
   Instant abandon_gaps(const Path& path, Instant now);
   void give_up_before(Mark bound, LossCause cause, Instant now);
@@ -75,6 +76,7 @@ class Receiver {
   bool expired_ = false;
   bool patient_ = false;
 
+  bool started_ = false;
   bool paused_ = false;
   Position last_repair_end_ = 0;
   Instant last_repair_at_ = kLongAgo;
