@@ -13,11 +13,13 @@ SAMPLE = re.compile(r"^(\w+)\{(.*)\} (\S+)$", re.MULTILINE)
 class Deployment(LabTest):
     transport = "udp"
     rate = 2000
+    threading = "dedicated"
 
     def config(self, name, topic="{}", rail=""):
         rails = "".join(f"  - {{transport: {self.transport}, interface: eth{index}, {rail}}}\n"
                         for index in range(self.networks))
         return self.lab.write(f"{name}.yaml", f"name: {name}\nrails:\n{rails}redundancy: failover\n"
+                                              f"threading: {self.threading}\n"
                                               f"metrics: {{listen: '0.0.0.0:9464-9467'}}\ntopics:\n  '**': {topic}\n")
 
     def subscribe(self, host, config, topic="orders"):

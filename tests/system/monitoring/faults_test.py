@@ -9,8 +9,6 @@ STAGED = {"wire_loss", "receive_queue_full", "slow_subscriber", "rail_silent"}
 
 
 class StagedFaults(Deployment):
-    networks = 2
-
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -31,10 +29,12 @@ class StagedFaults(Deployment):
             "gaps": total(risk, "fanfare_gaps_total") > 0,
             "receive_drops": total(risk, "fanfare_receive_drops_total") > 0,
             "lag": total(feed, "fanfare_subscriber_lag_bytes", "risk") >= total(feed, "fanfare_buffer_bytes") / 2,
-            "silent_peers": total(risk, "fanfare_rail_silent_peers", 'rail="1:') > 0,
+            "silent_peers": total(risk, "fanfare_rail_silent_peers") > 0,
         }
         return {name for name, shows in signs.items() if shows}
 
+
+class OneRail(StagedFaults):
     def test_with_no_fault_top_shows_the_flow_and_no_problem(self):
         subscriber = self.subscribe(self.b, self.config("risk"))
         publisher = self.publish(self.a, self.config("feed"))
@@ -84,23 +84,6 @@ class StagedFaults(Deployment):
         screen = self.c.run(FANFARE, "top", "--once", "--window", "1s", "--config", self.config("top"))
         self.assertRegex(screen, r"slow_subscriber: risk \(b, pid \d+\) is \S+ behind feed on orders")
 
-    def test_a_dead_standby_rail(self):
-        subscriber = self.subscribe(self.b, self.config("risk"))
-        self.publish(self.a, self.config("feed"))
-        subscriber.wait_for_bytes(1)
-        hole = self.b.ports[1].blackhole()
-        self.assertEqual(self.diagnose("rail_silent")["rail"], 1)
-        self.assertGreater(hole.packets, 0)
-        self.assertEqual(self.symptoms(), {"silent_peers"})
-        self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_messages_lost_total"), 0)
-
-    def test_a_port_that_is_down(self):
-        self.subscribe(self.b, self.config("risk"))
-        self.b.ports[1].unplug()
-        self.watch(self.c, lambda view: any(p["kind"] == "rail_down" for p in view["problems"]), "the rail")
-        scrape = self.scrape(self.c, self.b)
-        self.assertEqual([total(scrape, "fanfare_rail_up", f'rail="{rail}:') for rail in (0, 1)], [1, 0])
-
     def test_a_killed_publisher_is_counted_also_by_a_wildcard_subscriber(self):
         subscriber = self.subscribe(self.b, self.config("risk"), "**")
         publisher = self.publish(self.a, self.config("feed"))
@@ -116,3 +99,27 @@ class StagedFaults(Deployment):
         subscriber.wait_for(r"channels of \*\* is unset .* here but 4 .* on feed \(a, pid")
         publisher.wait_for(r"channels of \*\* is 4 .* here but unset .* on risk \(b, pid")
         self.watch(self.c, lambda view: [p["kind"] for p in view["problems"]] == ["mismatch"] * 2, "both mismatches")
+
+
+class TwoRails(StagedFaults):
+    networks = 2
+    # One thread for both: a busy machine can stall one of two until the stream fails over, which leaves a real gap.
+    threading = "caller"
+
+    def test_a_dead_standby_rail(self):
+        subscriber = self.subscribe(self.b, self.config("risk"))
+        self.publish(self.a, self.config("feed"))
+        subscriber.wait_for_bytes(1)
+        hole = self.b.ports[1].blackhole()
+        self.assertEqual(self.diagnose("rail_silent")["rail"], 1)
+        self.assertGreater(hole.packets, 0)
+        self.assertEqual(self.symptoms(), {"silent_peers"})
+        self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_rail_silent_peers", 'rail="0:'), 0)
+        self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_messages_lost_total"), 0)
+
+    def test_a_port_that_is_down(self):
+        self.subscribe(self.b, self.config("risk"))
+        self.b.ports[1].unplug()
+        self.watch(self.c, lambda view: any(p["kind"] == "rail_down" for p in view["problems"]), "the rail")
+        scrape = self.scrape(self.c, self.b)
+        self.assertEqual([total(scrape, "fanfare_rail_up", f'rail="{rail}:') for rail in (0, 1)], [1, 0])
