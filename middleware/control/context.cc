@@ -1,5 +1,7 @@
 #include "middleware/control/context.h"
 
+#include "middleware/local/unix_rendezvous.h"
+
 namespace fanfare {
 namespace {
 
@@ -27,7 +29,9 @@ Context::Context(const Config& settings, const TransportFactory& open, Environme
                .node = new_id()},
       memory(config.memory_limit),
       rails(config, environment, identity, open, sleeper.bell()) {
-  if (config.shared_memory) rendezvous.emplace(config, identity.domain, identity.node);
+  if (!config.shared_memory) return;
+  rendezvous = environment.rendezvous ? environment.rendezvous(config, identity.domain, identity.node)
+                                      : std::make_unique<UnixRendezvous>(config, identity.domain, identity.node);
 }
 
 // What is buried refers to the channels and the budget.

@@ -7,7 +7,6 @@
 #include "middleware/control/budget.h"
 #include "middleware/control/channels.h"
 #include "middleware/control/herald.h"
-#include "middleware/local/rendezvous.h"
 
 namespace fanfare {
 
@@ -24,6 +23,7 @@ struct Context {
 
   const Config config;
   const Environment environment;
+  const TableSizes& tables = environment.tables;
   const TopicMap topics;
   std::mt19937_64 random;
   const Identity identity;
@@ -33,8 +33,8 @@ struct Context {
   Budget memory;
   Rails rails;
   Channels channels{rails};
-  std::optional<Rendezvous> rendezvous;  // With shared memory.
-  bool profile_changed = false;          // The directory should announce it.
+  std::unique_ptr<Rendezvous> rendezvous;  // With shared memory.
+  bool profile_changed = false;            // The directory should announce it.
 };
 
 }  // namespace fanfare

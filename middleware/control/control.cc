@@ -125,7 +125,7 @@ std::vector<pollfd> Control::descriptors() const {
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     all.push_back(readable(context_.rails[rail].transport().control_descriptor()));
   }
-  if (context_.rendezvous) all.push_back(readable(context_.rendezvous->poller()));
+  if (context_.rendezvous) all.push_back(readable(context_.rendezvous->descriptor()));
   return all;
 }
 

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "middleware/wire/packets.h"
+#include "middleware/local/rendezvous.h"
+#include "middleware/reliability/table_sizes.h"
 #include "transport/clock.h"
 
 namespace fanfare {
@@ -16,7 +17,12 @@ struct Environment {
   Mark origin{0, 1};                // Where its streams start.
   std::optional<std::string> host;  // By default the real ones.
   std::optional<uint32_t> pid;
+  RendezvousFactory rendezvous;  // By default Unix sockets.
+  TableSizes tables;
   bool pretouch = true;
+
+  // Called before a stream's memory is mapped. It may throw Error or take its time, as the kernel may.
+  std::function<void()> before_mapping = [] {};
 
   // Without threads, nothing runs and nothing waits: the owner steps the control side and polls each rail.
   bool threads = true;

@@ -47,7 +47,7 @@ std::unique_ptr<Follow> Follows::begin(SubscriberPort& port, uint64_t stream, ui
   follow->place = places_.reserve(1);
   if (follow->place) return follow;
   refuse(port, stream, channel,
-         "a node follows at most " + std::to_string(limits::kStreams) + " streams. Let topics share `channels`");
+         "a node follows at most " + std::to_string(places_.limit()) + " streams. Let topics share `channels`");
   return nullptr;
 }
 
@@ -79,6 +79,7 @@ void Follows::on_grant(SubscriberPort& port, const Letter& grant, const Descript
   follow.memory = context_.memory.reserve(in_place ? 0 : wire::max_record(grant.capacity));
   if (!sound || !follow.memory) return fall_back_to_rails(port, grant.stream);
   try {
+    context_.environment.before_mapping();
     const Placement placement{.pretouch = context_.environment.pretouch};
     auto feed = std::make_unique<LogFeed>(RingMemory::map_read_only(log, grant.capacity, placement), in_place,
                                           placement, port.board->progress(*follow.board_slot), follow.presence);
@@ -141,6 +142,7 @@ bool Follows::follow_by_rails(SubscriberPort& port, const Discovery& discovery) 
   inflow.start = choose_start(request, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
   inflow.bell = &port.sleeper.bell();
   try {
+    context_.environment.before_mapping();
     for (size_t rail = 0; rail < rails.size(); ++rail) {
       inflow.lanes.push_back(
           std::make_unique<Lane>(RingMemory::create(capacity, rails.placement(rail), false), inflow.start.position));

@@ -39,7 +39,7 @@ class Follows {
 
   Context& context_;
   LogClient* local_;
-  Budget places_{limits::kStreams};
+  Budget places_{context_.tables.streams};
 
   // Streams whose publisher has never answered get only a share, so that stray packets cannot crowd out real ones.
   Budget unverified_places_{64};

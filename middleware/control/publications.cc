@@ -9,13 +9,14 @@ Publications::Publications(Context& context, const Directory& directory) : conte
 }
 
 Publication& Publications::open(const Channel& channel, PublisherPort& port) {
-  if (publications_.size() == limits::kStreams) {
-    throw Error("cannot publish " + channel.name + ": a node has at most " + std::to_string(limits::kStreams) +
+  if (publications_.size() == context_.tables.streams) {
+    throw Error("cannot publish " + channel.name + ": a node has at most " + std::to_string(context_.tables.streams) +
                 " streams. Let topics share `channels`");
   }
   const uint64_t capacity = effective_buffer(*channel.settings);
   Budget::Reservation memory = context_.memory.reserve(capacity);
   if (!memory) throw Error("cannot publish " + channel.name + ": " + memory_refusal(context_.memory, capacity));
+  context_.environment.before_mapping();
   RingMemory ring = RingMemory::create(capacity, {.pretouch = context_.environment.pretouch}, server_.has_value());
 
   const OutflowPlan plan{.stream = context_.new_id(),
@@ -27,6 +28,7 @@ Publication& Publications::open(const Channel& channel, PublisherPort& port) {
                          .home_rail = choose_home(),
                          .mirrored = context_.config.redundancy == Redundancy::kMirror,
                          .shared_memory = server_.has_value(),
+                         .tables = context_.tables,
                          .alarms = context_.rails.alarms()};
   auto publication = std::make_shared<Publication>(plan, std::move(ring), context_.environment.origin);
   publications_[plan.stream] = publication;
@@ -160,6 +162,13 @@ void Publications::add_local(uint64_t stream, const LocalJoin& join) {
 
 void Publications::remove_local(uint64_t stream, uint64_t subscriber) {
   context_.rails.post(0, command::RemoveLocal{publications_.at(stream)->stations[0].get(), subscriber});
+}
+
+std::vector<const Publication*> Publications::list() const {
+  std::vector<const Publication*> all;
+  all.reserve(publications_.size());
+  for (const auto& [stream, publication] : publications_) all.push_back(publication.get());
+  return all;
 }
 
 std::vector<std::string> Publications::topics() const {

@@ -48,6 +48,7 @@ class Publications final : LogServer::Host {
   std::vector<std::string> topics() const;
   std::multimap<uint64_t, StreamReport> reports_by_channel() const;
 
+  std::vector<const Publication*> list() const;
   Seats& seats() { return seats_; }
 
  private:
@@ -64,7 +65,7 @@ class Publications final : LogServer::Host {
   std::map<uint64_t, std::shared_ptr<Publication>> publications_;
   std::vector<size_t> free_slots_;
   std::array<size_t, limits::kRails> homed_{};  // How many streams call each rail home.
-  Seats seats_;
+  Seats seats_{context_.tables.local_subscribers};
   std::optional<LogServer> server_;
 };
 

@@ -42,7 +42,8 @@ Rails::Rails(const Config& config, const Environment& environment, const Identit
                         .linger = linger_of(config, rail),
                         .placement = link.placement,
                         .steward = links_.empty() ? nullptr : links_.front().rail.get(),
-                        .rails = configs.size()};
+                        .rails = configs.size(),
+                        .tables = environment.tables};
     link.rail = std::make_unique<Rail>(plan, *link.transport, control, environment.now());
     alarms_.push_back(&link.rail->alarm());
     links_.push_back(std::move(link));

@@ -28,9 +28,9 @@ SubscriberPort& Subscriptions::open(const SubscriberOptions& options) {
 
 void Subscriptions::add(SubscriberPort& port, const std::string& pattern, Instant now) {
   const std::vector<Channel> channels = context_.topics.channels_of(pattern);
-  if (channels_used_ + channels.size() > ReceiveSide::kChannels) {
+  if (channels_used_ + channels.size() > context_.tables.channels) {
     throw Error("cannot subscribe to " + pattern + ": a node listens to at most " +
-                std::to_string(ReceiveSide::kChannels) + " channels. Let topics share `channels`");
+                std::to_string(context_.tables.channels) + " channels. Let topics share `channels`");
   }
   std::vector<uint64_t>& ids = port.patterns[pattern];
   bool anything_new = context_.topics.is_open_ended(pattern);
@@ -126,7 +126,8 @@ void Subscriptions::on_topic(const std::string& topic, Instant now) {
       try {
         const Channel channel = context_.topics.channel_of(topic);
         const bool known = port->uses.contains(channel.id);
-        if (!known && channels_used_ == ReceiveSide::kChannels) return context_.counters.add(Counter::kStreamsRefused);
+        if (!known && channels_used_ == context_.tables.channels)
+          return context_.counters.add(Counter::kStreamsRefused);
         use(*port, channel, pattern, since);
         Instant& mentioned_at = port->uses.at(channel.id).mentioned_at;
         if (!known || mentioned_at != kEndOfTime) mentioned_at = now;

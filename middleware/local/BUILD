@@ -9,5 +9,6 @@ fanfare_library(
     one_unit = True,
     deps = [
         "//middleware/delivery",
+        "//middleware/topic",
     ],
 )

@@ -45,8 +45,8 @@ uint32_t Board::take_slot() {
 std::optional<size_t> Seats::occupy(const Descriptor& board, Descriptor event) {
   require_sealed(board, sizeof(BoardLayout));
   require_event(event);
-  for (size_t tries = 0; tries < seats_.size(); ++tries) {
-    const size_t index = next_++ % seats_.size();
+  for (size_t tries = 0; tries < count_; ++tries) {
+    const size_t index = next_++ % count_;
     Seat& seat = seats_[index];
     if (seat.taken) continue;
     if (seat.bell) {

@@ -37,6 +37,8 @@ class Board {
 // and are replaced in place for its next occupant, so publishers and rails use them without any hand-shake.
 class Seats {
  public:
+  explicit Seats(size_t count) : count_(count) {}
+
   // Returns the seat, or nothing if all are taken. Throws Error for a board that is not sound.
   std::optional<size_t> occupy(const Descriptor& board, Descriptor event);
   void vacate(size_t seat) { seats_[seat].taken = false; }
@@ -59,6 +61,7 @@ class Seats {
   };
 
   std::array<Seat, limits::kLocalSubscribers> seats_;
+  size_t count_;
   size_t next_ = 0;
 };
 

@@ -2,27 +2,17 @@
 
 #include <deque>
 #include <initializer_list>
-#include <optional>
-#include <vector>
+#include <memory>
 
-#include "middleware/local/letter.h"
-#include "transport/descriptor.h"
+#include "middleware/local/local_socket.h"
 
 namespace fanfare {
 
-struct Parcel {
-  Letter letter;
-  std::vector<Descriptor> files;
-};
-
-// Carries letters and descriptors in order, and never waits, however long the peer is stopped.
+// A local socket with a queue for what it cannot take yet, so that sending never waits, however long the peer is
+// stopped.
 class Connection {
  public:
-  // Registers with `poller`, an epoll set that outlives it.
-  Connection(Descriptor socket, int poller);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection();
+  explicit Connection(std::unique_ptr<LocalSocket> socket) : socket_(std::move(socket)) {}
 
   void send(const Letter& letter, std::initializer_list<int> files = {});
   void flush();
@@ -31,16 +21,12 @@ class Connection {
   // Takes back a letter that has not left yet. Returns whether there was one.
   bool recall(Letter::Kind kind, uint64_t stream);
 
-  std::optional<Parcel> receive();
-
-  // The peer is gone, or has said something that this version does not understand.
-  bool is_closed() const { return closed_; }
+  std::optional<Parcel> receive() { return socket_->receive(); }
+  bool is_closed() const { return socket_->is_closed(); }
 
  private:
-  Descriptor socket_;
-  int poller_;
+  std::unique_ptr<LocalSocket> socket_;
   std::deque<Parcel> unsent_;
-  bool closed_ = false;
 };
 
 }  // namespace fanfare

@@ -11,9 +11,8 @@ constexpr Duration kBarredTime = 10s;
 bool LogClient::reach(uint64_t node, Instant now) {
   if (servers_.contains(node)) return true;
   if (barred_until_.contains(node)) return false;
-  std::optional<Descriptor> socket = rendezvous_.connect(node);
-  if (socket) servers_.try_emplace(node, std::move(*socket), rendezvous_.poller(), now);
-  return socket.has_value();
+  std::unique_ptr<LocalSocket> socket = rendezvous_.connect(node);
+  return socket && servers_.try_emplace(node, std::move(socket), now).second;
 }
 
 void LogClient::attach(uint64_t node, const Request& request, Instant now) {

@@ -58,7 +58,7 @@ class LogClient {
 
  private:
   struct Server {
-    Server(Descriptor socket, int poller, Instant now) : connection(std::move(socket), poller), heard_at(now) {}
+    Server(std::unique_ptr<LocalSocket> socket, Instant now) : connection(std::move(socket)), heard_at(now) {}
 
     Connection connection;
     Instant heard_at;

@@ -42,7 +42,7 @@ void LogServer::run(bool activity, Instant now) {
   if (!activity && !pulse) return;
 
   while (auto socket = rendezvous_.accept()) {
-    Client& client = clients_.emplace_back(std::move(*socket), rendezvous_.poller());
+    Client& client = clients_.emplace_back(std::move(socket));
     for (const auto& [stream, offer] : offers_) client.connection.send(offer.letter);
   }
   for (Client& client : clients_) {

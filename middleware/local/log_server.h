@@ -42,7 +42,7 @@ class LogServer {
     std::map<uint64_t, Letter> ungranted;  // Grants that wait for the roster to choose their start.
   };
   struct Client {
-    Client(Descriptor socket, int poller) : connection(std::move(socket), poller) {}
+    explicit Client(std::unique_ptr<LocalSocket> socket) : connection(std::move(socket)) {}
 
     Connection connection;
     std::map<uint64_t, Guest> guests;

@@ -1,49 +1,41 @@
-// How the nodes on one host find each other, and who may. By default each listens on an abstract Unix socket, which
-// belongs to its network namespace and vanishes with it. With `shared_memory_directory` the sockets are files there.
+// How the nodes on one host find each other. The simulator has its own. Control thread only.
 #pragma once
 
 #include <fanfare/config.h>
-#include <sys/types.h>
 
-#include <optional>
-#include <string>
+#include <functional>
+#include <memory>
 #include <vector>
 
-#include "transport/descriptor.h"
+#include "middleware/local/local_socket.h"
 
 namespace fanfare {
 
 class Rendezvous {
  public:
-  // Starts listening. Throws Error.
-  Rendezvous(const Config& config, uint32_t domain, uint64_t node);
-  Rendezvous(const Rendezvous&) = delete;
-  Rendezvous& operator=(const Rendezvous&) = delete;
-  ~Rendezvous();
+  virtual ~Rendezvous() = default;
 
-  // An epoll set for the listener and all connections.
-  int poller() const { return poller_.get(); }
+  // Readable when the listener or a connection has changed.
+  virtual int descriptor() const = 0;
 
   // Whether any of them has changed since the last call.
-  bool take_activity();
+  virtual bool take_activity() = 0;
 
-  // Each gives a connection only to the same user or a member of the configured group.
-  std::optional<Descriptor> accept();
-  std::optional<Descriptor> connect(uint64_t node);
+  // Each returns null unless there is a peer, and it may share memory with this node.
+  virtual std::unique_ptr<LocalSocket> accept() = 0;
+  virtual std::unique_ptr<LocalSocket> connect(uint64_t node) = 0;
 
-  // The nodes that have a socket in the directory. None without one.
-  std::vector<uint64_t> listed() const;
+  // The nodes that can be found without a network.
+  virtual std::vector<uint64_t> listed() const = 0;
 
- private:
-  std::string path_of(uint64_t node) const;
-  bool is_trusted(const Descriptor& socket) const;
+  // Equal for nodes that listen in the same place, and 0 if that cannot be told.
+  virtual uint64_t scope() const = 0;
 
-  std::string directory_;
-  std::string prefix_;
-  uint64_t node_;
-  std::optional<gid_t> group_;
-  Descriptor poller_;
-  Descriptor listener_;
+  // For a node of this scope: whether its listener is gone. A stopped process still has one.
+  virtual bool has_exited(uint64_t node) = 0;
 };
+
+// Starts listening. Throws Error.
+using RendezvousFactory = std::function<std::unique_ptr<Rendezvous>(const Config&, uint32_t domain, uint64_t node)>;
 
 }  // namespace fanfare

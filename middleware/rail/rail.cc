@@ -32,12 +32,13 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant no
       polled_at_(now),
       awake_since_(now),
       pause_period_ends_(now + kPausePeriod),
-      notes_(control, counters_),
+      notes_(control, counters_, plan.tables.notes),
       egress_(transport, plan.identity, plan.packet_size, counters_),
       sending_(plan.index, transport, egress_, notes_, alarm_.ready, plan.linger),
-      receiving_(transport, egress_, notes_, counters_, plan.placement) {
+      receiving_(transport, egress_, notes_, counters_, plan.placement, plan.tables) {
   if (plan.steward != nullptr) return;
-  for (size_t other = 1; other < plan.rails; ++other) progress_.push_back(std::make_unique<Mailbox<Progress>>(4096));
+  for (size_t other = 1; other < plan.rails; ++other)
+    progress_.push_back(std::make_unique<Mailbox<Progress>>(plan.tables.forwarded_statuses));
 }
 
 bool Rail::poll(Instant now) {

@@ -18,6 +18,7 @@ struct RailPlan {
   Placement placement;
   Rail* steward = nullptr;  // Null for the steward itself.
   size_t rails = 1;
+  TableSizes tables;
 };
 
 class Rail {
@@ -92,7 +93,7 @@ class Rail {
 
   Counters counters_;
   RailAlarm alarm_;
-  Mailbox<Command> commands_{256};
+  Mailbox<Command> commands_{plan_.tables.commands};
   Mailbox<Broadcast> announcements_{256};
   Notes notes_;
   std::vector<std::unique_ptr<Mailbox<Progress>>> progress_;  // On the steward, from each other rail.

@@ -10,15 +10,18 @@ constexpr size_t kTimersPerPass = 32;
 }  // namespace
 
 ReceiveSide::ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters,
-                         const Placement& placement)
-    : transport_(transport),
+                         const Placement& placement, const TableSizes& tables)
+    : timers_(tables.streams),
+      transport_(transport),
       egress_(egress),
       notes_(notes),
       counters_(counters),
+      interests_(tables.channels),
+      sources_(tables.streams),
       stash_(placement),
       queue_capacity_(transport.receive_capacity()) {
-  slots_.reserve(limits::kStreams);
-  free_slots_.reserve(limits::kStreams);
+  slots_.reserve(tables.streams);
+  free_slots_.reserve(tables.streams);
 }
 
 void ReceiveSide::set_interest(const Interest& interest, Instant now) {

@@ -1,20 +1,19 @@
 // A rail's sources: finds the one that a packet belongs to, runs their timers, and shares the receive queue among them.
 #pragma once
 
-#include "config/limits.h"
 #include "middleware/rail/egress.h"
 #include "middleware/rail/stash.h"
 #include "middleware/rail/timer_queue.h"
 #include "middleware/reliability/id_table.h"
 #include "middleware/reliability/source.h"
+#include "middleware/reliability/table_sizes.h"
 
 namespace fanfare {
 
 class ReceiveSide {
  public:
-  static constexpr size_t kChannels = 2 * limits::kStreams;
-
-  ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters, const Placement& placement);
+  ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters, const Placement& placement,
+              const TableSizes& tables);
 
   // From the control thread.
   void set_interest(const Interest& interest, Instant now);
@@ -73,14 +72,14 @@ class ReceiveSide {
   // The last stream that had data, if it has taps and nothing is undecided about it.
   uint64_t recent_stream_ = 0;
   Slot* recent_ = nullptr;
-  TimerQueue<Slot> timers_{limits::kStreams};
+  TimerQueue<Slot> timers_;
 
   Transport& transport_;
   Egress& egress_;
   Notes& notes_;
   Counters& counters_;
-  IdTable<Interest> interests_{kChannels};
-  IdTable<Entry> sources_{limits::kStreams};
+  IdTable<Interest> interests_;
+  IdTable<Entry> sources_;
   std::vector<Slot> slots_;  // Never reallocated.
   std::vector<Slot*> free_slots_;
   size_t next_victim_ = 0;

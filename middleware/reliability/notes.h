@@ -43,7 +43,8 @@ using Note = std::variant<Discovery, FollowerNote>;
 
 class Notes {
  public:
-  Notes(Bell& control, Counters& counters) : control_(control), counters_(counters) {}
+  Notes(Bell& control, Counters& counters, size_t capacity)
+      : control_(control), counters_(counters), mailbox_(capacity) {}
 
   // Only an urgent note wakes the control thread, because that is a system call.
   bool post(const Note& note, bool urgent) {
@@ -60,7 +61,7 @@ class Notes {
  private:
   Bell& control_;
   Counters& counters_;
-  Mailbox<Note> mailbox_{1024};
+  Mailbox<Note> mailbox_;
 };
 
 }  // namespace fanfare

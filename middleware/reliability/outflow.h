@@ -3,6 +3,7 @@
 
 #include <fanfare/config.h>
 
+#include "middleware/reliability/table_sizes.h"
 #include "middleware/reliability/timing.h"
 #include "middleware/ring/log.h"
 #include "middleware/sync/ready_set.h"
@@ -33,6 +34,7 @@ struct OutflowPlan {
   size_t home_rail = 0;
   bool mirrored = true;
   bool shared_memory = false;
+  TableSizes tables;
   std::span<RailAlarm* const> alarms;  // One for each rail.
 };
 

@@ -19,7 +19,8 @@ Instant expiry_of(const Listener& listener) {
 
 }  // namespace
 
-Pacer::Pacer(Pace pace, Duration patience) : pace_(pace), patience_(patience), paced_(pace != Pace::kNone) {}
+Pacer::Pacer(Pace pace, Duration patience, size_t most_listeners)
+    : pace_(pace), patience_(patience), listeners_(most_listeners), paced_(pace != Pace::kNone) {}
 
 Listener* Pacer::on_status(uint64_t node, const wire::Status& status, uint32_t sent, Instant now) {
   const uint32_t number = wire::distance(status.number, sent) >= 0 ? status.number : sent;

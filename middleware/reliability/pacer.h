@@ -1,7 +1,6 @@
 // One rail's view of the nodes that listen to a stream, boiled down to how many packets may be sent.
 #pragma once
 
-#include "config/limits.h"
 #include "middleware/reliability/id_table.h"
 #include "middleware/reliability/outbox.h"
 #include "middleware/reliability/timing.h"
@@ -25,7 +24,7 @@ class Pacer {
   enum class Pace { kSlowest, kFastest, kNone };
 
   // A node is ignored once the sender has waited for it for `patience` and four round trips.
-  Pacer(Pace pace, Duration patience);
+  Pacer(Pace pace, Duration patience, size_t most_listeners);
 
   // `sent` is the latest packet number. Returns null if the table is full.
   Listener* on_status(uint64_t node, const wire::Status& status, uint32_t sent, Instant now);
@@ -58,7 +57,7 @@ class Pacer {
 
   Pace pace_;
   Duration patience_;
-  IdTable<Listener> listeners_{limits::kSubscribersPerStream};
+  IdTable<Listener> listeners_;
   bool paced_;
   uint32_t limit_ = kFirstWindow;
   bool changed_ = false;

@@ -1,5 +1,7 @@
 #include "middleware/reliability/repairs.h"
 
+#include "config/limits.h"
+
 namespace fanfare {
 namespace {
 

@@ -36,7 +36,7 @@ Roster::Roster(Outflow& outflow, Counters& counters)
 Roster::Follower* Roster::enrol(const FollowerNote& note, Instant now) {
   followers_.erase(note.subscriber);
   // The last places are kept for local subscribers, which cannot start reading without one.
-  const bool admitted = note.local || followers_.size() < limits::kSubscribersPerStream;
+  const bool admitted = note.local || followers_.size() < outflow_.tables.subscribers_per_stream;
   Follower* follower = admitted ? followers_.add({.id = note.subscriber, .note = note, .heard_at = now}) : nullptr;
   if (follower == nullptr) counters_.add(Counter::kSubscribersRefused);
   return follower;

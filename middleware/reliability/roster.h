@@ -88,7 +88,7 @@ class Roster {
 
   Outflow& outflow_;
   Counters& counters_;
-  IdTable<Follower> followers_{limits::kSubscribersPerStream + limits::kLocalSubscribers};
+  IdTable<Follower> followers_{outflow_.tables.subscribers_per_stream + outflow_.tables.local_subscribers};
   Expiry expiry_;
   Position look_at_ = 0;
   Instant due_ = kLongAgo;

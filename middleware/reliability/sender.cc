@@ -30,7 +30,7 @@ Sender::Sender(Outflow& outflow, size_t rail, Counters& counters)
       record_end_(head_),
       oldest_(head_),
       carrier_sent_(head_),
-      pacer_(pace_of(outflow), outflow.alarms.size() > 1 ? 4ms : 10ms),
+      pacer_(pace_of(outflow), outflow.alarms.size() > 1 ? 4ms : 10ms, outflow.tables.subscribers_per_stream),
       repairs_(outflow.settings->repair_budget, counters) {
   move_to(head_);
 }

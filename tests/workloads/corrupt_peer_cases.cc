@@ -7,7 +7,7 @@
 #include "middleware/local/board.h"
 #include "middleware/local/connection.h"
 #include "middleware/local/log_client.h"
-#include "middleware/local/rendezvous.h"
+#include "middleware/local/unix_rendezvous.h"
 #include "middleware/topic/topic_map.h"
 #include "tests/workloads/bus.h"
 
@@ -55,7 +55,7 @@ class CorruptPeer : public Bus {
 
   Config settings = config("topics: {frames: {buffer: 64KiB}}");
   TopicMap topics{settings};
-  std::optional<Rendezvous> rendezvous;
+  std::optional<UnixRendezvous> rendezvous;
   std::optional<Connection> connection;
 
  private:
@@ -66,9 +66,9 @@ class CorruptPublisher : public CorruptPeer {
  protected:
   CorruptPublisher() {
     rendezvous.emplace(settings, topics.domain_hash(), 1);
-    std::optional<Descriptor> socket;
-    if (!eventually([&] { return (socket = rendezvous->accept()).has_value(); })) throw std::runtime_error("no call");
-    connection.emplace(std::move(*socket), rendezvous->poller());
+    std::unique_ptr<LocalSocket> socket;
+    if (!eventually([&] { return (socket = rendezvous->accept()) != nullptr; })) throw std::runtime_error("no call");
+    connection.emplace(std::move(socket));
   }
 
   // Offers a new stream, and returns the subscriber's request for it.
@@ -110,7 +110,7 @@ TEST_F(CorruptPeer, ThatNeverAcceptsAConnectionIsGivenUpForTheRails) {
     void on_presence(uint64_t, Presence presence) override { told.push_back(presence); }
     std::vector<Presence> told;
   } host;
-  const Rendezvous deaf{settings, 1, 2};
+  const UnixRendezvous deaf{settings, 1, 2};
   LogClient client{rendezvous.emplace(settings, 1, 3), {.domain = 1, .node = 3}, host};
   const Instant start{1h};
   ASSERT_TRUE(client.reach(2, start));
@@ -232,7 +232,7 @@ class CorruptSubscriber : public CorruptPeer {
   CorruptSubscriber() {
     rendezvous.emplace(settings, topics.domain_hash(), 1);
     const std::vector<uint64_t> nodes = rendezvous->listed();
-    connection.emplace(rendezvous->connect(std::max(nodes.at(0), nodes.at(1))).value(), rendezvous->poller());
+    connection.emplace(rendezvous->connect(std::max(nodes.at(0), nodes.at(1))));
     stream = await(Kind::kOffer).letter.stream;
   }
 

@@ -61,7 +61,7 @@ class LocalDrain : public testing::Test {
       {.settings = &settings_, .born = now_, .alarms = alarms_}, RingMemory::create(64 << 10, {}, false), {0, 1}};
   Counters counters_;
   Sleeper control_;
-  Notes notes_{control_.bell(), counters_};
+  Notes notes_{control_.bell(), counters_, 1024};
   Roster roster_{outflow_, counters_};
 };
 

@@ -1,4 +1,4 @@
-#include "middleware/local/rendezvous.h"
+#include "middleware/local/unix_rendezvous.h"
 
 #include <grp.h>
 #include <sys/epoll.h>
@@ -11,8 +11,11 @@
 #include <charconv>
 #include <climits>
 #include <filesystem>
+#include <fstream>
 
+#include "middleware/local/unix_socket.h"
 #include "middleware/sync/system_error.h"
+#include "middleware/topic/topic_map.h"
 
 namespace fanfare {
 namespace {
@@ -54,7 +57,7 @@ gid_t find_group(const std::string& name) {
 
 }  // namespace
 
-Rendezvous::Rendezvous(const Config& config, uint32_t domain, uint64_t node)
+UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t node)
     : directory_(config.shared_memory_directory),
       prefix_("fanfare-" + hex(domain) + "-"),
       node_(node),
@@ -84,37 +87,51 @@ Rendezvous::Rendezvous(const Config& config, uint32_t domain, uint64_t node)
   ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, listener_.get(), &event);
 }
 
-Rendezvous::~Rendezvous() {
+UnixRendezvous::~UnixRendezvous() {
   if (!directory_.empty()) ::unlink(path_of(node_).c_str());
 }
 
-std::string Rendezvous::path_of(uint64_t node) const {
+std::string UnixRendezvous::path_of(uint64_t node) const {
   return directory_ + (directory_.empty() ? '\0' : '/') + prefix_ + hex(node);
 }
 
-bool Rendezvous::take_activity() {
+bool UnixRendezvous::take_activity() {
   std::array<epoll_event, 256> events{};
   return ::epoll_wait(poller_.get(), events.data(), events.size(), 0) > 0;
 }
 
-std::optional<Descriptor> Rendezvous::accept() {
+std::unique_ptr<LocalSocket> UnixRendezvous::accept() {
   while (Descriptor socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}) {
-    if (is_trusted(socket)) return socket;
+    if (is_trusted(socket)) return std::make_unique<UnixSocket>(std::move(socket), poller_.get());
   }
-  return std::nullopt;
+  return nullptr;
 }
 
-std::optional<Descriptor> Rendezvous::connect(uint64_t node) {
+std::unique_ptr<LocalSocket> UnixRendezvous::connect(uint64_t node) {
   Descriptor socket{::socket(AF_UNIX, kSocketType, 0)};
   const std::string path = path_of(node);
   if (socket && at_path(::connect, socket, path)) {
-    return is_trusted(socket) ? std::optional{std::move(socket)} : std::nullopt;
+    return is_trusted(socket) ? std::make_unique<UnixSocket>(std::move(socket), poller_.get()) : nullptr;
   }
   if (errno == ECONNREFUSED && !directory_.empty()) ::unlink(path.c_str());  // A killed node's.
-  return std::nullopt;
+  return nullptr;
 }
 
-bool Rendezvous::is_trusted(const Descriptor& socket) const {
+// The kernel's boot, and in it the network namespace or the directory.
+uint64_t UnixRendezvous::scope() const {
+  std::string boot;
+  struct stat place {};
+  const char* path = directory_.empty() ? "/proc/thread-self/ns/net" : directory_.c_str();
+  if (!(std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot) || ::stat(path, &place) != 0) return 0;
+  return hash_name(boot + ' ' + hex(place.st_dev) + ' ' + hex(place.st_ino));
+}
+
+bool UnixRendezvous::has_exited(uint64_t node) {
+  const Descriptor socket{::socket(AF_UNIX, kSocketType, 0)};
+  return socket && !at_path(::connect, socket, path_of(node)) && (errno == ECONNREFUSED || errno == ENOENT);
+}
+
+bool UnixRendezvous::is_trusted(const Descriptor& socket) const {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
@@ -127,7 +144,7 @@ bool Rendezvous::is_trusted(const Descriptor& socket) const {
   return std::find(groups.begin(), groups.end(), *group_) != groups.end();
 }
 
-std::vector<uint64_t> Rendezvous::listed() const {
+std::vector<uint64_t> UnixRendezvous::listed() const {
   std::vector<uint64_t> nodes;
   if (directory_.empty()) return nodes;
   std::error_code error;

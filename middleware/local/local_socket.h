@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "middleware/local/letter.h"
+#include "transport/descriptor.h"
+
+namespace fanfare {
+
+struct Parcel {
+  Letter letter;
+  std::vector<Descriptor> files;
+};
+
+// One end of a connection between two nodes on a host. It keeps order, loses nothing and never waits.
+class LocalSocket {
+ public:
+  virtual ~LocalSocket() = default;
+
+  // Returns false if the peer must read first. What is sent to a peer that is gone counts as sent.
+  virtual bool send(const Parcel& parcel) = 0;
+
+  virtual std::optional<Parcel> receive() = 0;
+
+  // The peer is gone and all that it sent has been received, or it has said something that this version cannot read.
+  virtual bool is_closed() const = 0;
+};
+
+}  // namespace fanfare

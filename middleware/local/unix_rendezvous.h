@@ -1,0 +1,43 @@
+// Nodes meet on Unix sockets, and trust the same user or the configured group. By default each listens on an abstract
+// socket, which belongs to its network namespace and vanishes with it. With `shared_memory_directory` the sockets are
+// files there.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "middleware/local/rendezvous.h"
+
+namespace fanfare {
+
+class UnixRendezvous final : public Rendezvous {
+ public:
+  // Starts listening. Throws Error.
+  UnixRendezvous(const Config& config, uint32_t domain, uint64_t node);
+  UnixRendezvous(const UnixRendezvous&) = delete;
+  UnixRendezvous& operator=(const UnixRendezvous&) = delete;
+  ~UnixRendezvous() override;
+
+  int descriptor() const override { return poller_.get(); }
+  bool take_activity() override;
+  std::unique_ptr<LocalSocket> accept() override;
+  std::unique_ptr<LocalSocket> connect(uint64_t node) override;
+  std::vector<uint64_t> listed() const override;
+  uint64_t scope() const override;
+  bool has_exited(uint64_t node) override;
+
+ private:
+  std::string path_of(uint64_t node) const;
+  bool is_trusted(const Descriptor& socket) const;
+
+  std::string directory_;
+  std::string prefix_;
+  uint64_t node_;
+  std::optional<gid_t> group_;
+  Descriptor poller_;
+  Descriptor listener_;
+};
+
+}  // namespace fanfare

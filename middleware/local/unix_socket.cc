@@ -1,0 +1,76 @@
+#include "middleware/local/unix_socket.h"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace fanfare {
+namespace {
+
+constexpr size_t kMostFiles = 2;
+
+// One letter with room for its descriptors.
+struct Envelope {
+  explicit Envelope(Letter& letter) : vector{&letter, sizeof letter} {
+    header.msg_iov = &vector;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+
+  iovec vector;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostFiles * sizeof(int))> control{};
+  msghdr header{};
+};
+
+}  // namespace
+
+UnixSocket::UnixSocket(Descriptor socket, int poller) : socket_(std::move(socket)), poller_(poller) {
+  epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLET, .data = {}};
+  ::epoll_ctl(poller_, EPOLL_CTL_ADD, socket_.get(), &event);
+}
+
+// A forked child may hold the socket too, so closing alone would not tell the peer.
+UnixSocket::~UnixSocket() {
+  ::epoll_ctl(poller_, EPOLL_CTL_DEL, socket_.get(), nullptr);
+  ::shutdown(socket_.get(), SHUT_RDWR);
+}
+
+bool UnixSocket::send(const Parcel& parcel) {
+  Letter letter = parcel.letter;
+  Envelope envelope{letter};
+  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  rights->cmsg_len = CMSG_LEN(parcel.files.size() * sizeof(int));
+  for (size_t i = 0; i < parcel.files.size(); ++i) {
+    wire::store(reinterpret_cast<std::byte*>(CMSG_DATA(rights)) + i * sizeof(int), parcel.files[i].get());
+  }
+  envelope.header.msg_controllen = parcel.files.empty() ? 0 : CMSG_SPACE(parcel.files.size() * sizeof(int));
+  const bool sent = ::sendmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+  return sent || errno == EPIPE || errno == ECONNRESET;
+}
+
+std::optional<Parcel> UnixSocket::receive() {
+  Parcel parcel;
+  Envelope envelope{parcel.letter};
+  ssize_t size = -1;
+  // A peer that dies with letters unread causes one ECONNRESET, ahead of those that it sent.
+  for (int tries = 0; tries < 2 && !closed_; ++tries) {
+    size = ::recvmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size >= 0 || errno != ECONNRESET) break;
+  }
+  if (size < 0) return std::nullopt;
+  for (cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header); rights != nullptr;
+       rights = CMSG_NXTHDR(&envelope.header, rights)) {
+    if (rights->cmsg_type != SCM_RIGHTS) continue;
+    for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
+      parcel.files.emplace_back(wire::load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights)) + at));
+    }
+  }
+  closed_ = size != sizeof(Letter) || parcel.letter.version != wire::kVersion;
+  return closed_ ? std::nullopt : std::optional{std::move(parcel)};
+}
+
+}  // namespace fanfare

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "middleware/local/local_socket.h"
+
+namespace fanfare {
+
+// A connected SOCK_SEQPACKET socket.
+class UnixSocket final : public LocalSocket {
+ public:
+  // Registers with `poller`, an epoll set that outlives it.
+  UnixSocket(Descriptor socket, int poller);
+  UnixSocket(const UnixSocket&) = delete;
+  UnixSocket& operator=(const UnixSocket&) = delete;
+  ~UnixSocket() override;
+
+  bool send(const Parcel& parcel) override;
+  std::optional<Parcel> receive() override;
+  bool is_closed() const override { return closed_; }
+
+ private:
+  Descriptor socket_;
+  int poller_;
+  bool closed_ = false;
+};
+
+}  // namespace fanfare
