@@ -6,13 +6,17 @@ package(default_testonly = True)
 fanfare_library(
     name = "process",
     srcs = [
+        "host.cc",
         "network.cc",
         "process.cc",
+        "reception.cc",
     ],
     hdrs = [
+        "host.h",
         "network.h",
         "process.h",
         "random.h",
+        "reception.h",
         "scheduler.h",
     ],
     one_unit = True,
@@ -39,14 +43,18 @@ fanfare_library(
 fanfare_library(
     name = "seeded_run",
     srcs = [
+        "audit.cc",
         "plan.cc",
         "seeded_run.cc",
         "trace.cc",
+        "turmoil.cc",
     ],
     hdrs = [
+        "audit.h",
         "plan.h",
         "seeded_run.h",
         "trace.h",
+        "turmoil.h",
     ],
     copts = ["-O1"],
     one_unit = True,

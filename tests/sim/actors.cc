@@ -26,10 +26,12 @@ Producer::Producer(Process& process, const std::string& topic, Truths& truths)
   for (const auto& [stream, followers] : process.followers()) {
     if (truths.contains(stream)) continue;
     truths[stream] = {.stream = stream,
+                      .node = process.id(),
                       .domain = process.domain(),
                       .topic = topic,
                       .first = process.origin().sequence,
-                      .born = now()};
+                      .born = now(),
+                      .lifespan = process.config().topics.front().lifespan};
     truth_ = &truths[stream];
     random_ = Random{stream};
   }
@@ -84,10 +86,17 @@ void Producer::drain() {
   truth_->closed = true;
   drained_ = publisher_.value().drain();
   if (!drained_ && now() < close_by_) return retry();
+  if (before_closing) before_closing();
   result_ = publisher_.value().close(0s);
   read_events();
-  publisher_.reset();
+  on_kill();
   process().after_set_up();
+  if (after_closing) after_closing();
+}
+
+void Producer::on_kill() {
+  truth_->gone = true;
+  publisher_.reset();
 }
 
 void Producer::retry() { wake_in(retry_interval_ = std::clamp(2 * retry_interval_, kFirstRetry, kLongestRetry)); }
@@ -105,12 +114,40 @@ void Consumer::resume_polling() {
   wake_in(0ns);
 }
 
+bool Consumer::listened_from_start(const Truth& truth) const {
+  return checker_.wants(truth) && listening_since_ <= truth.born;
+}
+
+bool Consumer::is_owed(const Producer& producer) const {
+  const Reception::Stream reception = process().reception().of(producer.truth().stream);
+  if (reception.heard && listened_from_start(producer)) return true;
+  return reception.named && wants(producer) && checker_.subscribed_at() <= producer.truth().born;
+}
+
+void Consumer::on_event_polled(const Event& event) {
+  record(event);
+  if (!checker_.knows(event.stream) && (ignores_invented_ || event.stream == 0)) return;
+  const bool is_quick = habits_.reaction <= 100ns && habits_.message_time == 0ns && habits_.limit > 16 &&
+                        process().machine().scheduling_jitter == 0ns;
+  const bool is_own_stream = checker_.truth_of(event.stream).node == process().id();
+  const bool may_be_slow =
+      !is_quick || has_stopped_ || process().has_stalled() || process().has_neighbours() || is_own_stream;
+  checker_.on_event(event, {.now = now(),
+                            .reception = process().reception().of(event.stream),
+                            .jumps = habits_.jumps_to_newest,
+                            .may_be_slow = may_be_slow,
+                            .listened_from_start = listened_from_start(checker_.truth_of(event.stream))});
+}
+
 void Consumer::leave() {
+  has_left_ = true;
   subscriber_.reset();
   process().after_set_up();
 }
 
 void Consumer::on_node_activity() {
+  const bool knows_channels = !pattern().ends_with('*') || process().config().topics.front().channels;
+  if (listening_since_ == kEndOfTime && knows_channels && process().is_set_up()) listening_since_ = now();
   if (!subscriber_ || !polling_ || scheduled_) return;
   scheduled_ = subscriber_->wait(0s);
   if (scheduled_) wake_in(habits_.reaction);
@@ -122,13 +159,9 @@ void Consumer::work() {
   if (habits_.jumps_to_newest) subscriber_->jump_to_newest();
   try {
     const size_t delivered = subscriber_->poll([this](const Message& message) { checker_.on_message(message, now()); },
-                                               [this](const Event& event) {
-                                                 record(event);
-                                                 if (!ignores_invented_ || checker_.knows(event.stream))
-                                                   checker_.on_event(event);
-                                               },
-                                               habits_.limit);
+                                               [this](const Event& event) { on_event_polled(event); }, habits_.limit);
     const Duration busy = static_cast<int64_t>(delivered) * habits_.message_time;
+    be_busy_for(busy);
     scheduled_ = busy > 0ns || subscriber_->wait(0s);
     if (scheduled_) wake_in(busy + 50ns);
   } catch (const Violation& violation) {

@@ -56,10 +56,13 @@ class Producer final : public Actor {
   void read_events();
 
   std::function<void()> before_first_message;
+  std::function<void()> before_closing;  // When the drain is over, and the verdict is yet to be taken.
+  std::function<void()> after_closing;
+  bool closed_in_peace = false;  // With no fault at work, and every live subscriber caught up.
 
  private:
   void work() override;
-  void on_kill() override { publisher_.reset(); }
+  void on_kill() override;
   void publish_burst();
   void drain();
   void retry();
@@ -91,15 +94,28 @@ class Consumer final : public Actor {
   const Habits& habits() const { return habits_; }
   bool is_open() const { return subscriber_.has_value(); }
   bool wants(const Producer& producer) const { return checker_.wants(producer.truth()); }
+  bool has_left() const { return has_left_; }
+  const std::string& pattern() const { return checker_.pattern(); }
   const Account& of(const Producer& producer) { return checker_.account(producer.truth().stream); }
 
   // Whether each message published so far is delivered or reported lost.
   bool has_caught_up(const Producer& producer) { return of(producer).next == producer.truth().end(); }
 
+  bool was_refused(const Producer& producer) { return of(producer).refused; }
+
+  // Whether its rails were listening to the stream's channel before the stream was born.
+  bool listened_from_start(const Producer& producer) const { return listened_from_start(producer.truth()); }
+
+  // Whether it was there before the stream, and something that it could recognise as the stream's has reached it.
+  bool is_owed(const Producer& producer) const;
+
   // For a test that makes up heartbeats, which no subscriber can tell from real ones.
   void ignore_invented_streams() { ignores_invented_ = true; }
 
-  void stop_polling() { polling_ = false; }
+  void stop_polling() {
+    polling_ = false;
+    has_stopped_ = true;
+  }
   void resume_polling();
   void leave();
 
@@ -107,10 +123,15 @@ class Consumer final : public Actor {
   void work() override;
   void on_node_activity() override;
   void on_kill() override { subscriber_.reset(); }
+  bool listened_from_start(const Truth& truth) const;
+  void on_event_polled(const Event& event);
 
   Habits habits_;
   Checker checker_;
   std::optional<Subscriber> subscriber_;
+  Instant listening_since_ = kEndOfTime;  // Never, for a wildcard that learns its channels from the directory.
+  bool has_left_ = false;
+  bool has_stopped_ = false;
   bool polling_ = true;
   bool scheduled_ = false;
   bool ignores_invented_ = false;

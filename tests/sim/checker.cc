@@ -24,7 +24,33 @@ std::span<const std::byte> noise() {
 
 std::string expecting(const Account& account) { return ", when the next was " + std::to_string(account.next); }
 
+// A subscriber takes a publisher for gone when it has heard nothing for this long.
+constexpr Duration kSilence = 5s;
+
+// Adjacent losses share an event, whose cause is that of the first message.
+bool is_true_cause(const Event& loss, const Truth& truth, const Account& account, const Circumstances& facts) {
+  const Reception::Stream& reception = facts.reception;
+  switch (loss.cause) {
+    case LossCause::kPassedOver:
+      return facts.jumps;
+    case LossCause::kExpired:
+      return facts.now - truth.at(loss.sequence).published_at >= truth.lifespan;
+    case LossCause::kPublisherGone:
+      return truth.gone || std::max(reception.longest_silence, facts.now - reception.heard_at) >= kSilence;
+    case LossCause::kSlowSubscriber:
+      return facts.may_be_slow || account.refused;
+    default:
+      return !facts.listened_from_start || loss.sequence >= reception.intact_until;
+  }
+}
+
 }  // namespace
+
+uint64_t Truth::bytes() const {
+  uint64_t sum = 0;
+  for (const Entry& message : messages) sum += 32 + message.size;
+  return sum;
+}
 
 std::span<const std::byte> Truth::payload(uint64_t sequence, size_t size) const {
   return noise().subspan(Random{stream + sequence}.next() % kOffsets, size);
@@ -82,13 +108,16 @@ const char* Checker::fault_in(const Event& event, const Truth& truth, const Acco
   return event.kind == EventKind::kStreamEnded && !at_end ? "the stream ends early" : nullptr;
 }
 
-void Checker::on_event(const Event& event) {
+void Checker::on_event(const Event& event, const Circumstances& circumstances) {
+  if (event.kind == EventKind::kStreamRefused) accounts_[truth_of(event.stream).stream].refused = true;
   if (event.kind > EventKind::kStreamVanished) return;
   const Truth& truth = truth_of(event.stream);
   Account& account = accounts_[truth.stream];
-  if (const char* fault = fault_in(event, truth, account)) {
-    throw Violation(std::string{fault} + ": " + to_string(event) + expecting(account));
+  const char* fault = fault_in(event, truth, account);
+  if (fault == nullptr && event.kind == EventKind::kLoss && !is_true_cause(event, truth, account, circumstances)) {
+    fault = "the cause is false";
   }
+  if (fault != nullptr) throw Violation(std::string{fault} + ": " + to_string(event) + expecting(account));
   if (event.kind == EventKind::kStreamStarted) {
     if (account.state == State::kUnknown) account.start = account.next = event.sequence;
     account.state = State::kFollowing;

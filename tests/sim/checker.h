@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "transport/clock.h"
+#include "tests/sim/reception.h"
 
 namespace fanfare::sim {
 
@@ -25,17 +25,21 @@ struct Truth {
   };
 
   uint64_t end() const { return first + messages.size(); }
+  uint64_t bytes() const;  // In its log, at the most.
   const Entry& at(uint64_t sequence) const { return messages[sequence - first]; }
 
   // A message's content follows from its stream and sequence, so none need be kept.
   std::span<const std::byte> payload(uint64_t sequence, size_t size) const;
 
   uint64_t stream = 0;
+  uint64_t node = 0;
   std::string domain;
   std::string topic;
   uint64_t first = 1;
   Instant born;
+  Duration lifespan{};
   bool closed = false;
+  bool gone = false;  // Its publisher answers no more.
   std::vector<Entry> messages;
 };
 
@@ -59,10 +63,20 @@ struct Account {
   uint64_t lost = 0;  // Not counting what it chose to pass over.
   uint64_t last_delivered = 0;
   uint64_t vanishings = 0;
+  bool refused = false;
   std::vector<Loss> losses;
   std::vector<Duration> latencies;
   Instant delivered_at;
   Duration longest_pause{};  // Between two deliveries.
+};
+
+// What is true of a subscriber, by which the cause of each of its losses is judged.
+struct Circumstances {
+  Instant now;
+  Reception::Stream reception;
+  bool jumps = false;
+  bool may_be_slow = false;
+  bool listened_from_start = false;
 };
 
 class Checker {
@@ -72,14 +86,16 @@ class Checker {
 
   // Both throw Violation.
   void on_message(const Message& message, Instant now);
-  void on_event(const Event& event);
+  void on_event(const Event& event, const Circumstances& circumstances);
 
+  const std::string& pattern() const { return pattern_; }
+  Instant subscribed_at() const { return subscribed_at_; }
+  const Truth& truth_of(uint64_t stream) const;
   bool knows(uint64_t stream) const { return truths_.contains(stream); }
   bool wants(const Truth& truth) const;
   Account& account(uint64_t stream) { return accounts_[stream]; }
 
  private:
-  const Truth& truth_of(uint64_t stream) const;
   const char* fault_in(const Event& event, const Truth& truth, const Account& account) const;
 
   const Truths& truths_;

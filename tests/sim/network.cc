@@ -88,7 +88,7 @@ void Port::transmit(const Outgoing& outgoing) {
   }
   if (multicast && outgoing.group == 0 && !network_.carries_directory) return;
 
-  const auto packet = std::make_shared<Packet>(Packet{.from = this, .multicast = multicast});
+  const auto packet = std::make_shared<Packet>(Packet{.from = this, .multicast = multicast, .made_by_node = true});
   packet->bytes.reserve(outgoing.header.size() + outgoing.payload.size());
   for (const Bytes part : {outgoing.header, outgoing.payload}) {
     packet->bytes.insert(packet->bytes.end(), part.begin(), part.end());
@@ -142,8 +142,10 @@ void Port::add_flight(Flight flight) {
 void Port::run() {
   for (; !flights_.empty() && flights_.front().arrives <= network_.scheduler_.now(); flights_.pop_front()) {
     if (queue_.size() < link.receive_queue) {
+      on_packet(*flights_.front().packet, Arrival::kQueued);
       queue_.push_back(std::move(flights_.front().packet));
     } else {
+      on_packet(*flights_.front().packet, is_held() ? Arrival::kQueueFullWhileHeld : Arrival::kQueueFull);
       ++dropped;
       ++counters_.receive_drops;
     }

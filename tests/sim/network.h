@@ -18,6 +18,7 @@ class Port;
 struct Packet {
   const Port* from = nullptr;
   bool multicast = false;
+  bool made_by_node = false;
   std::vector<std::byte> bytes;
 
   template <typename T>
@@ -51,6 +52,9 @@ struct Faults {
   std::set<const Port*> cut_off_from;
 };
 
+// What becomes of a packet at a port's receive queue.
+enum class Arrival { kQueued, kQueueFull, kQueueFullWhileHeld };
+
 class Port final : Task {
  public:
   Port(Network& network, size_t index, size_t rail, const Link& settings)
@@ -71,6 +75,9 @@ class Port final : Task {
 
   Link link;
   Faults faults;
+  Position origin = 0;                                   // Of its node's streams.
+  std::function<bool()> is_held = [] { return false; };  // Its process has kept the rail from reading lately.
+  std::function<void(const Packet&, Arrival)> on_packet = [](const Packet&, Arrival) {};
   std::function<void()> on_arrival = [] {};
   std::function<void()> on_link_change = [] {};
   uint64_t dropped = 0;  // On the way here: by faults, by the network's filter, or at the full queue.

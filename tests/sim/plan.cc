@@ -29,6 +29,17 @@ Plan::Plan(Random& random) : random_(random) {
   turmoil_ = random.one_of<Duration>({50ms, 400ms, 400ms, 400ms, 600ms, 600ms, 1500ms, 8s});
   delay_ = random.one_of<Duration>({500ns, 5us, 5us, 5us, 100us, 5ms});
   two_topics_ = random.percent(30);
+  hosts_ = random.one_of({1, 2, 2, 3, 100});
+  config_.shared_memory = !random.percent(10);
+  if (random.percent(35)) {
+    tables_ = {.streams = 24,
+               .channels = 8,
+               .subscribers_per_stream = 14,
+               .local_subscribers = 2,
+               .commands = 8,
+               .notes = 4,
+               .forwarded_statuses = 2};
+  }
 }
 
 Config Plan::draw_config() {
@@ -46,7 +57,9 @@ Machine Plan::draw_machine() {
                            .join_time = random_.one_of<Duration>({0s, 0s, 1ms, 40ms})},
                   .packet_time = random_.one_of<Duration>({50ns, 1us, 10us}),
                   .control_delay = random_.one_of<Duration>({5us, 100us, 3ms}),
-                  .scheduling_jitter = random_.one_of<Duration>({0s, 2us, 100us})};
+                  .scheduling_jitter = random_.one_of<Duration>({0s, 2us, 100us}),
+                  .host = static_cast<uint32_t>(random_.next() % hosts_),
+                  .tables = tables_};
   if (random_.percent(40)) machine.origin.position = kWrap - 8 * random_.between(1, 10'000);
   if (random_.percent(40)) machine.origin.sequence = kWrap - random_.between(1, 100);
   return machine;
@@ -87,7 +100,7 @@ Load Plan::draw_load() {
 
 std::string Plan::draw_topic() { return two_topics_ && random_.percent(50) ? "s.b" : "s.a"; }
 
-std::string Plan::draw_pattern() { return topic().channels || random_.percent(20) ? "s.*" : draw_topic(); }
+std::string Plan::draw_pattern() { return topic().channels || random_.percent(35) ? "s.*" : draw_topic(); }
 
 std::string Plan::describe() const {
   const auto time = [](Duration duration) {
@@ -99,7 +112,8 @@ std::string Plan::describe() const {
           : is_reliable() ? "skip"
                           : "best_effort") +
          ", evict_after " + time(topic().evict_after) + ", lifespan " + time(topic().lifespan) + ", delay " +
-         time(delay_) + ", faults for " + time(turmoil_);
+         time(delay_) + ", faults for " + time(turmoil_) + (config_.shared_memory ? "" : ", no shared memory") +
+         (topic().channels ? ", one channel" : "") + (has_small_tables() ? ", small tables" : "");
 }
 
 }  // namespace fanfare::sim

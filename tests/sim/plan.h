@@ -14,6 +14,9 @@ class Plan {
   bool is_reliable() const { return topic().delivery == Delivery::kReliable; }
   bool waits() const { return is_reliable() && topic().slow_subscriber == SlowSubscriber::kWait; }
 
+  const TableSizes& tables() const { return tables_; }
+  bool has_small_tables() const { return tables_.streams != TableSizes{}.streams; }
+
   // How long the traffic and the faults go on.
   Duration turmoil() const { return turmoil_; }
 
@@ -33,6 +36,8 @@ class Plan {
   Duration turmoil_;
   Duration delay_;
   bool two_topics_;
+  uint32_t hosts_;
+  TableSizes tables_;
 };
 
 }  // namespace fanfare::sim

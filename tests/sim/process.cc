@@ -1,5 +1,8 @@
 #include "tests/sim/process.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <ctime>
 
 #include "middleware/node/node_access.h"
@@ -41,6 +44,7 @@ class Process::RailThread final : public Task {
     due_ = kEndOfTime;
     if (!process_.is_running()) return;
     const Instant now = process_.scheduler_.now();
+    if (now < process_.rails_held_until_) return wake_by(process_.rails_held_until_);
     const Machine& machine = process_.machine_;
     rail_.on_waking(now);
     std::optional<Duration>& timed = process_.rail_time_;
@@ -67,6 +71,8 @@ class Process::ControlThread final : public Task {
  private:
   void run() override {
     if (!process_.is_running()) return;
+    if (process_.scheduler_.now() < process_.control_held_until_)
+      return process_.wake(*this, process_.control_held_until_);
     const Instant due = process_.runtime_->step_control();
     process_.wake(*this, std::max(due, process_.scheduler_.now() + process_.machine_.control_delay));
     process_.after_node_work();
@@ -80,17 +86,25 @@ void Process::Thread::run() {
   work();
   if (process_.caller_drives_) process_.after_node_work();
   process_.after_call();
+  process_.tell_neighbours();
 }
 
-Process::Process(Scheduler& scheduler, Network& network, uint64_t seed, Config config, const Machine& machine)
+void Process::Thread::be_busy_for(Duration time) {
+  if (!process_.caller_drives_ || time == 0ns) return;
+  process_.rails_held_until_ = std::max(process_.rails_held_until_, now() + time);
+  process_.has_stalled_ = true;
+}
+
+Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t seed, const Config& config,
+                 const Machine& machine)
     : scheduler_(scheduler),
       random_(seed),
       machine_(machine),
+      config_(config),
       name_(config.name),
       domain_(config.domain),
       caller_drives_(config.threading == Threading::kCaller),
       control_(std::make_unique<ControlThread>(*this)) {
-  config.shared_memory = false;
   const auto open = [&](const Config&, const RailConfig&) {
     return ports_.emplace_back(&network.add_port(ports_.size(), machine.link))->open();
   };
@@ -101,7 +115,11 @@ Process::Process(Scheduler& scheduler, Network& network, uint64_t seed, Config c
                   .origin = machine.origin,
                   .host = "simulated",
                   .pid = 1,
+                  .rendezvous = [&](const Config&, uint32_t domain,
+                                    uint64_t node) { return host.listen(member_, domain, node); },
+                  .tables = machine.tables,
                   .pretouch = false,
+                  .before_mapping = [this] { before_mapping(); },
                   .threads = false});
   node_ = detail::NodeAccess::wrap(runtime);
   runtime_ = runtime.get();
@@ -112,9 +130,19 @@ Process::Process(Scheduler& scheduler, Network& network, uint64_t seed, Config c
   for (Port* port : ports_) {
     RailThread& rail =
         *rails_.emplace_back(std::make_unique<RailThread>(*this, runtime_->rails()[port->rail()], *port));
+    port->origin = machine.origin.position;
+    port->is_held = [this] { return paused_ || scheduler_.now() < rails_held_until_; };
+    port->on_packet = [this, port](const Packet& packet, Arrival arrival) {
+      reception_.on_arrival(port->rail(), packet, arrival, scheduler_.now());
+    };
     port->on_arrival = [&rail] { rail.wake(); };
     port->on_link_change = [this] { control_->wake(); };
   }
+  member_.on_activity = [this] { control_->wake(); };
+  member_.on_letter = [this](const Letter& letter) {
+    if (letter.kind == Letter::Kind::kOffer) reception_.on_offer(letter.stream);
+  };
+  neighbours_.push_back(this);
   after_set_up();
 }
 
@@ -130,6 +158,29 @@ void Process::after_node_work() {
   for (const auto& rail : rails_) rail->schedule(false);
   if (has_notes_()) control_->wake();
 }
+
+void Process::share_host_with(Process& other) {
+  neighbours_.push_back(&other);
+  other.neighbours_.push_back(this);
+}
+
+// A real publisher wakes the subscribers that read its log.
+void Process::tell_neighbours() {
+  for (Process* neighbour : neighbours_) {
+    if (!neighbour->is_running()) continue;
+    for (Thread* thread : neighbour->threads_) thread->on_node_activity();
+    if (neighbour->caller_drives_) neighbour->after_call();
+  }
+}
+
+void Process::before_mapping() {
+  if (random_.percent(allocation.failures)) throw Error("cannot map memory: none is left");
+  if (allocation.time == 0ns) return;
+  control_held_until_ = std::max(control_held_until_, scheduler_.now() + allocation.time);
+  has_stalled_ = true;
+}
+
+bool Process::is_set_up() { return runtime_->rails().has_done(runtime_->rails().ticket()); }
 
 void Process::after_call() {
   for (const auto& rail : rails_) rail->schedule(true);
@@ -148,11 +199,33 @@ void Process::resume() {
   for (Thread* thread : threads_) wake(*thread, scheduler_.now());
 }
 
-// The destructors say goodbye, but with the ports down nobody hears it.
+// The destructors say goodbye, but with the ports down, the sockets closed and the logs hidden nobody hears it.
 void Process::kill() {
   if (!is_alive()) return;
-  last_counters_ = counters();
+  killed_at_ = scheduler_.now();
   for (Port* port : ports_) port->set_up(false);
+  member_.sever();
+  hide_logs();
+  exit();
+}
+
+// Gives the process a private copy of each log's header, so that its readers never see it closed.
+void Process::hide_logs() {
+  if (!has_neighbours()) return;
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  for (const Publication* publication :
+       runtime_->inspect([](Control& control) { return control.publications().list(); })) {
+    const Log& log = publication->outflow.log;
+    auto* header = const_cast<std::byte*>(log.at(0)) + 2 * log.capacity();
+    const std::vector<std::byte> copy{header, header + page};
+    if (::mmap(header, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != header)
+      std::abort();
+    std::copy(copy.begin(), copy.end(), header);
+  }
+}
+
+void Process::exit() {
+  last_counters_ = counters();
   for (Thread* thread : threads_) thread->on_kill();
   node_.reset();
 }
@@ -179,6 +252,22 @@ std::map<uint64_t, std::multiset<uint64_t>> Process::followers() {
     for (const FollowerReport& follower : report.followers) of_stream.insert(follower.node);
   }
   return nodes;
+}
+
+std::set<std::pair<uint64_t, std::string>> Process::announced_patterns() {
+  std::set<std::pair<uint64_t, std::string>> patterns;
+  for (const PeerReport& peer : detail::NodeAccess::peers(node())) {
+    for (const std::string& pattern : peer.report.patterns) {
+      const auto carries_it = [&](const ChannelReport& channel) {
+        return channel.subscribers > 0 && (channel.name == pattern || channel.name.starts_with(pattern + '#'));
+      };
+      const bool needs_channel = !pattern.ends_with('*') || config_.topics.front().channels;
+      const auto& channels = peer.report.channels;
+      if (!needs_channel || std::any_of(channels.begin(), channels.end(), carries_it))
+        patterns.emplace(peer.report.node, pattern);
+    }
+  }
+  return patterns;
 }
 
 uint64_t Process::memory_used() {

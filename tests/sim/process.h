@@ -6,7 +6,9 @@
 
 #include <optional>
 
-#include "tests/sim/network.h"
+#include "middleware/reliability/table_sizes.h"
+#include "tests/sim/host.h"
+#include "tests/sim/reception.h"
 
 namespace fanfare::sim {
 
@@ -19,6 +21,14 @@ struct Machine {
   Duration control_delay = 20us;
   Duration scheduling_jitter{};  // The most by which any thread wakes late.
   Mark origin{0, 1};
+  std::optional<uint32_t> host;  // Processes on one host share memory. By default each has its own.
+  TableSizes tables;
+};
+
+// What happens when a node maps a stream's memory.
+struct Allocation {
+  Duration time{};        // For which its control side is then held up.
+  uint64_t failures = 0;  // In percent.
 };
 
 class Process {
@@ -26,12 +36,16 @@ class Process {
   // One of the application's threads.
   class Thread : public Task {
    public:
+    ~Thread() override { std::erase(process_.threads_, this); }
     Process& process() const { return process_; }
 
    protected:
     explicit Thread(Process& process) : process_(process) { process.threads_.push_back(this); }
     Instant now() const { return process_.scheduler_.now(); }
     void wake_in(Duration delay) { process_.wake(*this, now() + delay); }
+
+    // Under `threading: caller`, nothing drives the rails meanwhile.
+    void be_busy_for(Duration time);
 
    private:
     friend class Process;
@@ -44,7 +58,8 @@ class Process {
     Process& process_;
   };
 
-  Process(Scheduler& scheduler, Network& network, uint64_t seed, Config config, const Machine& machine);
+  Process(Scheduler& scheduler, Network& network, Host& host, uint64_t seed, const Config& config,
+          const Machine& machine);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -52,16 +67,35 @@ class Process {
   const std::string& name() const { return name_; }
   const std::string& domain() const { return domain_; }
   uint64_t id() const { return id_; }
+  const Machine& machine() const { return machine_; }
   Mark origin() const { return machine_.origin; }
   Port& port(size_t rail = 0) const { return *ports_[rail]; }
   Node& node() { return node_.value(); }
   bool is_alive() const { return node_.has_value(); }
   bool is_running() const { return is_alive() && !paused_; }
 
+  const Config& config() const { return config_; }
+  bool has_neighbours() const { return neighbours_.size() > 1; }
+  size_t threads() const { return threads_.size(); }
+  const Reception& reception() const { return reception_; }
+  Instant killed_at() const { return killed_at_; }
+
+  // Whether it has ever kept its own node waiting: by a pause, a slow allocation, or a handler that drives the rails.
+  bool has_stalled() const { return has_stalled_; }
+
+  // Whether its rails have carried out all that its subscribers and publishers have asked for.
+  bool is_set_up();
+
   // As SIGSTOP, SIGCONT and SIGKILL.
-  void pause() { paused_ = true; }
+  void pause() { paused_ = has_stalled_ = true; }
   void resume();
   void kill();
+
+  // Destroys the node, as a return from `main` does.
+  void exit();
+
+  // Its logs are then news to the other's subscribers, and the other way round.
+  void share_host_with(Process& other);
 
   // After any call into the node. One that opens or closes something also gives the control thread work.
   void after_call();
@@ -75,10 +109,15 @@ class Process {
   std::map<uint64_t, std::multiset<uint64_t>> followers();
   uint64_t memory_used();
 
+  // The node and pattern of each subscription that its directory shows.
+  std::set<std::pair<uint64_t, std::string>> announced_patterns();
+
   // The real processor time that its rails have taken since the first call.
   Duration time_rails() { return *(rail_time_ = rail_time_.value_or(0ns)); }
 
   const std::vector<std::string>& log() const { return log_; }
+
+  Allocation allocation;
 
  private:
   class RailThread;
@@ -86,16 +125,27 @@ class Process {
 
   void wake(Task& task, Instant due);
   void after_node_work();
+  void tell_neighbours();
+  void before_mapping();
+  void hide_logs();
   std::vector<CounterValue> counters() const { return node_ ? node_->counters() : last_counters_; }
 
   Scheduler& scheduler_;
   Random random_;
   Machine machine_;
+  Config config_;
   std::string name_;
   std::string domain_;
   bool caller_drives_;
   uint64_t id_ = 0;
   bool paused_ = false;
+  bool has_stalled_ = false;
+  Instant killed_at_ = kEndOfTime;
+  Instant rails_held_until_;
+  Instant control_held_until_;
+  Reception reception_;
+  Host::Member member_;
+  std::vector<Process*> neighbours_;
   std::optional<Duration> rail_time_;
   std::vector<std::string> log_;
   std::vector<CounterValue> last_counters_;

@@ -20,6 +20,8 @@ void print_entries(const Packet& packet, size_t skipped, Print&& print) {
 
 }  // namespace
 
+std::string describe_stream(uint64_t stream) { return (std::ostringstream{} << Id{stream}).str(); }
+
 std::string describe(const Packet& packet) {
   using wire::Type;
   std::ostringstream out;

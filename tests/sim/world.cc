@@ -1,10 +1,14 @@
 #include "tests/sim/world.h"
 
+#include <sys/resource.h>
+
 namespace fanfare::sim {
 namespace {
 
 // Timestamps on the wire wrap after this long.
 constexpr Duration kTimestampPeriod = 64ns * (int64_t{1} << 32);
+
+constexpr uint32_t kFirstPrivateHost = 1000;
 
 }  // namespace
 
@@ -18,7 +22,13 @@ Config make_config(TopicConfig topic, size_t rails, Redundancy redundancy) {
 World::World(uint64_t seed)
     : random_(seed),
       scheduler_(Instant{4 * kTimestampPeriod - random_.between(0s, 2s)}),
-      network_(scheduler_, random_.next()) {}
+      network_(scheduler_, random_.next()) {
+  // Every node's logs and boards are files of this one process.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
 
 World::~World() {
   network_.on_send = nullptr;
@@ -28,7 +38,12 @@ World::~World() {
 
 Process& World::start(Config config, const Machine& machine) {
   config.name = "p" + std::to_string(processes_.size());
-  return processes_.emplace_back(scheduler_, network_, random_.next(), std::move(config), machine);
+  const uint32_t id = machine.host.value_or(kFirstPrivateHost + processes_.size());
+  Host& host = hosts_.try_emplace(id, id + 1).first->second;
+  Process& process = processes_.emplace_back(scheduler_, network_, host, random_.next(), config, machine);
+  for (auto [other, end] = residents_.equal_range(id); other != end; ++other) process.share_host_with(*other->second);
+  residents_.emplace(id, &process);
+  return process;
 }
 
 Producer& World::publish(Process& process, const std::string& topic) {

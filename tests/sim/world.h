@@ -47,6 +47,8 @@ class World {
   Scheduler scheduler_;
   Network network_;
   Truths truths_;
+  std::map<uint32_t, Host> hosts_;
+  std::multimap<uint32_t, Process*> residents_;  // By host.
   std::deque<Process> processes_;
   std::deque<Producer> producers_;
   std::deque<Consumer> consumers_;

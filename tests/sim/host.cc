@@ -1,0 +1,123 @@
+#include "tests/sim/host.h"
+
+#include <fcntl.h>
+
+#include <utility>
+
+namespace fanfare::sim {
+namespace {
+
+// Far fewer than a kernel's socket takes, so that a paused reader fills it.
+constexpr size_t kLettersInFlight = 16;
+
+}  // namespace
+
+// One direction of a connection.
+struct Host::Member::Pipe {
+  Member& writer;
+  Member& reader;
+  std::deque<Parcel> parcels;
+  bool writer_gone = false;
+  bool reader_gone = false;
+};
+
+class Host::Member::Socket final : public LocalSocket {
+ public:
+  Socket(std::shared_ptr<Pipe> in, std::shared_ptr<Pipe> out) : in_(std::move(in)), out_(std::move(out)) {
+    out_->writer.outgoing_.push_back(out_);
+  }
+
+  ~Socket() override {
+    in_->reader_gone = out_->writer_gone = true;
+    out_->reader.signal();
+  }
+
+  bool send(const Parcel& parcel) override {
+    if (out_->writer_gone || out_->reader_gone) return true;
+    if (out_->parcels.size() == kLettersInFlight) return false;
+    Parcel& copy = out_->parcels.emplace_back(Parcel{parcel.letter, {}});
+    for (const Descriptor& file : parcel.files) copy.files.emplace_back(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+    out_->reader.signal();
+    return true;
+  }
+
+  std::optional<Parcel> receive() override {
+    closed_ = in_->parcels.empty() && in_->writer_gone;
+    if (in_->parcels.empty()) return std::nullopt;
+    if (in_->parcels.size() == kLettersInFlight) in_->writer.signal();
+    Parcel parcel = std::move(in_->parcels.front());
+    in_->parcels.pop_front();
+    in_->reader.on_letter(parcel.letter);
+    return parcel;
+  }
+
+  bool is_closed() const override { return closed_; }
+
+ private:
+  std::shared_ptr<Pipe> in_;
+  std::shared_ptr<Pipe> out_;
+  bool closed_ = false;
+};
+
+class Host::Member::Listener final : public Rendezvous {
+ public:
+  Listener(Host& host, Member& member) : host_(host), member_(member) {}
+  ~Listener() override { member_.sever(); }
+
+  int descriptor() const override { return -1; }
+  bool take_activity() override { return std::exchange(member_.active_, false); }
+
+  std::unique_ptr<LocalSocket> accept() override {
+    if (member_.backlog_.empty()) return nullptr;
+    std::unique_ptr<LocalSocket> socket = std::move(member_.backlog_.front());
+    member_.backlog_.pop_front();
+    return socket;
+  }
+
+  std::unique_ptr<LocalSocket> connect(uint64_t node) override {
+    if (has_exited(node) || !member_.listening_) return nullptr;
+    Member& peer = *host_.members_.at(node);
+    const auto out = std::make_shared<Pipe>(Pipe{.writer = member_, .reader = peer});
+    const auto in = std::make_shared<Pipe>(Pipe{.writer = peer, .reader = member_});
+    peer.backlog_.push_back(std::make_unique<Socket>(out, in));
+    peer.signal();
+    return std::make_unique<Socket>(in, out);
+  }
+
+  std::vector<uint64_t> listed() const override { return {}; }
+  uint64_t scope() const override { return host_.id_; }
+
+  bool has_exited(uint64_t node) override {
+    const auto peer = host_.members_.find(node);
+    return peer == host_.members_.end() || !peer->second->listening_ || peer->second->domain_ != member_.domain_;
+  }
+
+ private:
+  Host& host_;
+  Member& member_;
+};
+
+void Host::Member::signal() {
+  active_ = true;
+  if (listening_) on_activity();
+}
+
+void Host::Member::sever() {
+  listening_ = false;
+  backlog_.clear();
+  for (const std::weak_ptr<Pipe>& weak : std::exchange(outgoing_, {})) {
+    const std::shared_ptr<Pipe> pipe = weak.lock();
+    if (!pipe) continue;
+    pipe->writer_gone = true;
+    pipe->reader.signal();
+  }
+}
+
+std::unique_ptr<Rendezvous> Host::listen(Member& member, uint32_t domain, uint64_t node) {
+  member.domain_ = domain;
+  member.listening_ = true;
+  members_[node] = &member;
+  return std::make_unique<Member::Listener>(*this, member);
+}
+
+}  // namespace fanfare::sim

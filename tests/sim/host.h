@@ -1,0 +1,47 @@
+// A virtual host: the local sockets on which its nodes meet. The logs and boards that they pass are real memory files.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+
+#include "middleware/local/rendezvous.h"
+
+namespace fanfare::sim {
+
+class Host {
+ public:
+  // A process's presence on the host. It outlives its node.
+  class Member {
+   public:
+    // As when the kernel ends a process: its peers see each socket close, and nothing that it does later is sent.
+    void sever();
+
+    std::function<void()> on_activity = [] {};
+    std::function<void(const Letter&)> on_letter = [](const Letter&) {};
+
+   private:
+    friend class Host;
+    struct Pipe;
+    class Socket;
+    class Listener;
+
+    void signal();
+
+    uint32_t domain_ = 0;
+    bool listening_ = false;
+    bool active_ = false;
+    std::deque<std::unique_ptr<LocalSocket>> backlog_;
+    std::vector<std::weak_ptr<Pipe>> outgoing_;
+  };
+
+  explicit Host(uint64_t id) : id_(id) {}
+
+  std::unique_ptr<Rendezvous> listen(Member& member, uint32_t domain, uint64_t node);
+
+ private:
+  uint64_t id_;
+  std::map<uint64_t, Member*> members_;  // By node.
+};
+
+}  // namespace fanfare::sim

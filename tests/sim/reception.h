@@ -1,0 +1,45 @@
+// What has reached one process of each stream, seen from outside its node. The checker holds a subscriber to this.
+#pragma once
+
+#include <map>
+
+#include "tests/sim/network.h"
+
+namespace fanfare::sim {
+
+class Reception {
+ public:
+  struct Stream {
+    bool named = false;  // By an announcement or a local offer, which gives its topic too.
+    bool heard = false;  // By a packet of its own, which gives only its channel's id.
+    bool whole = false;  // One rail got all its data in order, and then its close.
+
+    // The network brought every message before this to one rail, in order.
+    uint64_t intact_until = 0;
+
+    Instant heard_at;
+    Duration longest_silence{};
+  };
+
+  void on_offer(uint64_t stream) { streams_[stream].named = true; }
+  void on_arrival(size_t rail, const Packet& packet, Arrival arrival, Instant now);
+
+  Stream of(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Stream{}; }
+
+ private:
+  // New data that has come to one rail with no gap.
+  struct Run {
+    Position end = 0;
+    bool broken = false;
+    bool dropped = false;  // At the queue of a rail that the process itself held up.
+  };
+
+  void on_data(Run& run, const Packet& packet, Arrival arrival);
+  void on_announcement(const Packet& packet);
+  void hear(uint64_t stream, Instant now);
+
+  std::map<uint64_t, Stream> streams_;
+  std::map<std::pair<uint64_t, size_t>, Run> runs_;  // By stream and rail.
+};
+
+}  // namespace fanfare::sim
