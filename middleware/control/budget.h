@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace fanfare {
 
-// A bounded amount, of which a reservation holds a part until it is destroyed.
+// A bounded amount, of which a reservation holds a part until it is destroyed. Any thread.
 class Budget {
  public:
   struct Refund {
@@ -21,7 +22,14 @@ class Budget {
 
   // Null if there is not enough.
   Reservation reserve(uint64_t amount) {
-    if (amount > limit_ - used_) return Reservation{nullptr, {0}};
+    for (uint64_t used = used_; used <= limit_ && amount <= limit_ - used;) {
+      if (used_.compare_exchange_weak(used, used + amount)) return Reservation{this, {amount}};
+    }
+    return Reservation{nullptr, {0}};
+  }
+
+  // For what is in use already, and so cannot be refused. It may pass the limit.
+  Reservation charge(uint64_t amount) {
     used_ += amount;
     return Reservation{this, {amount}};
   }
@@ -31,7 +39,7 @@ class Budget {
 
  private:
   uint64_t limit_;
-  uint64_t used_ = 0;
+  std::atomic<uint64_t> used_ = 0;
 };
 
 inline std::string memory_refusal(const Budget& memory, uint64_t bytes) {

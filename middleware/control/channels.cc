@@ -7,7 +7,7 @@ std::shared_ptr<ChannelState> Channels::open(const Channel& channel) {
   const auto close = [this](ChannelState* closing) {
     const std::unique_ptr<ChannelState> owned{closing};
     past_ += closing->tally.read();
-    for (size_t rail = 0; rail < rails_.size(); ++rail) past_by_rail_[rail] += closing->rail_tallies[rail].read();
+    for (size_t rail = 0; rail < rails_.size(); ++rail) past_by_rail_[rail] += closing->read_rail(rail);
     channels_.erase(closing->channel.id);
   };
   std::shared_ptr<ChannelState> state{

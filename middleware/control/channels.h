@@ -18,6 +18,9 @@ class Tally {
     if (live_.erase(&counters) > 0) past_ += counters.read();
   }
 
+  // For the control side's own counts.
+  void count(Counter counter, uint64_t amount = 1) { past_[counter] += amount; }
+
   CounterValues read() const {
     CounterValues sum = past_;
     for (const Counters* counters : live_) sum += counters->read();
@@ -36,6 +39,13 @@ struct ChannelState {
   uint64_t generation = 0;  // Changes whenever a subscriber is added.
   Tally tally;
   std::vector<Tally> rail_tallies;
+
+  // A reader cannot tell which rail brought a malformed record, so those that it finds count for the first.
+  CounterValues read_rail(size_t rail) const {
+    CounterValues values = rail_tallies[rail].read();
+    if (rail == 0) values[Counter::kMalformedRecords] += tally.read()[Counter::kMalformedRecords];
+    return values;
+  }
 };
 
 class Channels {
@@ -46,6 +56,9 @@ class Channels {
 
   // A channel is listed for as long as a handle to it lives.
   std::shared_ptr<ChannelState> open(const Channel& channel);
+  std::shared_ptr<ChannelState> find(uint64_t id) const {
+    return channels_.contains(id) ? channels_.at(id).lock() : nullptr;
+  }
 
   // A group is joined for as long as a handle to the membership lives.
   std::shared_ptr<void> join(const Group& group, Use use);

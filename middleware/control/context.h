@@ -21,20 +21,31 @@ struct Context {
   // Random, and never 0.
   uint64_t new_id() { return std::max<uint64_t>(random(), 1); }
 
+  Placement placement(Placement::Faults faults);
+
+  // The charge for a log, which lasts until the last of this node's publishers and subscribers has let go of it.
+  std::shared_ptr<void> charge_log(uint64_t stream, Budget::Reservation reservation);
+
   const Config config;
   const Environment environment;
   const TableSizes& tables = environment.tables;
   const TopicMap topics;
   std::mt19937_64 random;
   const Identity identity;
+  const Instant started_at = environment.now();
+  NodeReport self;            // The fields that never change.
+  const std::string process;  // "name (host, pid N)".
+  Pager pager;
   Sleeper sleeper;
   Counters counters;
   Herald herald{counters};
   Budget memory;
+  std::map<uint64_t, std::weak_ptr<void>> charged_logs;  // By stream.
   Rails rails;
   Channels channels{rails};
   std::unique_ptr<Rendezvous> rendezvous;  // With shared memory.
   bool profile_changed = false;            // The directory should announce it.
+  std::set<std::string> resubscribed;  // Channels whose subscribers here have changed. An empty name stands for any.
 };
 
 }  // namespace fanfare

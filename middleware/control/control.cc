@@ -1,10 +1,5 @@
 #include "middleware/control/control.h"
 
-#include <cerrno>
-#include <climits>
-
-#include "config/config_hash.h"
-
 namespace fanfare {
 namespace {
 
@@ -15,42 +10,40 @@ constexpr Duration kLongestPass = 40ms;
 // A flood of notes must not keep the lock from the application.
 constexpr size_t kNotesPerPass = 256;
 
-NodeReport identity_of(const Context& context) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  const Config& config = context.config;
-  return {.node = context.identity.node,
-          .domain = config.domain,
-          .name = config.name.empty() ? program_invocation_short_name : config.name,
-          .host = context.environment.host.value_or(host.data()),
-          .pid = context.identity.pid,
-          .groups = config.groups,
-          .qkey = config.qkey,
-          .config_hash = config_hash(config),
-          .memory_limit = config.memory_limit};
-}
-
 }  // namespace
 
 Control::Control(const Config& config, const TransportFactory& open, Environment environment)
     : context_(config, open, std::move(environment)),
       directory_membership_(context_.channels.join(context_.topics.directory_group(), Channels::Use::kReceive)),
-      identity_(identity_of(context_)),
       directory_(*this, context_.identity.node, std::vector<size_t>(context_.rails.size(), Broadcast::kBytes),
-                 context_.environment.now(), context_.config.topics),
-      publications_(context_, directory_),
-      subscriptions_(context_, context_.environment.now()) {}
+                 context_.started_at, context_.config.topics),
+      subscriptions_(context_, context_.started_at),
+      publications_(context_, directory_, subscriptions_) {}
 
-Publication& Control::publish(const Channel& channel, PublisherPort& port, Instant now) {
-  Publication& publication = publications_.open(channel, port);
-  if (!channel.shared()) subscriptions_.on_topic(channel.name, now);
+Publication& Control::publish(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now) {
+  Publication& publication = publications_.open(channel, port, std::move(memory), now);
+  tell_own_subscribers(publication, now);
   return publication;
+}
+
+std::shared_ptr<Publication> Control::unpublish(Publication& publication, Instant now) {
+  std::shared_ptr<Publication> removed = publications_.remove(publication, now);
+  tell_own_subscribers(publication, now);
+  return removed;
+}
+
+// The directory does not tell a node of its own streams.
+void Control::tell_own_subscribers(const Publication& publication, Instant now) {
+  const Channel& channel = publication.channel->channel;
+  const StreamReport stream = publications_.announcement_of(publication);
+  if (stream.end == 0 && !channel.shared()) subscriptions_.on_topic(channel.name, now);
+  on_stream(context_.identity.node, channel.name, stream, publication.outflow.born);
 }
 
 void Control::subscribe(SubscriberPort& port, const std::string& pattern, Instant now) {
   subscriptions_.add(port, pattern, now);
   if (!port.open_ended.contains(pattern)) return;
-  for (const std::string& topic : publications_.topics()) subscriptions_.on_topic(topic, now);
+  for (const Publication* publication : publications_.list()) tell_own_subscribers(*publication, now);
   for (const std::string& topic : directory_.topics()) subscriptions_.on_topic(topic, now);
 }
 
@@ -59,7 +52,7 @@ Instant Control::run(Instant now) {
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) due = std::min(due, maintain_rail(rail, now));
   read_notes(now);
   const bool local_activity = context_.rendezvous && context_.rendezvous->take_activity();
-  publications_.run(local_activity, now);
+  due = std::min(due, publications_.run(local_activity, now));
   due = std::min(due, subscriptions_.run(local_activity, now));
 
   // What it said before its group was joined went nowhere.
@@ -68,7 +61,8 @@ Instant Control::run(Instant now) {
   if (std::exchange(context_.profile_changed, false)) directory_.changed(now);
   due = std::min(due, directory_.run(now));
 
-  if (context_.rails.catch_up()) due = std::min(due, now + 1ms);
+  due = std::min(due, after(now, context_.rails.catch_up()));
+  if (context_.herald.flush() || has_announcements()) due = std::min(due, now + 1ms);
   ++passes_;
   return has_notes() ? now : due;
 }
@@ -99,23 +93,47 @@ Instant Control::maintain_rail(size_t rail, Instant now) {
   return due;
 }
 
+// Announcements come first: they name the nodes that the notes are about, and vouch for their streams.
 void Control::read_notes(Instant now) {
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
+    read_announcements(rail, now);
     Note note;
     for (size_t count = 0; count < kNotesPerPass && context_.rails[rail].notes().take(note); ++count) {
-      if (const auto* discovery = std::get_if<Discovery>(&note)) subscriptions_.on_discovery(rail, *discovery, now);
-      if (const auto* follower = std::get_if<FollowerNote>(&note)) publications_.on_note(*follower);
-    }
-    Broadcast packet;
-    for (size_t count = 0; count < kNotesPerPass && context_.rails[rail].announcements().pop(packet); ++count) {
-      if (!directory_.on_packet(rail, packet.node, packet.body(), now)) context_.rails.count_malformed(rail);
+      if (const auto* discovery = std::get_if<Discovery>(&note)) on_discovery(rail, *discovery, now);
+      if (const auto* unfollowed = std::get_if<Unfollowed>(&note)) subscriptions_.on_unfollowed(*unfollowed);
+      if (const auto* dormancy = std::get_if<Dormancy>(&note)) subscriptions_.on_dormancy(dormancy->stream);
+      if (const auto* follower = std::get_if<FollowerNote>(&note)) {
+        read_announcements(rail, now);
+        publications_.on_note(*follower, now);
+      }
     }
   }
 }
 
-bool Control::has_notes() const {
+void Control::read_announcements(size_t rail, Instant now) {
+  Broadcast packet;
+  for (size_t count = 0; count < kNotesPerPass && context_.rails[rail].announcements().pop(packet); ++count) {
+    if (!directory_.on_packet(rail, packet.node, packet.body(), now)) context_.rails.count_malformed(rail);
+  }
+}
+
+// A new publisher has yet to hear this node's announcements, and its event for the join should name the process.
+void Control::on_discovery(size_t rail, const Discovery& discovery, Instant now) {
+  if (now >= introductions_expire_at_) {
+    introductions_expire_at_ = now + 1s;
+    introduced_to_.clear();
+  }
+  if (discovery.verified && discovery.node != context_.identity.node && introduced_to_.insert(discovery.node).second) {
+    const std::string body = directory_.introduction(rail);
+    const Broadcast packet = Broadcast::of(wire::Type::kDirectory, std::as_bytes(std::span{body}));
+    if (!body.empty()) context_.rails.post(rail, command::Introduce{discovery.heartbeat.stream, packet});
+  }
+  subscriptions_.on_discovery(rail, discovery, now);
+}
+
+bool Control::has_announcements() const {
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
-    if (!context_.rails[rail].notes().empty()) return true;
+    if (context_.rails[rail].announcements().read_available() > 0) return true;
   }
   return false;
 }
@@ -136,6 +154,27 @@ bool Control::announce(size_t rail, Bytes body) {
 }
 
 void Control::on_topic(const std::string& topic) { subscriptions_.on_topic(topic, context_.environment.now()); }
+
+void Control::on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) {
+  subscriptions_.on_stream({.node = node,
+                            .stream = stream.stream,
+                            .channel = context_.topics.channel_id(channel),
+                            .channel_name = channel,
+                            .born = born,
+                            .state = stream.end != 0 ? StreamNews::State::kClosed : StreamNews::State::kOpen,
+                            .first = stream.first,
+                            .end = stream.end});
+}
+
+void Control::on_subscribers(uint64_t node, std::string_view channel) {
+  publications_.expected().on_subscribers(node, channel);
+}
+
+void Control::on_peer_gone(uint64_t node, bool farewell) {
+  if (!farewell) return publications_.expected().on_forgotten(node, context_.environment.now());
+  publications_.expected().on_subscribers(node, "");
+  subscriptions_.on_farewell(node);
+}
 
 void Control::on_mismatch(const std::string& channel, const std::string& text) {
   context_.herald.tell_mismatch(channel, text);

@@ -18,7 +18,8 @@ class Control final : Directory::Host {
   Directory& directory() { return directory_; }
 
   // As in Publications and Subscriptions, but they also match this node's wildcards with the topics that it knows.
-  Publication& publish(const Channel& channel, PublisherPort& port, Instant now);
+  Publication& publish(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now);
+  std::shared_ptr<Publication> unpublish(Publication& publication, Instant now);
   void subscribe(SubscriberPort& port, const std::string& pattern, Instant now);
 
   // One pass, for the control thread. Returns when to make the next.
@@ -27,7 +28,7 @@ class Control final : Directory::Host {
 
   // The part of a pass that any thread may make.
   void read_notes(Instant now);
-  bool has_notes() const;
+  bool has_notes() const { return context_.rails.has_notes(); }
 
   // What should wake the control thread.
   std::vector<pollfd> descriptors() const;
@@ -38,17 +39,25 @@ class Control final : Directory::Host {
  private:
   bool announce(size_t rail, Bytes body) override;
   void on_topic(const std::string& topic) override;
+  void on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) override;
+  void on_subscribers(uint64_t node, std::string_view channel) override;
+  void on_peer_gone(uint64_t node, bool farewell) override;
   void on_mismatch(const std::string& channel, const std::string& text) override;
   void on_rail_silence(size_t rail, bool silent, const std::string& text) override;
 
   Instant maintain_rail(size_t rail, Instant now);
+  bool has_announcements() const;
+  void read_announcements(size_t rail, Instant now);
+  void on_discovery(size_t rail, const Discovery& discovery, Instant now);
+  void tell_own_subscribers(const Publication& publication, Instant now);
 
   Context context_;
   std::shared_ptr<void> directory_membership_;
-  NodeReport identity_;
   Directory directory_;
-  Publications publications_;
   Subscriptions subscriptions_;
+  Publications publications_;
+  std::set<uint64_t> introduced_to_;  // Publishing nodes, lately.
+  Instant introductions_expire_at_;
   uint64_t passes_ = 0;
   bool directory_joined_ = false;
   bool version_logged_ = false;

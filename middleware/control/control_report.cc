@@ -15,10 +15,11 @@ void append(std::vector<CounterValue>& rows, const CounterValues& values, Scope 
 }  // namespace
 
 NodeReport Control::report() {
-  NodeReport report = identity_;
+  NodeReport report = context_.self;
   report.memory_bytes = context_.memory.used();
   report.counters = context_.counters.read();
   report.patterns = subscriptions_.patterns();
+  report.wildcards = subscriptions_.wildcards();
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     report.rails.push_back(context_.rails.report(rail));
     report.rails.back().silent_peers = directory_.silent_peers(rail);
@@ -37,7 +38,7 @@ NodeReport Control::report() {
                                                    .subscribers = state->subscribers,
                                                    .observers = state->observers,
                                                    .counters = state->tally.read()});
-    for (const Tally& tally : state->rail_tallies) row.rail_counters.push_back(tally.read());
+    for (size_t rail = 0; rail < context_.rails.size(); ++rail) row.rail_counters.push_back(state->read_rail(rail));
     while (auto stream = streams.extract(channel.id)) row.streams.push_back(std::move(stream.mapped()));
   }
   return report;

@@ -2,7 +2,7 @@
 // back.
 #pragma once
 
-#include "middleware/control/subscriber_port.h"
+#include "middleware/control/dormant_streams.h"
 #include "middleware/local/log_client.h"
 
 namespace fanfare {
@@ -10,11 +10,19 @@ namespace fanfare {
 class Follows {
  public:
   // `local` is null without shared memory.
-  Follows(Context& context, LogClient* local);
+  Follows(Context& context, LogClient* local, DormantStreams& dormant);
 
   // For a stream on a channel that the subscriber uses. Returns false if a limit stands in the way for now.
   bool consider(SubscriberPort& port, const Discovery& discovery, Instant now);
   void consider(SubscriberPort& port, const LogClient::Offer& offer, Instant now);
+
+  // Whether an offer may have been left with no rail following it instead. Each call starts anew.
+  bool take_unserved_offers() { return std::exchange(unserved_offers_, false); }
+  void reconsider(SubscriberPort& port, const LogClient::Offer& offer, Instant now);
+
+  // Tells the subscriber, once until it is admitted. `verified` is false for a stream that may be invented.
+  void refuse(SubscriberPort& port, uint64_t stream, std::string_view channel, const std::string& reason,
+              bool verified = true);
 
   void on_grant(SubscriberPort& port, const Letter& grant, const Descriptor& log);
   void fall_back_to_rails(SubscriberPort& port, uint64_t stream);
@@ -30,15 +38,20 @@ class Follows {
   static bool is_open_to(const SubscriberPort& port, uint64_t stream);
   static JoinRequest request_of(const SubscriberPort& port, uint64_t stream, uint64_t channel, Mark first_heard);
 
-  std::unique_ptr<Follow> begin(SubscriberPort& port, uint64_t stream, uint64_t channel, uint64_t node);
+  std::unique_ptr<Follow> begin(SubscriberPort& port, uint64_t stream, uint64_t channel, uint64_t node, bool verified);
   bool ask_locally(SubscriberPort& port, const LogClient::Offer& offer, Mark first_heard, Instant now);
   bool follow_by_rails(SubscriberPort& port, const Discovery& discovery);
   void hand_over(SubscriberPort& port, Follow& follow, std::unique_ptr<Feed> feed, Mark start, bool firm);
-  void refuse(SubscriberPort& port, uint64_t stream, uint64_t channel, const std::string& reason);
+  bool reserve_windows(SubscriberPort& port, Follow& follow, bool verified);
+  void make_windows(SubscriberPort& port, Follow& follow, const Discovery& discovery);
+  void map_log(SubscriberPort& port, Follow& follow, const Letter& grant, const Descriptor& log);
+  bool must_wait_for_notices(SubscriberPort& port, uint64_t stream) const;
   void end(SubscriberPort& port, uint64_t stream);
 
   Context& context_;
   LogClient* local_;
+  DormantStreams& dormant_;
+  bool unserved_offers_ = false;
   Budget places_{context_.tables.streams};
 
   // Streams whose publisher has never answered get only a share, so that stray packets cannot crowd out real ones.

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kRememberedMismatches = 32;
 constexpr size_t kUnreadLogLines = 4096;
+constexpr size_t kLongestBacklog = 65'536;
 
 Event mismatch_event(const std::string& channel, const std::string& text) {
   return {.kind = EventKind::kMismatch, .channel = channel, .text = text};
@@ -38,6 +39,11 @@ void Herald::enlist(NoticeBox& box, const std::string& channel) {
   }
 }
 
+void Herald::dismiss(NoticeBox& box) {
+  audience_.erase(&box);
+  backlogs_.erase(&box);
+}
+
 void Herald::tell(NoticeBox& box, const Event& event) {
   post(box, event);
   log(level_of(event.kind), to_string(event));
@@ -66,6 +72,28 @@ void Herald::tell_rail(size_t rail, Fault fault, bool over, const std::string& t
 
 void Herald::post(NoticeBox& box, const Event& event) {
   if (!box.post(event)) counters_.add(Counter::kEventsDropped);
+}
+
+void Herald::post_for_certain(NoticeBox& box, const Event& event) {
+  if (!backlogs_.contains(&box) && box.post(event)) return;
+  std::deque<KeptEvent>& backlog = backlogs_[&box];
+  if (backlog.size() == kLongestBacklog) return counters_.add(Counter::kEventsDropped);
+  backlog.push_back({event, std::string{event.channel}, std::string{event.text}});
+}
+
+bool Herald::flush() {
+  bool moved = false;
+  for (auto& [box, backlog] : backlogs_) {
+    for (; !backlog.empty(); backlog.pop_front()) {
+      Event event = backlog.front().event;
+      event.channel = backlog.front().channel;
+      event.text = backlog.front().text;
+      if (!box->post(event)) break;
+      moved = true;
+    }
+  }
+  std::erase_if(backlogs_, [](const auto& backlog) { return backlog.second.empty(); });
+  return moved && !backlogs_.empty();
 }
 
 void Herald::log(LogLevel level, std::string text) {

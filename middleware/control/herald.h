@@ -26,10 +26,20 @@ class Herald {
   // A newcomer is told what still holds: the rails that are down, and the mismatches found so far.
   void enlist(NoticeBox& box);
   void enlist(NoticeBox& box, const std::string& channel);
-  void dismiss(NoticeBox& box) { audience_.erase(&box); }
+  void dismiss(NoticeBox& box);
   void dismiss(NoticeBox& box, const std::string& channel) { audience_.at(&box).erase(channel); }
 
   void tell(NoticeBox& box, const Event& event);
+
+  // These two do not log. The first drops and counts an event that finds the box full. The second keeps it until there
+  // is room, because it stands for messages that will not be delivered.
+  void post(NoticeBox& box, const Event& event);
+  void post_for_certain(NoticeBox& box, const Event& event);
+  bool has_read_all(NoticeBox& box) const { return box.is_read() && !backlogs_.contains(&box); }
+
+  // Posts what was kept. Returns whether more may fit soon.
+  bool flush();
+
   void tell_mismatch(const std::string& channel, const std::string& text);
 
   // A rail is up again only when every kind of fault on it is over.
@@ -44,10 +54,15 @@ class Herald {
     std::string text;
   };
 
-  void post(NoticeBox& box, const Event& event);
+  struct KeptEvent {
+    Event event;
+    std::string channel;
+    std::string text;
+  };
 
   Counters& counters_;
   std::map<NoticeBox*, std::set<std::string>> audience_;  // With the channels that each uses.
+  std::map<NoticeBox*, std::deque<KeptEvent>> backlogs_;
   std::deque<Mismatch> mismatches_;
   std::map<size_t, std::map<Fault, std::string>> rail_faults_;
   std::vector<LogLine> log_;

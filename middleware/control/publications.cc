@@ -1,40 +1,55 @@
 #include "middleware/control/publications.h"
 
 #include "config/effective.h"
+#include "middleware/control/stream_memory.h"
 
 namespace fanfare {
 
-Publications::Publications(Context& context, const Directory& directory) : context_(context), directory_(directory) {
+static_assert(sizeof(Publication) + 4096 < stream_memory::kForStream);
+static_assert(sizeof(Station) + Repairs::heap_bytes() + 16384 < stream_memory::kForRail);
+
+Publications::Publications(Context& context, Directory& directory, const Subscriptions& subscriptions)
+    : context_(context), directory_(directory), expected_(context, directory, subscriptions, events_) {
   if (context.rendezvous) server_.emplace(*context.rendezvous, seats_, static_cast<LogServer::Host&>(*this));
 }
 
-Publication& Publications::open(const Channel& channel, PublisherPort& port) {
+LogMemory Publications::make_log(const Channel& channel) {
+  const uint64_t capacity = effective_buffer(*channel.settings);
+  const uint64_t heap = stream_memory::of_publisher(context_.rails.size());
+  Budget::Reservation for_log = context_.memory.reserve(capacity);
+  Budget::Reservation for_heap = context_.memory.reserve(heap);
+  if (!for_log || !for_heap) {
+    for_log.reset();
+    for_heap.reset();
+    throw Error("cannot publish " + channel.name + ": " + memory_refusal(context_.memory, capacity + heap));
+  }
+  context_.environment.before_mapping();
+  return {std::move(for_log), std::move(for_heap),
+          RingMemory::create(capacity, context_.placement(Placement::Faults::kNow), server_.has_value())};
+}
+
+Publication& Publications::open(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now) {
   if (publications_.size() == context_.tables.streams) {
     throw Error("cannot publish " + channel.name + ": a node has at most " + std::to_string(context_.tables.streams) +
                 " streams. Let topics share `channels`");
   }
-  const uint64_t capacity = effective_buffer(*channel.settings);
-  Budget::Reservation memory = context_.memory.reserve(capacity);
-  if (!memory) throw Error("cannot publish " + channel.name + ": " + memory_refusal(context_.memory, capacity));
-  context_.environment.before_mapping();
-  RingMemory ring = RingMemory::create(capacity, {.pretouch = context_.environment.pretouch}, server_.has_value());
-
   const OutflowPlan plan{.stream = context_.new_id(),
                          .channel = channel.id,
                          .group = channel.group.index,
                          .slot = take_slot(),
                          .settings = channel.settings,
-                         .born = context_.environment.now(),  // After the ring: a large one takes a while.
+                         .born = now,
                          .home_rail = choose_home(),
                          .mirrored = context_.config.redundancy == Redundancy::kMirror,
                          .shared_memory = server_.has_value(),
                          .tables = context_.tables,
                          .alarms = context_.rails.alarms()};
-  auto publication = std::make_shared<Publication>(plan, std::move(ring), context_.environment.origin);
+  auto publication = std::make_shared<Publication>(plan, std::move(memory.ring), context_.environment.origin);
   publications_[plan.stream] = publication;
   ++homed_[plan.home_rail];
   publication->port = &port;
-  publication->memory = std::move(memory);
+  publication->log_memory = context_.charge_log(plan.stream, std::move(memory.for_log));
+  publication->heap_memory = std::move(memory.for_heap);
   publication->channel = context_.channels.open(channel);
   publication->membership = context_.channels.join(channel.group, Channels::Use::kSend);
 
@@ -45,10 +60,11 @@ Publication& Publications::open(const Channel& channel, PublisherPort& port) {
   }
   state.tally.add(publication->counters);
   state.tally.add(publication->stations[0]->steward_counters);
+  expected_.add(*publication, now);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     context_.rails.post(rail, command::AddStation{publication->stations[rail].get()});
   }
-  if (server_) server_->offer(publication->outflow, channel.name);
+  if (server_) server_->offer(publication->outflow, channel.name, now);
   context_.herald.enlist(port.notices, channel.name);
   context_.profile_changed = true;
   return *publication;
@@ -66,10 +82,12 @@ size_t Publications::choose_home() const {
   return std::min_element(homed_.begin(), homed_.begin() + context_.rails.size()) - homed_.begin();
 }
 
-std::shared_ptr<Publication> Publications::remove(Publication& publication) {
+std::shared_ptr<Publication> Publications::remove(Publication& publication, Instant now) {
   const Outflow& outflow = publication.outflow;
   if (server_) server_->withdraw(outflow.stream);
-  for (const auto& [subscriber, note] : publication.followers) {
+  expected_.remove(publication);
+  events_.flush(publication);
+  for (const auto& [subscriber, note] : publication.audience.followers()) {
     if (note.standing == Standing::kActive) count_subscriber(*publication.port, subscriber, false);
   }
   ChannelState& state = *publication.channel;
@@ -82,62 +100,43 @@ std::shared_ptr<Publication> Publications::remove(Publication& publication) {
   free_slots_.push_back(outflow.slot);
   --homed_[outflow.home_rail];
   std::shared_ptr<Publication> removed = std::move(publications_.extract(outflow.stream).mapped());
+  directory_.add_closed_stream(state.channel.name, announcement_of(publication), now);
   context_.rails.bury(removed);
   context_.profile_changed = true;
   return removed;
 }
 
-DrainResult Publications::drain_result(std::span<Publication* const> publications) {
-  // A subscriber of several channels counts once, by the worst.
-  enum Outcome { kComplete, kBehind, kLost, kEvicted };
-  std::map<uint64_t, Outcome> outcomes;
-  const auto record = [&](uint64_t subscriber, Outcome outcome) {
-    outcomes[subscriber] = std::max(outcomes[subscriber], outcome);
-  };
-  DrainResult result;
+DrainResult Publications::drain_result(std::span<Publication* const> publications, Instant now) {
+  // A subscriber on this host may have died since the last pass.
+  run(true, now);
+  expected_.check_for_exits(publications, now);
+  std::vector<const Audience*> audiences;
   for (const Publication* publication : publications) {
-    result.all_sent &= publication->outflow.all_sent.get();
-    if (!publication->outflow.reliable()) continue;
-    for (const uint64_t subscriber : publication->left_with_loss) record(subscriber, kLost);
-    for (const auto& [subscriber, note] : publication->followers) {
-      const bool evicted = note.standing == Standing::kEvicted && (note.lost || !note.complete);
-      record(subscriber, evicted ? kEvicted : note.lost ? kLost : note.complete ? kComplete : kBehind);
-    }
-    for (const uint64_t subscriber : publication->left_complete) record(subscriber, kComplete);
+    if (publication->outflow.reliable()) audiences.push_back(&publication->audience);
   }
-  for (const auto& [subscriber, outcome] : outcomes) {
-    ++*std::array{&result.complete, &result.behind, &result.lost, &result.evicted}[outcome];
-  }
+  DrainResult result = Audience::count(audiences);
+  for (const Publication* publication : publications) result.all_sent &= publication->outflow.all_sent.get();
   return result;
 }
 
-void Publications::on_note(const FollowerNote& note) {
+void Publications::on_note(const FollowerNote& note, Instant now) {
   const auto found = publications_.find(note.stream);
-  if (found == publications_.end()) return;
-  Publication& publication = *found->second;
-  if (note.local && note.standing != Standing::kLeft) server_->grant(note);
-  if (note.observer) return;
+  if (found != publications_.end() && (!note.local || server_->on_note(note)))
+    update_audience(*found->second, note, now);
+}
 
-  const auto known = publication.followers.find(note.subscriber);
-  const Standing before = known != publication.followers.end() ? known->second.standing : Standing::kLeft;
-  if (note.standing != Standing::kLeft) {
-    publication.followers[note.subscriber] = note;
-  } else {
-    publication.followers.erase(note.subscriber);
-    auto& left = note.lost ? publication.left_with_loss : publication.left_complete;
-    if ((note.lost || note.complete) && left.size() < limits::kSubscribersPerStream) left.insert(note.subscriber);
-  }
+void Publications::update_audience(Publication& publication, const FollowerNote& note, Instant now) {
+  if (note.observer) return;
+  const Standing before = publication.audience.on_note(note);
+  publication.audience_memory = context_.memory.charge(publication.audience.rows() * stream_memory::kForSubscriber);
+  expected_.on_follower(publication, note.node);
   if (note.standing == before) return;
 
+  constexpr std::array kKinds{EventKind::kSubscriberJoined, EventKind::kSubscriberEvicted, EventKind::kSubscriberLeft};
+  events_.tell(publication, kKinds[static_cast<size_t>(note.standing)], note, now);
   if (before == Standing::kActive || note.standing == Standing::kActive) {
     count_subscriber(*publication.port, note.subscriber, note.standing == Standing::kActive);
   }
-  constexpr std::array kKinds{EventKind::kSubscriberJoined, EventKind::kSubscriberEvicted, EventKind::kSubscriberLeft};
-  const std::string process = describe(note);
-  context_.herald.tell(publication.port->notices, {.kind = kKinds[static_cast<size_t>(note.standing)],
-                                                   .channel = publication.channel->channel.name,
-                                                   .stream = note.stream,
-                                                   .text = process});
 }
 
 void Publications::count_subscriber(PublisherPort& port, uint64_t subscriber, bool present) {
@@ -145,23 +144,26 @@ void Publications::count_subscriber(PublisherPort& port, uint64_t subscriber, bo
   port.subscriber_count.set(port.streams_by_subscriber.size());
 }
 
-std::string Publications::describe(const FollowerNote& note) const {
-  const std::string pid = "pid " + std::to_string(note.pid);
-  if (note.node == context_.identity.node) return "this process (" + pid + ")";
-  const std::string described = directory_.describe(note.node);
-  return described.empty() ? pid + (note.local ? " on this host" : "") : described;
-}
-
-void Publications::run(bool local_activity, Instant now) {
+Instant Publications::run(bool local_activity, Instant now) {
   if (server_) server_->run(local_activity, now);
+  for (const std::string& channel : std::exchange(context_.resubscribed, {})) {
+    expected_.on_subscribers(context_.identity.node, channel);
+  }
+  const Instant due = expected_.run(now);
+  events_.run(now);
+  return due;
 }
 
-void Publications::add_local(uint64_t stream, const LocalJoin& join) {
+bool Publications::add_local(uint64_t stream, const LocalJoin& join) {
+  if (context_.rails.is_backed_up(0)) return false;
   context_.rails.post(0, command::AddLocal{publications_.at(stream)->stations[0].get(), join});
+  return true;
 }
 
-void Publications::remove_local(uint64_t stream, uint64_t subscriber) {
-  context_.rails.post(0, command::RemoveLocal{publications_.at(stream)->stations[0].get(), subscriber});
+void Publications::remove_local(const FollowerNote& departure) {
+  Publication& publication = *publications_.at(departure.stream);
+  context_.rails.post(0, command::RemoveLocal{publication.stations[0].get(), departure.subscriber});
+  update_audience(publication, departure, context_.environment.now());
 }
 
 std::vector<const Publication*> Publications::list() const {
@@ -171,24 +173,25 @@ std::vector<const Publication*> Publications::list() const {
   return all;
 }
 
-std::vector<std::string> Publications::topics() const {
-  std::vector<std::string> names;
-  for (const auto& [stream, publication] : publications_) {
-    if (!publication->channel->channel.shared()) names.push_back(publication->channel->channel.name);
-  }
-  return names;
+StreamReport Publications::announcement_of(const Publication& publication) const {
+  const Outflow& outflow = publication.outflow;
+  return {.stream = outflow.stream,
+          .buffer_bytes = outflow.log.capacity(),
+          .buffer_used_bytes = outflow.used.get(),
+          .born = outflow.born - context_.started_at,
+          .first = outflow.log.origin().sequence,
+          .end = publications_.contains(outflow.stream) ? 0 : outflow.log.tip().head.sequence};
 }
 
 std::multimap<uint64_t, StreamReport> Publications::reports_by_channel() const {
   std::multimap<uint64_t, StreamReport> reports;
   for (const auto& [stream, publication] : publications_) {
     const Outflow& outflow = publication->outflow;
-    StreamReport report{
-        .stream = stream, .buffer_bytes = outflow.log.capacity(), .buffer_used_bytes = outflow.used.get()};
-    for (const auto& [subscriber, note] : publication->followers) {
+    StreamReport report = announcement_of(*publication);
+    for (const auto& [subscriber, note] : publication->audience.followers()) {
       report.followers.push_back({.subscriber = subscriber,
                                   .node = note.node,
-                                  .process = describe(note),
+                                  .process = events_.describe(note),
                                   .lag_bytes = note.lag_bytes,
                                   .naks = note.naks,
                                   .evicted = note.standing == Standing::kEvicted,

@@ -1,67 +1,54 @@
 // The streams that a node publishes, and what it knows of their subscribers.
 #pragma once
 
-#include <fanfare/publisher.h>
-
-#include "middleware/control/context.h"
-#include "middleware/directory/directory.h"
+#include "middleware/control/expected_subscribers.h"
 #include "middleware/local/log_server.h"
 
 namespace fanfare {
 
-// The control side of one Publisher.
-struct PublisherPort {
-  NoticeBox notices;
-  Shared<size_t> subscriber_count;
-  std::map<uint64_t, size_t> streams_by_subscriber;
-};
-
-struct Publication {
-  Publication(const OutflowPlan& plan, RingMemory ring, Mark origin) : outflow(plan, std::move(ring), origin) {}
-
-  Outflow outflow;
-  Counters counters;  // The publisher's.
-  std::vector<std::unique_ptr<Station>> stations;
-  PublisherPort* port = nullptr;
-  std::shared_ptr<ChannelState> channel;
-  std::shared_ptr<void> membership;
-  Budget::Reservation memory;
-  std::map<uint64_t, FollowerNote> followers;
-  std::set<uint64_t> left_with_loss;
-  std::set<uint64_t> left_complete;
-};
-
 class Publications final : LogServer::Host {
  public:
-  Publications(Context& context, const Directory& directory);
+  Publications(Context& context, Directory& directory, const Subscriptions& subscriptions);
+
+  // Any thread, without the node's lock. Throws Error.
+  LogMemory make_log(const Channel& channel);
 
   // Throws Error. It stays valid until it is removed.
-  Publication& open(const Channel& channel, PublisherPort& port);
-  std::shared_ptr<Publication> remove(Publication& publication);
+  Publication& open(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now);
+  std::shared_ptr<Publication> remove(Publication& publication, Instant now);
 
-  static DrainResult drain_result(std::span<Publication* const> publications);
+  // Call it after reading the rails' notes.
+  DrainResult drain_result(std::span<Publication* const> publications, Instant now);
 
-  void on_note(const FollowerNote& note);
-  void run(bool local_activity, Instant now);
+  void on_note(const FollowerNote& note, Instant now);
+  ExpectedSubscribers& expected() { return expected_; }
 
-  // The topics that it publishes on channels of their own.
-  std::vector<std::string> topics() const;
+  // Returns when to call again.
+  Instant run(bool local_activity, Instant now);
+
+  // Its `end` is set once it has been removed.
+  StreamReport announcement_of(const Publication& publication) const;
+
   std::multimap<uint64_t, StreamReport> reports_by_channel() const;
 
   std::vector<const Publication*> list() const;
   Seats& seats() { return seats_; }
 
  private:
-  void add_local(uint64_t stream, const LocalJoin& join) override;
-  void remove_local(uint64_t stream, uint64_t subscriber) override;
+  bool add_local(uint64_t stream, const LocalJoin& join) override;
+  void remove_local(const FollowerNote& departure) override;
+  void on_seated(uint64_t node, std::string_view process) override { directory_.remember_name(node, process); }
+  void release_seat(Seats::Lease seat) override { context_.rails.bury(std::move(seat)); }
 
   size_t take_slot();
   size_t choose_home() const;
   void count_subscriber(PublisherPort& port, uint64_t subscriber, bool present);
-  std::string describe(const FollowerNote& note) const;
+  void update_audience(Publication& publication, const FollowerNote& note, Instant now);
 
   Context& context_;
-  const Directory& directory_;
+  Directory& directory_;
+  SubscriberEvents events_{context_, directory_};
+  ExpectedSubscribers expected_;
   std::map<uint64_t, std::shared_ptr<Publication>> publications_;
   std::vector<size_t> free_slots_;
   std::array<size_t, limits::kRails> homed_{};  // How many streams call each rail home.

@@ -29,11 +29,13 @@ Duration linger_of(const Config& config, const RailConfig& rail) {
 }
 
 Rails::Rails(const Config& config, const Environment& environment, const Identity& identity,
-             const TransportFactory& open, Bell& control) {
+             const TransportFactory& open, Bell& control, const Placement& placement) {
   const std::vector<RailConfig> configs = effective_rails(config);
   for (const RailConfig& rail : configs) {
     Link link{.config = rail,
-              .placement = {.pretouch = environment.pretouch, .numa_node = rail.cpu ? numa_node_of(*rail.cpu) : -1},
+              .placement = {.faults = placement.faults,
+                            .numa_node = rail.cpu ? numa_node_of(*rail.cpu) : -1,
+                            .pager = placement.pager},
               .transport = open(config, rail)};
     link.name = link.transport->name();
     const RailPlan plan{.index = links_.size(),
@@ -80,14 +82,24 @@ bool Rails::has_done(const Ticket& ticket) const {
   return true;
 }
 
-bool Rails::catch_up() {
-  bool left = false;
+bool Rails::any_backed_up() const {
+  return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.unposted.empty(); });
+}
+
+bool Rails::has_notes() const {
+  return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.rail->notes().empty(); });
+}
+
+Duration Rails::catch_up() {
+  uint64_t done = 0;
   for (Link& link : links_) {
     flush(link);
-    left |= !link.unposted.empty();
+    done += link.rail->commands_done();
   }
   while (!graves_.empty() && has_done(graves_.front().ticket)) graves_.pop_front();
-  return left || !graves_.empty();
+  const bool left = any_backed_up() || !graves_.empty();
+  if (std::exchange(done_before_, done) != done || !left) catch_up_interval_.restart(1ms);
+  return left ? catch_up_interval_.next(1s) : kNever;
 }
 
 void Rails::set_membership(const Group& group, Membership membership) {

@@ -18,7 +18,7 @@ class Rails {
 
   // Opens each transport. Throws Error.
   Rails(const Config& config, const Environment& environment, const Identity& identity, const TransportFactory& open,
-        Bell& control);
+        Bell& control, const Placement& placement);
 
   size_t size() const { return links_.size(); }
   Rail& operator[](size_t rail) const { return *links_[rail].rail; }
@@ -32,6 +32,9 @@ class Rails {
   void post_all(const Command& command);
   bool is_backed_up(size_t rail) const { return !links_[rail].unposted.empty(); }
 
+  bool any_backed_up() const;
+  bool has_notes() const;
+
   Ticket ticket() const;
   bool has_done(const Ticket& ticket) const;
 
@@ -41,8 +44,9 @@ class Rails {
   // For when the rails have stopped.
   void empty_graves() { graves_.clear(); }
 
-  // Posts what was kept back and frees what was buried. Returns whether any of either is left.
-  bool catch_up();
+  // Posts what was kept back and frees what was buried. Returns how soon to call again, which is ever less soon
+  // while no rail moves: a caller that drives them may be away for long.
+  Duration catch_up();
 
   void set_membership(const Group& group, Membership membership);
 
@@ -81,6 +85,8 @@ class Rails {
 
   std::map<uint32_t, Group> groups_;
   std::deque<Grave> graves_;
+  uint64_t done_before_ = 0;
+  Backoff catch_up_interval_;
   std::deque<Link> links_;
   std::vector<RailAlarm*> alarms_;
 };

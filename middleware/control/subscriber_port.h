@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "config/pattern.h"
 #include "middleware/control/context.h"
 #include "middleware/delivery/readers.h"
 #include "middleware/local/board.h"
@@ -22,14 +23,17 @@ struct Follow {
   std::shared_ptr<ChannelState> channel;
   Budget::Reservation place;
   Budget::Reservation memory;
+  std::shared_ptr<void> log_memory;
   Budget::Reservation unverified_place;
   Budget::Reservation unverified_memory;
 
+  uint64_t capacity = 0;
   std::unique_ptr<Inflow> inflow;
   std::vector<std::unique_ptr<Tap>> taps;
 
   std::optional<uint32_t> board_slot;
   Shared<Presence> presence;
+  bool delays_decision = false;  // A rail keeps the stream's packets until the local publisher has answered.
 
   std::unique_ptr<Reader> reader;  // Null while a local publisher has yet to answer.
 };
@@ -39,7 +43,10 @@ class PastStreams {
  public:
   struct Past {
     bool ended = false;
-    bool rails_only = false;  // Its log could not be mapped.
+    bool told = false;         // The subscriber has had a reader for it, or the news that it missed it.
+    bool missed = false;       // That news said that it vanished at message one, so it can come back only from there.
+    bool rails_first = false;  // Its log was refused or could not be mapped, and is asked for only if no rail has it.
+    bool rails_only = false;   // Its log made no sense, or its publisher hung up.
     bool refusal_told = false;
     bool lost = false;  // Before it vanished, which its publisher may never have heard.
     Mark resume;        // Where it vanished. Sequence 0 if it has not.
@@ -99,6 +106,16 @@ struct SubscriberPort {
         sleeper(board ? &board->naps() : &naps),
         readers(filter, context.environment.now) {}
 
+  // kEndOfTime if it does not want the channel.
+  Instant wants_since(const Channel& channel) const {
+    const auto use = uses.find(channel.id);
+    Instant since = use != uses.end() ? use->second.since() : kEndOfTime;
+    for (const auto& [pattern, at] : open_ended) {
+      if (at < since && !channel.shared() && matches(pattern, channel.name)) since = at;
+    }
+    return since;
+  }
+
   const uint64_t id;
   const SubscriberOptions options;
   NapCount naps{0};
@@ -120,5 +137,7 @@ struct SubscriberPort {
   uint64_t retirements_seen = 0;
   bool closed = false;
 };
+
+using SubscriberPorts = std::map<uint64_t, std::unique_ptr<SubscriberPort>>;
 
 }  // namespace fanfare

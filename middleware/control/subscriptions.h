@@ -1,7 +1,9 @@
 // What a node's subscribers have asked for, and so which channels its rails listen to.
 #pragma once
 
-#include "middleware/control/follows.h"
+#include "middleware/control/channel_uses.h"
+#include "middleware/control/missed_streams.h"
+#include "middleware/directory/directory.h"
 
 namespace fanfare {
 
@@ -19,14 +21,19 @@ class Subscriptions final : LogClient::Host {
   void remove(SubscriberPort& port, const std::string& pattern);
   void close(SubscriberPort& port);
 
-  // Whether its groups are joined, and the publishers that are known have been asked for their streams.
-  bool is_ready(const SubscriberPort& port) const;
+  bool is_ready(const SubscriberPort& port) const { return uses_.is_ready(port); }
   static bool awaits_local_answer(const SubscriberPort& port);
   bool exists(uint64_t subscriber) const { return ports_.contains(subscriber); }
 
   // A topic with a channel of its own, which a wildcard may match.
   void on_topic(const std::string& topic, Instant now);
-  void on_discovery(size_t rail, const Discovery& discovery, Instant now);
+  void on_stream(const StreamNews& news);  // After `on_topic`, for one that is open.
+  void on_farewell(uint64_t node) { missed_.on_node_gone(node); }
+
+  // From the rails.
+  void on_discovery(size_t rail, Discovery discovery, Instant now);
+  void on_unfollowed(const Unfollowed& note);
+  void on_dormancy(uint64_t stream) { dormant_.on_dormancy(stream); }
 
   // Frees what can be freed, and returns whether more is to come.
   bool reap();
@@ -35,29 +42,28 @@ class Subscriptions final : LogClient::Host {
   Instant run(bool local_activity, Instant now);
 
   std::vector<std::string> patterns() const;
+  std::vector<WildcardReport> wildcards() const;
+  Subscribers subscribers_of(const Channel& channel) const;
 
  private:
   void on_offer(const LogClient::Offer& offer, Instant now) override;
+  void on_withdrawal(const LogClient::Offer& offer, Sequence end) override;
   void on_grant(const Letter& grant, const Descriptor& log) override;
   void on_refusal(uint64_t subscriber, uint64_t stream) override;
   void on_presence(uint64_t node, Presence presence) override;
 
-  // Returns whether the channel is new to the subscriber.
-  bool use(SubscriberPort& port, const Channel& channel, const std::string& pattern, Instant since);
-  void drop(SubscriberPort& port, uint64_t channel);
   void take_offers(SubscriberPort& port, Instant now);
-  void call_roll();
-  void forget_unmentioned(Instant now);
+  void retry_offers(Instant now);
 
   Context& context_;
   std::optional<LogClient> local_;
+  DormantStreams dormant_{context_, ports_};
   Follows follows_;
-  std::map<uint64_t, std::unique_ptr<SubscriberPort>> ports_;
-  size_t channels_used_ = 0;
-  uint64_t generations_ = 0;
-  std::map<uint64_t, Group> uncalled_;  // Channels whose roll is called once their group is joined.
-  Rails::Ticket called_{};
-  Instant forget_at_;
+  SubscriberPorts ports_;  // After `follows_`, whose budgets they hold.
+  MissedStreams missed_{context_, ports_, follows_};
+  ChannelUses uses_;
+  bool channels_refused_ = false;
+  Instant retry_offers_at_;
 };
 
 }  // namespace fanfare

@@ -61,11 +61,12 @@ namespace fanfare {
   ROW(kQkeyViolations, "qkey_violations", kCount, kRail, "Packets that the port dropped for their Q_Key.") \
   ROW(kRailFailures, "rail_failures", kCount, kRail, "Times that the port went down or joins began to fail.") \
   ROW(kRailRebuilds, "rail_rebuilds", kCount, kRail, "Times that the queue pair or sockets were made anew.") \
-  ROW(kQueueOverflows, "queue_overflows", kCount, kRail, "Notes between threads dropped at a full queue. Each is repeated later.") \
+  ROW(kQueueOverflows, "queue_overflows", kCount, kRail, "Messages between threads dropped at a full queue. Each is repeated later.") \
   ROW(kStreamsRefused, "streams_refused", kCount, kNode, "Streams not followed because of a limit.") \
   ROW(kMismatches, "mismatches", kCount, kNode, "Disagreements found with a peer's settings.") \
-  ROW(kEventsDropped, "events_dropped", kCount, kNode, "Events about rails and peers that nobody polled for. Never a loss event.") \
-  ROW(kLocalStreams, "local_streams", kCount, kNode, "Streams followed through shared memory.")
+  ROW(kEventsDropped, "events_dropped", kCount, kNode, "Events about rails and peers that nobody polled for. A refusal or a missed stream only when 65,536 are waiting.") \
+  ROW(kLocalStreams, "local_streams", kCount, kNode, "Streams followed through shared memory.") \
+  ROW(kUnknownTypePackets, "unknown_type_packets", kCount, kRail, "Packets dropped because their type is a later release's.")
 // clang-format on
 
 enum class Counter : uint8_t {

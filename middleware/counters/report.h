@@ -41,6 +41,9 @@ struct StreamReport {
   uint64_t buffer_bytes = 0;
   uint64_t buffer_used_bytes = 0;  // Still needed by a rail or a subscriber that holds the publisher back.
   std::vector<FollowerReport> followers;
+  Duration born{};     // Its node's uptime then.
+  uint64_t first = 0;  // The sequence of message one.
+  uint64_t end = 0;    // One past its last message, once it is closed.
 };
 
 // A channel that the node publishes or subscribes to.
@@ -55,6 +58,15 @@ struct ChannelReport {
   uint32_t observers = 0;
   CounterValues counters;                    // Of scope kChannel.
   std::vector<CounterValues> rail_counters;  // Of scope kChannelRail, by rail.
+};
+
+// A subscriber's wildcard, for the topics of one `topics` entry that have channels of their own. Observers have none.
+struct WildcardReport {
+  uint64_t subscriber = 0;
+  std::string pattern;
+  std::string entry;
+
+  friend auto operator<=>(const WildcardReport&, const WildcardReport&) = default;
 };
 
 struct NodeReport {
@@ -72,6 +84,11 @@ struct NodeReport {
   std::vector<RailReport> rails;
   std::vector<ChannelReport> channels;
   std::vector<std::string> patterns;  // Subscribed to, as the subscribers wrote them.
+  std::vector<WildcardReport> wildcards;
+  uint32_t capabilities = 0;
+  uint64_t local_scope = 0;  // Equal for nodes that can see each other's local sockets. 0 for none.
+
+  std::string describe() const { return name + " (" + host + ", pid " + std::to_string(pid) + ")"; }
 };
 
 // Another node's latest announcement. Its text came from the network.

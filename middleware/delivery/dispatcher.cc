@@ -112,8 +112,20 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
     reader.consumed.set(position);
     record += footprint;
   }
-  // An impossible first record: the next sound one shows, by its sequence, what was lost.
-  if (record == records.data() && remaining_ > 0) reader.next.position += records.size();
+  if (record == records.data() && remaining_ > 0) discard(reader, records);
+}
+
+// An impossible record that is in sequence and fits is one lost message. Otherwise nothing in `records` can be found,
+// and the next sound record shows by its sequence what was lost.
+void Dispatcher::discard(Reader& reader, Bytes records) {
+  reader.counters.add(Counter::kMalformedRecords);
+  const auto header =
+      records.size() >= sizeof(RecordHeader) ? wire::load<RecordHeader>(records.data()) : RecordHeader{};
+  const bool delimited =
+      header.sequence == reader.next.sequence && header.length >= sizeof header && header.footprint() <= records.size();
+  if (reader.firm_start) reader.feed->on_loss();
+  if (delimited) lose_until(reader, header.sequence + 1, LossCause::kNetwork);
+  reader.next.position += delimited ? header.footprint() : records.size();
 }
 
 // Returns whether the record is a message for the handler.
@@ -128,6 +140,7 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
   }
   if (reader.wants != Reader::Wants::kAll &&
       (reader.wants == Reader::Wants::kNone || !filter_.accepts(message.topic_))) {
+    if (reader.filtered) reader.filtered->add(message.topic_, header.sequence);
     reader.reported = reader.next.sequence = header.sequence + 1;
     return false;
   }

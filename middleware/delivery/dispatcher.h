@@ -50,6 +50,7 @@ class Dispatcher {
 
   [[gnu::noinline]] Outcome follow(Reader& reader, const Step& first);
   void deliver(Reader& reader, Bytes records);
+  static void discard(Reader& reader, Bytes records);
   bool accept(Reader& reader, const wire::RecordHeader& header, const std::byte* record, Message& message);
   void tell_untold(Reader& reader);
   void tell_loss(Reader& reader, Sequence end, LossCause cause);

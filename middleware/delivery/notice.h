@@ -29,6 +29,9 @@ class NoticeBox {
 
   bool empty() const { return mailbox_.read_available() == 0; }
 
+  // The posting side's view of the same.
+  bool is_read() const { return mailbox_.write_available() == kCapacity; }
+
   size_t deliver(detail::Callback<Event> on_event) {
     size_t count = 0;
     for (Notice notice; mailbox_.pop(notice); ++count) {
@@ -40,6 +43,8 @@ class NoticeBox {
   }
 
  private:
+  static constexpr size_t kCapacity = 128;
+
   // Holds its text in place, so that the receiving thread has nothing to free.
   struct Notice {
     Event event;
@@ -57,7 +62,7 @@ class NoticeBox {
   }
 
   Bell* bell_;
-  Mailbox<Notice> mailbox_{128};
+  Mailbox<Notice> mailbox_{kCapacity};
 };
 
 }  // namespace fanfare

@@ -8,6 +8,7 @@
 
 #include "middleware/counters/counters.h"
 #include "middleware/delivery/feed.h"
+#include "middleware/delivery/filtered_history.h"
 
 namespace fanfare {
 
@@ -41,6 +42,7 @@ struct Reader {
   uint64_t stream = 0;
   std::string channel;
   std::string shared_pattern;  // The entry that spreads topics over this channel. Empty if it has one topic.
+  std::unique_ptr<FilteredHistory> filtered;  // On a shared channel, for a subscriber that starts with history.
   Counters counters;
 
   Shared<bool> cancelled;  // By the control thread: the subscription is gone.

@@ -99,6 +99,26 @@ void Readers::apply_filter() {
   for (Reader* reader : all_) reader->wants = filter_.wants(*reader);
 }
 
+std::vector<Event> Readers::pass_over_history(std::string_view pattern, From from) {
+  std::vector<Event> losses;
+  if (!has_wildcard(pattern) && filter_.accepts(pattern)) return losses;
+  for (Reader* reader : all_) {
+    const FilteredHistory* filtered = reader->filtered.get();
+    if (filtered == nullptr || !overlaps(pattern, reader->shared_pattern)) continue;
+    const bool ends_with_it = filtered->last() + 1 == reader->next.sequence && filtered->may_end_with(pattern);
+    if (from == From::kLast ? !ends_with_it : !filtered->may_hold(pattern)) continue;
+    const Sequence first = from == From::kLast ? filtered->last() : filtered->first();
+    losses.push_back({.kind = EventKind::kLoss,
+                      .channel = reader->channel,
+                      .stream = reader->stream,
+                      .sequence = first,
+                      .count = filtered->last() + 1 - first,
+                      .cause = LossCause::kPassedOver});
+    reader->counters.add(Counter::kPassedOver, losses.back().count);
+  }
+  return losses;
+}
+
 void Readers::retire_cancelled() {
   admit();
   for (size_t i = all_.size(); i-- > 0;) {

@@ -1,6 +1,8 @@
 // A subscriber's streams, and the order in which it reads them. Subscriber's thread only, but for `hand_over`.
 #pragma once
 
+#include <fanfare/subscriber.h>
+
 #include <functional>
 
 #include "config/limits.h"
@@ -27,6 +29,9 @@ class Readers {
 
   // After the filter has changed.
   void apply_filter();
+
+  // For a pattern that is about to be added: the history that `from` promises it, and that was filtered out.
+  std::vector<Event> pass_over_history(std::string_view pattern, From from);
 
   // Not inside `poll`.
   void retire_cancelled();

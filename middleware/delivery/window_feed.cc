@@ -18,7 +18,7 @@ Step WindowFeed::search(Position position) {
     const Skip* skip = window.skip_after(position);
     const Position end = skip != nullptr ? std::min(skip->from, complete) : complete;
     if (end > position) {
-      after_loss_ = false;
+      after_loss_ = awaits_jump_ = false;
       return {.kind = Step::Kind::kRecords,
               .records = {window.at(position), std::min(end - position, window.capacity())}};
     }
@@ -56,6 +56,16 @@ std::optional<Mark> WindowFeed::newest(Position position) {
     if (newest == Window::kNoRecord || newest <= (found ? found->position : position)) continue;
     found = Mark{newest, wire::load<wire::RecordHeader>(lane->window.at(newest)).sequence};
   }
+  // A record that must be fetched takes a round trip. A caller that jumps at every poll would never get one if each
+  // jump went that far, so the one after stays inside the windows.
+  if (std::exchange(awaits_jump_, false)) return found;
+  for (const auto& lane : inflow_.lanes) {
+    const Mark beyond = lane->beyond.get();
+    if (beyond.sequence == 0 || beyond.position <= (found ? found->position : position)) continue;
+    found = beyond;
+    awaits_jump_ = true;
+  }
+  after_loss_ |= awaits_jump_;
   return found;
 }
 

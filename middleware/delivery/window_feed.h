@@ -13,6 +13,7 @@ class WindowFeed final : public Feed {
   Step next(Position position) override;
   std::optional<Mark> newest(Position position) override;
   Shared<Position>& consumed() override { return inflow_.consumed; }
+  void on_loss() override { inflow_.lost.set(true); }
 
  private:
   [[gnu::noinline]] Step search(Position position);
@@ -21,6 +22,7 @@ class WindowFeed final : public Feed {
   Inflow& inflow_;
   Window& first_;
   bool after_loss_ = false;
+  bool awaits_jump_ = false;  // It has jumped beyond its windows, and has had no record since.
 };
 
 }  // namespace fanfare

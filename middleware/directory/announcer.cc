@@ -18,6 +18,10 @@ constexpr Duration kBurstGap = 1ms;
 constexpr Duration kRefusedGap = 10ms;
 constexpr size_t kMaxUrgentParts = 8192;
 
+// A closed stream is announced for three rounds more, so that a subscriber which missed all of it can report that.
+constexpr Duration kClosedStreamLifetime = 3s;
+constexpr size_t kMaxFarewellParts = 64;
+
 // A report costs in proportion to its channels, and so does the wait before the next. Changes in between share one.
 Duration change_gap(size_t channels) { return std::clamp<Duration>(channels * 30us, 5ms, 40ms); }
 Duration round_gap(size_t parts) { return std::clamp<Duration>(parts * 2ms, 50ms, kInterval); }
@@ -46,8 +50,41 @@ void Announcer::set_unheard(size_t rail, std::vector<uint64_t> nodes, Instant no
   announce_soon(now);
 }
 
-void Announcer::farewell() {
-  for (size_t rail = 0; rail < rails_.size(); ++rail) transmit(rail, {}, true);
+void Announcer::add_closed_stream(const std::string& channel, const StreamReport& stream, Instant now) {
+  if (closed_streams_.size() == limits::kStreams) closed_streams_.pop_front();
+  closed_streams_.push_back({channel, stream, now});
+  changed(now);
+}
+
+// No round will follow, so the latest closed streams go with it, and it is repeated as far as there is room.
+void Announcer::farewell(Instant now) {
+  PartWriter writer;
+  for (auto closed = closed_streams_.rbegin(); closed != closed_streams_.rend(); ++closed) {
+    if (writer.parts().size() < kMaxFarewellParts) writer.add_closed_stream(closed->channel, closed->stream);
+  }
+  const std::vector<std::string> parts = writer.parts().empty() ? std::vector<std::string>(1) : writer.parts();
+  for (size_t rail = 0; rail < rails_.size(); ++rail) {
+    for (size_t sent = 0; sent < std::min(kRepeats.size() * parts.size(), kMaxFarewellParts); ++sent) {
+      transmit(rail, {.uptime = now - started_at_, .items = parts[sent % parts.size()]}, true);
+    }
+  }
+}
+
+std::string Announcer::introduction(size_t rail) const {
+  return introduction_.items.empty() ? "" : body_of(rail, introduction_, false);
+}
+
+void Announcer::add_patterns(const NodeReport& report, bool only_new, PartWriter& writer) const {
+  std::multimap<std::string_view, const WildcardReport*> wildcards;
+  for (const WildcardReport& wildcard : report.wildcards) {
+    if (!only_new || !wildcards_.contains(wildcard)) wildcards.emplace(wildcard.pattern, &wildcard);
+  }
+  for (const std::string& pattern : report.patterns) {
+    if (only_new && profile_.patterns.contains(pattern)) continue;
+    const auto beside = wildcards.extract(pattern);
+    writer.add_pattern(pattern, beside ? beside.mapped() : nullptr);
+  }
+  for (const auto& [pattern, wildcard] : wildcards) writer.add_wildcard(*wildcard, false);
 }
 
 bool Announcer::compose(Instant now) {
@@ -70,14 +107,22 @@ bool Announcer::announce_news(const NodeReport& report, Instant now) {
     const auto old = profile_.channels.find(channel.name);
     if (old == profile_.channels.end() || old->second != use) writer.add_channel(channel);
   }
-  ByName<Duration> patterns;
-  for (const std::string& pattern : report.patterns) {
-    if (patterns.emplace(pattern, Duration{}).second && !profile_.patterns.contains(pattern))
-      writer.add_pattern(pattern);
+  for (const auto& [name, use] : profile_.channels) {
+    if (use.subscribers != 0 && !channels.contains(name)) writer.add_unsubscribed(name);
   }
+  add_patterns(report, true, writer);
+  std::set<WildcardReport> wildcards{report.wildcards.begin(), report.wildcards.end()};
+  for (const WildcardReport& wildcard : wildcards_) {
+    if (!wildcards.contains(wildcard)) writer.add_wildcard(wildcard, true);
+  }
+  for (ClosedStream& closed : closed_streams_) {
+    if (!std::exchange(closed.announced, true)) writer.add_closed_stream(closed.channel, closed.stream);
+  }
+  wildcards_ = std::move(wildcards);
   profile_.groups = report.groups;
   profile_.channels = std::move(channels);
-  profile_.patterns = std::move(patterns);
+  profile_.patterns.clear();
+  for (const std::string& pattern : report.patterns) profile_.patterns.emplace(pattern, Duration{});
 
   const bool news = !writer.parts().empty();
   if (news || now >= next_change_) earliest_change_ = now + change_gap(report.channels.size());
@@ -91,12 +136,16 @@ bool Announcer::announce_news(const NodeReport& report, Instant now) {
 void Announcer::announce_round(const NodeReport& report, Instant now) {
   PartWriter writer;
   writer.add_node(report, profile_.layout_size);
+  introduction_ = {.uptime = now - started_at_, .items = writer.parts().front()};
   for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
     writer.add_rail(i, report.rails[i], rails_[i].unheard);
   }
   for (const ChannelReport& channel : report.channels) writer.add_channel(channel);
   for (const auto& [pattern, channels] : profile_.layout) writer.add_entry(pattern, channels);
-  for (const auto& pattern : profile_.patterns) writer.add_pattern(pattern.first);
+  add_patterns(report, false, writer);
+  std::erase_if(closed_streams_,
+                [&](const ClosedStream& closed) { return now - closed.closed_at > kClosedStreamLifetime; });
+  for (const ClosedStream& closed : closed_streams_) writer.add_closed_stream(closed.channel, closed.stream);
 
   ++round_;
   for (Rail& rail : rails_) {
@@ -145,15 +194,19 @@ Instant Announcer::send_burst(size_t index, Instant now) {
   return rail.round.empty() ? std::max(urgent_at(), rail.paused_until) : rail.paused_until;
 }
 
+std::string Announcer::body_of(size_t rail, const Queued& part, bool farewell) const {
+  return encode({.uptime = part.uptime,
+                 .round = round_,
+                 .rail = static_cast<uint32_t>(rail),
+                 .rail_count = static_cast<uint32_t>(rails_.size()),
+                 .packet_size = rails_[rail].packet_size,
+                 .query = part.query,
+                 .farewell = farewell}) +
+         part.items;
+}
+
 bool Announcer::transmit(size_t rail, const Queued& part, bool farewell) {
-  const std::string body = encode({.uptime = part.uptime,
-                                   .round = round_,
-                                   .rail = static_cast<uint32_t>(rail),
-                                   .rail_count = static_cast<uint32_t>(rails_.size()),
-                                   .packet_size = rails_[rail].packet_size,
-                                   .query = part.query,
-                                   .farewell = farewell}) +
-                           part.items;
+  const std::string body = body_of(rail, part, farewell);
   return host_.announce(rail, std::as_bytes(std::span{body}));
 }
 

@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,11 @@ class Announcer {
   void query(Instant now);
   void announce_soon(Instant now);
   void set_unheard(size_t rail, std::vector<uint64_t> nodes, Instant now);
-  void farewell();
+  void add_closed_stream(const std::string& channel, const StreamReport& stream, Instant now);
+  void farewell(Instant now);
+
+  // A part that names the node. Empty until the first report.
+  std::string introduction(size_t rail) const;
 
   // Takes a report if one is due. Returns whether the profile gained anything.
   bool compose(Instant now);
@@ -51,6 +56,15 @@ class Announcer {
     Instant paused_until;
   };
 
+  struct ClosedStream {
+    std::string channel;
+    StreamReport stream;
+    Instant closed_at;
+    bool announced = false;
+  };
+
+  void add_patterns(const NodeReport& report, bool only_new, PartWriter& writer) const;
+  std::string body_of(size_t rail, const Queued& part, bool farewell) const;
   bool announce_news(const NodeReport& report, Instant now);
   void announce_round(const NodeReport& report, Instant now);
   void send_repeatedly(const Queued& part, Instant now);
@@ -62,6 +76,9 @@ class Announcer {
   const Duration interval_;
   std::vector<Rail> rails_;
   Profile profile_;
+  std::set<WildcardReport> wildcards_;
+  std::deque<ClosedStream> closed_streams_;
+  Queued introduction_;
   uint64_t round_ = 0;
   uint32_t queries_ = 0;
   Instant next_round_;

@@ -54,6 +54,8 @@ bool read_node(std::string_view in, NodeItem& item) {
       case NodeField::kMemoryLimit: node.memory_limit = field.number; break;
       case NodeField::kCounters: read_counters(field.bytes, node.counters); break;
       case NodeField::kEntryCount: item.layout_size = field.number; break;
+      case NodeField::kCapabilities: node.capabilities = field.number32(); break;
+      case NodeField::kLocalScope: node.local_scope = field.number; break;
     }
   });
 }
@@ -78,6 +80,33 @@ bool read_rail(std::string_view in, RailItem& item) {
   return whole && item.index < limits::kRails;
 }
 
+StreamReport read_stream(std::string_view in) {
+  StreamReport stream;
+  read_fields<StreamField>(in, [&](const auto& field) {
+    switch (field.id) {
+      case StreamField::kStream: stream.stream = field.number; break;
+      case StreamField::kBufferBytes: stream.buffer_bytes = field.number; break;
+      case StreamField::kBufferUsedBytes: stream.buffer_used_bytes = field.number; break;
+      case StreamField::kBorn: stream.born = std::chrono::microseconds{field.number % kUptimeLimitMicroseconds}; break;
+      case StreamField::kFirst: stream.first = field.number; break;
+      case StreamField::kEnd: stream.end = field.number; break;
+    }
+  });
+  return stream;
+}
+
+bool read_wildcard(std::string_view in, WildcardItem& item) {
+  const bool whole = read_fields<WildcardField>(in, [&](const auto& field) {
+    switch (field.id) {
+      case WildcardField::kSubscriber: item.report.subscriber = field.number; break;
+      case WildcardField::kPattern: item.report.pattern = field.bytes; break;
+      case WildcardField::kEntry: item.report.entry = field.bytes; break;
+      case WildcardField::kWithdrawn: item.withdrawn = field.number != 0; break;
+    }
+  });
+  return whole && passes(check_pattern, item.report.pattern) && passes(check_pattern, item.report.entry);
+}
+
 bool read_channel(std::string_view in, ChannelItem& item) {
   item.encoded = in;
   const bool whole = read_fields<ChannelField>(in, [&](const auto& field) {
@@ -87,6 +116,8 @@ bool read_channel(std::string_view in, ChannelItem& item) {
       case ChannelField::kLastPiece: item.last_piece = field.number; break;
       case ChannelField::kRoles: item.roles = static_cast<uint8_t>(field.number); break;
       case ChannelField::kType: item.type = field.bytes; break;
+      case ChannelField::kSubscribers: item.subscribers = field.number32(); break;
+      case ChannelField::kStream: item.streams.push_back(read_stream(field.bytes)); break;
       default: break;
     }
   });
@@ -122,6 +153,9 @@ bool read_part_field(const Field<PartField>& field, Part& part) {
     case PartField::kChannel: return read_channel(field.bytes, part.channels.emplace_back());
     case PartField::kPattern: return passes(check_pattern, part.patterns.emplace_back(field.bytes));
     case PartField::kEntry: return read_entry(field.bytes, part.entries.emplace_back());
+    case PartField::kWildcard: return read_wildcard(field.bytes, part.wildcards.emplace_back());
+    case PartField::kUnsubscribed: return is_channel_name(part.unsubscribed.emplace_back(field.bytes));
+    case PartField::kClosedStream: return read_channel(field.bytes, part.closed_streams.emplace_back());
   }
   return true;
 }
@@ -136,18 +170,6 @@ void read_rail_counters(std::string_view in, ChannelReport& channel) {
     }
   });
   if (rail < channel.rail_counters.size()) read_counters(counters, channel.rail_counters[rail]);
-}
-
-StreamReport read_stream(std::string_view in) {
-  StreamReport stream;
-  read_fields<StreamField>(in, [&](const auto& field) {
-    switch (field.id) {
-      case StreamField::kStream: stream.stream = field.number; break;
-      case StreamField::kBufferBytes: stream.buffer_bytes = field.number; break;
-      case StreamField::kBufferUsedBytes: stream.buffer_used_bytes = field.number; break;
-    }
-  });
-  return stream;
 }
 
 void read_follower(std::string_view in, ChannelReport& channel) {

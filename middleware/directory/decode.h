@@ -29,9 +29,16 @@ struct ChannelItem {
   std::string_view name;
   size_t piece = 0;
   size_t last_piece = 0;
-  uint8_t roles = 0;  // Roles and type are in piece 0.
+  uint8_t roles = 0;  // Roles, type and subscribers are in piece 0.
   std::string_view type;
+  uint32_t subscribers = 0;
+  std::vector<StreamReport> streams;  // Without followers.
   std::string_view encoded;
+};
+
+struct WildcardItem {
+  WildcardReport report;
+  bool withdrawn = false;
 };
 
 struct EntryItem {
@@ -47,6 +54,9 @@ struct Part {
   std::vector<ChannelItem> channels;
   std::vector<std::string_view> patterns;
   std::vector<EntryItem> entries;
+  std::vector<WildcardItem> wildcards;
+  std::vector<std::string_view> unsubscribed;
+  std::vector<ChannelItem> closed_streams;
 };
 
 // Returns nothing if any of it is malformed. Names in the result are legal, and indices are within their limits.

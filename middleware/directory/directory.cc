@@ -1,11 +1,13 @@
 #include "middleware/directory/directory.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
+#include "config/text.h"
 #include "middleware/directory/announcer.h"
 #include "middleware/directory/decode.h"
 #include "middleware/directory/hearing.h"
@@ -33,12 +35,16 @@ constexpr size_t kMaxBytesPerPeer = size_t{8} << 20;
 
 constexpr size_t kMaxMismatchesPerPeer = 64;
 
+// The estimate of a peer's start may move later by this share of the time that passes, which covers its clock's drift.
+constexpr int kDriftShare = 1000;
+
 struct Known {
   directory::Peer peer;
   directory::Hearing hearing;
   Instant first_heard_at;
   Instant heard_at;
-  uint32_t query = 0;      // The latest that was answered.
+  Instant started_at = kEndOfTime;  // On this node's clock. Every delay makes it look later.
+  uint32_t query = 0;               // The latest that was answered.
   bool gone = false;       // Kept after its farewell, so that a part delayed on another rail cannot bring it back.
   unsigned silent_on = 0;  // A bit for each of our rails.
   std::set<size_t> mismatches_said;  // Their hashes.
@@ -49,6 +55,9 @@ struct Known {
 struct Directory::State {
   Known* admit(uint64_t id, Instant now);
   void forget(uint64_t id);
+  void allow_for_pause(Instant now);
+  void tell_streams(uint64_t id, Instant started_at, const std::vector<directory::ChannelItem>& channels) const;
+  void remember_name(uint64_t id, std::string name);
   void sweep(Instant now);
   void watch_rails(Instant now);
   unsigned silent_rails(const Known& known, Instant now) const;
@@ -61,6 +70,8 @@ struct Directory::State {
   std::vector<uint32_t> silent_peers;  // By rail.
   std::map<uint64_t, Known> peers;
   std::set<std::pair<Instant, uint64_t>> newcomers;
+  std::map<uint64_t, std::string> names;  // Of nodes that are not peers now.
+  std::deque<uint64_t> names_order;
   std::set<uint64_t> to_compare;
   uint64_t compared = 0;  // The peer that was compared last.
   size_t bytes = 0;
@@ -86,16 +97,43 @@ void Directory::State::forget(uint64_t id) {
   bytes -= known.peer.bytes();
   newcomers.erase({known.first_heard_at, id});
   to_compare.erase(id);
+  remember_name(id, known.peer.describe());
+  const bool said_farewell = known.gone;
   peers.erase(id);
+  if (!said_farewell) host.on_peer_gone(id, false);
+}
+
+void Directory::State::remember_name(uint64_t id, std::string name) {
+  if (name.empty() || !names.emplace(id, std::move(name)).second) return;
+  names_order.push_back(id);
+  if (names_order.size() <= kMaxPeers) return;
+  names.erase(names_order.front());
+  names_order.pop_front();
+}
+
+// Peers were not silent while this process could not listen.
+void Directory::State::allow_for_pause(Instant now) {
+  if (now < next_sweep + kSweepInterval) return;
+  for (auto& [id, known] : peers) known.heard_at = std::min(known.heard_at + (now - next_sweep), now);
+}
+
+void Directory::State::tell_streams(uint64_t id, Instant started_at,
+                                    const std::vector<directory::ChannelItem>& channels) const {
+  for (const directory::ChannelItem& channel : channels) {
+    for (const StreamReport& stream : channel.streams)
+      host.on_stream(id, channel.name, stream, started_at + stream.born);
+  }
 }
 
 void Directory::State::sweep(Instant now) {
+  allow_for_pause(now);
   std::vector<uint64_t> silent;
   for (auto& [id, known] : peers) {
     if (now - known.heard_at >= kForgetAfter) silent.push_back(id);
     bytes -= known.peer.bytes();
-    known.peer.expire();
+    const bool unsubscribed = known.peer.expire();
     bytes += known.peer.bytes();
+    if (unsubscribed) host.on_subscribers(id, "");
   }
   for (const uint64_t id : silent) forget(id);
   next_sweep = now + kSweepInterval;
@@ -182,7 +220,12 @@ Directory::~Directory() = default;
 
 void Directory::changed(Instant now) { state_->announcer.changed(now); }
 void Directory::query(Instant now) { state_->announcer.query(now); }
-void Directory::farewell() { state_->announcer.farewell(); }
+void Directory::farewell(Instant now) { state_->announcer.farewell(now); }
+std::string Directory::introduction(size_t rail) const { return state_->announcer.introduction(rail); }
+
+void Directory::add_closed_stream(const std::string& channel, const StreamReport& stream, Instant now) {
+  state_->announcer.add_closed_stream(channel, stream, now);
+}
 
 bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
   State& state = *state_;
@@ -192,7 +235,13 @@ bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
   const directory::PartHeader& header = part->header;
 
   Known* known = state.admit(node, now);
-  if (known == nullptr || known->gone) return true;
+  if (known == nullptr) return true;
+  known->started_at = std::min(after(known->started_at, (now - known->heard_at) / kDriftShare), now - header.uptime);
+  state.tell_streams(node, known->started_at, part->closed_streams);
+  if (known->gone) {
+    state.tell_streams(node, known->started_at, part->channels);
+    return true;
+  }
   known->heard_at = now;
   known->gone = header.farewell;
   if (now - known->first_heard_at >= kEstablishedAfter) state.newcomers.erase({known->first_heard_at, node});
@@ -216,6 +265,10 @@ bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
   if ((known->silent_on & 1U << rail) != 0 && !part->rails.empty()) state.next_watch = now;
 
   for (const std::string_view topic : news.topics) state.host.on_topic(std::string{topic});
+  state.tell_streams(node, known->started_at, part->channels);
+  for (const std::string_view channel : news.resubscribed) state.host.on_subscribers(node, channel);
+  if (news.wildcards_changed) state.host.on_subscribers(node, "");
+  if (known->gone) state.host.on_peer_gone(node, true);
   return true;
 }
 
@@ -268,9 +321,32 @@ std::vector<std::string> Directory::topics() const {
 
 uint32_t Directory::silent_peers(size_t rail) const { return state_->silent_peers[rail]; }
 
-std::string Directory::describe(uint64_t node) const {
+std::vector<uint64_t> Directory::nodes() const {
+  std::vector<uint64_t> ids;
+  ids.reserve(state_->peers.size());
+  for (const auto& [id, known] : state_->peers) ids.push_back(id);
+  return ids;
+}
+
+Subscribers Directory::subscribers_of(uint64_t node, std::string_view channel) const {
   const auto found = state_->peers.find(node);
-  return found == state_->peers.end() ? "" : found->second.peer.describe();
+  return found == state_->peers.end() || found->second.gone ? Subscribers{}
+                                                            : found->second.peer.subscribers_of(channel);
+}
+
+uint64_t Directory::local_scope(uint64_t node) const {
+  const auto found = state_->peers.find(node);
+  return found == state_->peers.end() ? 0 : found->second.peer.local_scope();
+}
+
+std::string Directory::describe(uint64_t node) const {
+  const auto peer = state_->peers.find(node);
+  const std::string name = peer == state_->peers.end() ? "" : peer->second.peer.describe();
+  return name.empty() && state_->names.contains(node) ? state_->names.at(node) : name;
+}
+
+void Directory::remember_name(uint64_t node, std::string_view description) {
+  state_->remember_name(node, printable(description));
 }
 
 }  // namespace fanfare

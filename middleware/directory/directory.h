@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@
 #include "transport/transport.h"
 
 namespace fanfare {
+
+// One node's subscribers of a channel. Observers do not count.
+struct Subscribers {
+  size_t count = 0;        // That use the channel already.
+  std::set<uint64_t> ids;  // Whose wildcards match it, whether or not they know that yet.
+};
 
 class Directory {
  public:
@@ -26,6 +33,16 @@ class Directory {
 
     // A peer publishes this topic on a channel of its own. Said for each announcement, so it repeats.
     virtual void on_topic(const std::string& topic) = 0;
+
+    // A peer's stream, open or lately closed, after any `on_topic`. It repeats too. `born` is on this node's clock,
+    // and may be late but not early. Release 1.0 gives no birth, and its node's start stands in.
+    virtual void on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) = 0;
+
+    // A peer's subscribers of the channel have changed, or those of any channel if it is empty.
+    virtual void on_subscribers(uint64_t node, std::string_view channel) = 0;
+
+    // A peer has said farewell, or else has been silent for so long that it is forgotten.
+    virtual void on_peer_gone(uint64_t node, bool farewell) = 0;
 
     // Said once for each peer and disagreement. `channel` is this node's, or empty if all are concerned.
     virtual void on_mismatch(const std::string& channel, const std::string& text) = 0;
@@ -47,7 +64,13 @@ class Directory {
   void query(Instant now);
 
   // Tells the peers, without waiting, that this node is closing.
-  void farewell();
+  void farewell(Instant now);
+
+  // Announces for a few rounds that one of this node's streams has closed, and where.
+  void add_closed_stream(const std::string& channel, const StreamReport& stream, Instant now);
+
+  // What to send a publisher that may have yet to hear this node's name. Empty before the first `run`.
+  std::string introduction(size_t rail) const;
 
   // Returns false if the body is malformed.
   bool on_packet(size_t rail, uint64_t node, Bytes body, Instant now);
@@ -59,8 +82,16 @@ class Directory {
   std::vector<std::string> topics() const;  // All that peers publish on channels of their own.
   uint32_t silent_peers(size_t rail) const;
 
-  // "name (host, pid N)", free of control characters, or empty for a node that it has not heard.
+  std::vector<uint64_t> nodes() const;
+  Subscribers subscribers_of(uint64_t node, std::string_view channel) const;
+  uint64_t local_scope(uint64_t node) const;
+
+  // "name (host, pid N)", free of control characters, or empty for a node that it has not heard. It outlasts the peer,
+  // because a subscriber is often evicted just as it is forgotten.
   std::string describe(uint64_t node) const;
+
+  // For a node that has named itself in some other way.
+  void remember_name(uint64_t node, std::string_view description);
 
  private:
   struct State;

@@ -53,6 +53,27 @@ std::string encode_follower(uint64_t stream, const FollowerReport& follower) {
       .str();
 }
 
+// The birth is rounded up, so that a stream never looks older than a subscriber that was there before it.
+std::string encode_stream(const StreamReport& stream) {
+  return FieldWriter{}
+      .number(StreamField::kStream, stream.stream)
+      .number(StreamField::kBufferBytes, stream.buffer_bytes)
+      .number(StreamField::kBufferUsedBytes, stream.buffer_used_bytes)
+      .number(StreamField::kBorn, std::chrono::ceil<std::chrono::microseconds>(stream.born).count())
+      .number(StreamField::kFirst, stream.first)
+      .number(StreamField::kEnd, stream.end)
+      .str();
+}
+
+std::string encode_wildcard(const WildcardReport& wildcard, bool withdrawn) {
+  FieldWriter out;
+  out.number(WildcardField::kSubscriber, wildcard.subscriber)
+      .bytes(WildcardField::kPattern, wildcard.pattern)
+      .bytes(WildcardField::kEntry, wildcard.entry)
+      .number(WildcardField::kWithdrawn, withdrawn ? 1 : 0);
+  return FieldWriter{}.bytes(PartField::kWildcard, out.str()).str();
+}
+
 std::vector<const FollowerReport*> worst_followers(const StreamReport& stream) {
   std::vector<const FollowerReport*> worst;
   worst.reserve(stream.followers.size());
@@ -86,11 +107,7 @@ std::vector<std::string> channel_runs(const ChannelReport& channel) {
         FieldWriter{}.number(RailCountersField::kRail, rail).bytes(RailCountersField::kCounters, counters).str());
   }
   for (const StreamReport& stream : std::span{channel.streams}.first(std::min(channel.streams.size(), kMaxStreams))) {
-    add(ChannelField::kStream, FieldWriter{}
-                                   .number(StreamField::kStream, stream.stream)
-                                   .number(StreamField::kBufferBytes, stream.buffer_bytes)
-                                   .number(StreamField::kBufferUsedBytes, stream.buffer_used_bytes)
-                                   .str());
+    add(ChannelField::kStream, encode_stream(stream));
     for (const FollowerReport* follower : worst_followers(stream)) {
       add(ChannelField::kFollower, encode_follower(stream.stream, *follower));
     }
@@ -123,7 +140,9 @@ void PartWriter::add_node(const NodeReport& node, size_t layout_size) {
       .number(NodeField::kMemoryBytes, node.memory_bytes)
       .number(NodeField::kMemoryLimit, node.memory_limit)
       .bytes(NodeField::kCounters, encode_counters(node.counters, Scope::kNode))
-      .number(NodeField::kEntryCount, layout_size);
+      .number(NodeField::kEntryCount, layout_size)
+      .number(NodeField::kCapabilities, node.capabilities)
+      .number(NodeField::kLocalScope, node.local_scope);
   add(FieldWriter{}.bytes(PartField::kNode, out.str()).str());
 }
 
@@ -150,8 +169,26 @@ void PartWriter::add_entry(const std::string& pattern, uint32_t channels) {
   add(FieldWriter{}.bytes(PartField::kEntry, out.str()).str());
 }
 
-void PartWriter::add_pattern(const std::string& pattern) {
-  add(FieldWriter{}.bytes(PartField::kPattern, pattern).str());
+void PartWriter::add_pattern(const std::string& pattern, const WildcardReport* wildcard) {
+  const std::string item = FieldWriter{}.bytes(PartField::kPattern, pattern).str();
+  const std::string beside = wildcard != nullptr ? encode_wildcard(*wildcard, false) : "";
+  if (item.size() + beside.size() <= kMaxItemsBytes) return add(item + beside);
+  add(item);
+  add(beside);
+}
+
+void PartWriter::add_wildcard(const WildcardReport& wildcard, bool withdrawn) {
+  add(encode_wildcard(wildcard, withdrawn));
+}
+
+void PartWriter::add_unsubscribed(const std::string& channel) {
+  add(FieldWriter{}.bytes(PartField::kUnsubscribed, channel).str());
+}
+
+void PartWriter::add_closed_stream(const std::string& channel, const StreamReport& stream) {
+  FieldWriter out;
+  out.bytes(ChannelField::kName, channel).bytes(ChannelField::kStream, encode_stream(stream));
+  add(FieldWriter{}.bytes(PartField::kClosedStream, out.str()).str());
 }
 
 void PartWriter::add_channel(const ChannelReport& channel) {

@@ -28,8 +28,14 @@ class PartWriter {
   void add_node(const NodeReport& node, size_t layout_size);
   void add_rail(size_t index, const RailReport& rail, std::span<const uint64_t> unheard);
   void add_entry(const std::string& pattern, uint32_t channels);
-  void add_pattern(const std::string& pattern);
   void add_channel(const ChannelReport& channel);
+  void add_unsubscribed(const std::string& channel);
+  void add_closed_stream(const std::string& channel, const StreamReport& stream);
+  void add_wildcard(const WildcardReport& wildcard, bool withdrawn);
+
+  // With `wildcard`, if there is one, in the same part where both fit: a peer that shows the one then acts on the
+  // other.
+  void add_pattern(const std::string& pattern, const WildcardReport* wildcard = nullptr);
 
   const std::vector<std::string>& parts() const { return parts_; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/pattern.h"
 #include "middleware/directory/schema.h"
 
 namespace fanfare::directory {
@@ -13,6 +14,7 @@ constexpr Duration kItemLifetime = std::chrono::milliseconds{2500};
 constexpr size_t kMapNodeBytes = 128;
 
 size_t name_cost(std::string_view name) { return kMapNodeBytes + name.size(); }
+size_t wildcard_cost(const WildcardReport& wildcard) { return name_cost(wildcard.pattern) + wildcard.entry.size(); }
 
 }  // namespace
 
@@ -23,7 +25,7 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
   rails_.resize(part.header.rail_count);
 
   if (part.node && uptime >= node_uptime_) {
-    news.profile_changed = !node_;
+    news.profile_changed = news.wildcards_changed = !node_;
     node_uptime_ = uptime;
     node_ = part.node->report;
     profile_.groups = node_->groups;
@@ -47,7 +49,43 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
     }
   }
   for (const ChannelItem& item : part.channels) absorb_channel(item, uptime, may_grow, news);
+  for (const WildcardItem& item : part.wildcards) absorb_wildcard(item, uptime, may_grow, news);
+  for (const std::string_view channel : part.unsubscribed) absorb_unsubscribed(channel, uptime, news);
   return news;
+}
+
+void Peer::absorb_wildcard(const WildcardItem& item, Duration uptime, bool may_grow, News& news) {
+  auto known = wildcards_.find(item.report);
+  if (known == wildcards_.end()) {
+    if (!may_grow) return;
+    known = wildcards_.emplace(item.report, Wildcard{.withdrawn = true}).first;
+    bytes_ += wildcard_cost(item.report);
+  }
+  if (uptime < known->second.uptime) return;
+  news.wildcards_changed |= known->second.withdrawn != item.withdrawn;
+  known->second = {uptime, item.withdrawn};
+}
+
+void Peer::absorb_unsubscribed(std::string_view channel, Duration uptime, News& news) {
+  const auto figures = figures_.find(channel);
+  const auto use = profile_.channels.find(channel);
+  if (figures == figures_.end() || use == profile_.channels.end() || uptime < figures->second.uptime) return;
+  figures->second.uptime = uptime;
+  if (std::exchange(use->second.subscribers, 0) != 0) news.resubscribed.push_back(channel);
+}
+
+Subscribers Peer::subscribers_of(std::string_view channel) const {
+  Subscribers subscribers;
+  if (!node_ || (node_->capabilities & wire::kAnnouncesSubscribers) == 0) return subscribers;
+  if (const auto use = profile_.channels.find(channel); use != profile_.channels.end()) {
+    subscribers.count = std::min<size_t>(use->second.subscribers, limits::kSubscribersPerStream);
+  }
+  if (is_shared(channel)) return subscribers;
+  for (const auto& [wildcard, state] : wildcards_) {
+    if (state.withdrawn || !matches(wildcard.pattern, channel) || !matches(wildcard.entry, channel)) continue;
+    subscribers.ids.insert(wildcard.subscriber);
+  }
+  return subscribers;
 }
 
 void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_grow, News& news) {
@@ -75,11 +113,10 @@ void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_gro
 
   if (item.piece != 0) return;
   if (is_topic) news.topics.push_back(item.name);
-  const ChannelUse use{item.roles, std::string{item.type}};
-  if (ChannelUse& held = profile_.channels[name]; held != use) {
-    held = use;
-    news.profile_changed = true;
-  }
+  ChannelUse& held = profile_.channels[name];
+  news.profile_changed |= held.roles != item.roles || held.type != item.type;
+  if (held.subscribers != item.subscribers) news.resubscribed.push_back(item.name);
+  held = {item.roles, std::string{item.type}, item.subscribers};
 }
 
 size_t Peer::cost(const std::string& name, const Figures& figures) {
@@ -88,12 +125,19 @@ size_t Peer::cost(const std::string& name, const Figures& figures) {
   return bytes;
 }
 
-void Peer::expire() {
+bool Peer::expire() {
   const Duration oldest = uptime_ - kItemLifetime;
+  bool unsubscribed = false;
+  std::erase_if(wildcards_, [&](const auto& wildcard) {
+    if (wildcard.second.uptime >= oldest) return false;
+    bytes_ -= wildcard_cost(wildcard.first);
+    unsubscribed |= !wildcard.second.withdrawn;
+    return true;
+  });
   std::erase_if(figures_, [&](const auto& channel) {
     if (channel.second.uptime >= oldest) return false;
     bytes_ -= cost(channel.first, channel.second);
-    profile_.channels.erase(channel.first);
+    if (const auto use = profile_.channels.extract(channel.first)) unsubscribed |= use.mapped().subscribers != 0;
     return true;
   });
   std::erase_if(profile_.patterns, [&](const auto& pattern) {
@@ -101,6 +145,7 @@ void Peer::expire() {
     bytes_ -= name_cost(pattern.first);
     return true;
   });
+  return unsubscribed;
 }
 
 bool Peer::misses(uint64_t node, size_t rail) const {
@@ -109,10 +154,7 @@ bool Peer::misses(uint64_t node, size_t rail) const {
   return std::find(unheard.begin(), unheard.end(), node) != unheard.end();
 }
 
-std::string Peer::describe() const {
-  if (!node_) return "";
-  return node_->name + " (" + node_->host + ", pid " + std::to_string(node_->pid) + ")";
-}
+std::string Peer::describe() const { return node_ ? node_->describe() : ""; }
 
 std::optional<PeerReport> Peer::report() const {
   if (!node_) return std::nullopt;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "middleware/directory/decode.h"
+#include "middleware/directory/directory.h"
 #include "middleware/directory/profile.h"
 
 namespace fanfare::directory {
@@ -14,14 +15,20 @@ class Peer {
  public:
   struct News {
     bool profile_changed = false;
-    std::vector<std::string_view> topics;  // Published on channels of their own. The views are the part's.
+    std::vector<std::string_view> topics;        // Published on channels of their own. The views are the part's.
+    std::vector<std::string_view> resubscribed;  // Channels whose count of subscribers has changed.
+    bool wildcards_changed = false;
   };
 
   // Unless `may_grow`, it only refreshes what it holds already.
   News absorb(const Part& part, bool may_grow);
 
-  // Forgets channels and patterns that its recent announcements have left out.
-  void expire();
+  // Forgets what its recent announcements have left out. Returns whether that includes a subscription.
+  bool expire();
+
+  // Its subscribers of a channel. None for a node that does not announce when a subscription ends.
+  Subscribers subscribers_of(std::string_view channel) const;
+  uint64_t local_scope() const { return node_ ? node_->local_scope : 0; }
 
   const Profile& profile() const { return profile_; }
   size_t bytes() const { return bytes_; }  // Roughly the memory that its channels, patterns and entries take.
@@ -41,12 +48,18 @@ class Peer {
     Duration uptime{};
     std::vector<Piece> pieces;
   };
+  struct Wildcard {
+    Duration uptime{};
+    bool withdrawn = false;  // It is kept, so that a part which was delayed cannot bring it back.
+  };
   struct Rail {
     Duration uptime{};
     RailItem item;
   };
 
   void absorb_channel(const ChannelItem& item, Duration uptime, bool may_grow, News& news);
+  void absorb_wildcard(const WildcardItem& item, Duration uptime, bool may_grow, News& news);
+  void absorb_unsubscribed(std::string_view channel, Duration uptime, News& news);
   static size_t cost(const std::string& name, const Figures& figures);
 
   Duration uptime_{};
@@ -55,6 +68,7 @@ class Peer {
   std::vector<Rail> rails_;
   Profile profile_;
   ByName<Figures> figures_;
+  std::map<WildcardReport, Wildcard> wildcards_;
   size_t bytes_ = 0;
 };
 

@@ -23,7 +23,7 @@ Layout layout_of(const std::vector<TopicConfig>& topics) {
 }
 
 ChannelUse use_of(const ChannelReport& channel) {
-  ChannelUse use{.type = channel.type};
+  ChannelUse use{.type = channel.type, .subscribers = channel.subscribers};
   if (!channel.streams.empty()) use.roles |= kPublishes;
   if (channel.subscribers + channel.observers > 0) use.roles |= kSubscribes;
   return use;

@@ -22,6 +22,7 @@ using Layout = ByName<uint32_t>;
 struct ChannelUse {
   uint8_t roles = 0;
   std::string type;
+  uint32_t subscribers = 0;
 
   friend bool operator==(const ChannelUse&, const ChannelUse&) = default;
 };

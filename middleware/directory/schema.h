@@ -33,6 +33,9 @@ enum class PartField : uint64_t {
   kChannel = 18,
   kPattern = 19,
   kEntry = 20,
+  kWildcard = 21,
+  kUnsubscribed = 22,  // A channel's name. The node uses it no more.
+  kClosedStream = 23,  // A channel's kName and one kStream.
 };
 
 enum class NodeField : uint64_t {
@@ -46,6 +49,8 @@ enum class NodeField : uint64_t {
   kMemoryLimit = 8,
   kCounters = 9,
   kEntryCount = 10,
+  kCapabilities = 11,
+  kLocalScope = 12,
 };
 
 enum class RailField : uint64_t {
@@ -81,9 +86,17 @@ enum class ChannelField : uint64_t {
 enum Role : uint8_t { kPublishes = 1, kSubscribes = 2 };
 
 enum class RailCountersField : uint64_t { kRail = 1, kCounters = 2 };
-enum class StreamField : uint64_t { kStream = 1, kBufferBytes = 2, kBufferUsedBytes = 3 };
+enum class StreamField : uint64_t {
+  kStream = 1,
+  kBufferBytes = 2,
+  kBufferUsedBytes = 3,
+  kBorn = 4,
+  kFirst = 5,
+  kEnd = 6
+};
 enum class FollowerField : uint64_t { kStream = 1, kSubscriber = 2, kNode = 3, kLagBytes = 4, kNaks = 5, kFlags = 6 };
 enum FollowerFlag : uint8_t { kEvicted = 1, kLostMessages = 2, kLocal = 4 };
+enum class WildcardField : uint64_t { kSubscriber = 1, kPattern = 2, kEntry = 3, kWithdrawn = 4 };
 enum class EntryField : uint64_t { kPattern = 1, kChannels = 2 };
 
 }  // namespace fanfare::directory

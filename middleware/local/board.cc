@@ -42,13 +42,13 @@ uint32_t Board::take_slot() {
   return next_slot_++;
 }
 
-std::optional<size_t> Seats::occupy(const Descriptor& board, Descriptor event) {
+Seats::Lease Seats::occupy(const Descriptor& board, Descriptor event) {
   require_sealed(board, sizeof(BoardLayout));
   require_event(event);
   for (size_t tries = 0; tries < count_; ++tries) {
     const size_t index = next_++ % count_;
     Seat& seat = seats_[index];
-    if (seat.taken) continue;
+    if (!seat.lease.expired()) continue;
     if (seat.bell) {
       map_board(seat.board.data(), PROT_READ, board);
       if (::dup3(event.get(), seat.event.get(), O_CLOEXEC) < 0) throw_resource_error("keep a subscriber's descriptor");
@@ -58,10 +58,11 @@ std::optional<size_t> Seats::occupy(const Descriptor& board, Descriptor event) {
       seat.event = std::move(event);
       seat.bell.emplace(seat.layout().naps, seat.event.get());
     }
-    seat.taken = true;
-    return index;
+    Lease lease = std::make_shared<size_t>(index);
+    seat.lease = lease;
+    return lease;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 }  // namespace fanfare

@@ -39,9 +39,11 @@ class Seats {
  public:
   explicit Seats(size_t count) : count_(count) {}
 
-  // Returns the seat, or nothing if all are taken. Throws Error for a board that is not sound.
-  std::optional<size_t> occupy(const Descriptor& board, Descriptor event);
-  void vacate(size_t seat) { seats_[seat].taken = false; }
+  // A seat's number. The seat is taken for as long as a copy lives.
+  using Lease = std::shared_ptr<size_t>;
+
+  // Returns null if all are taken. Throws Error for a board that is not sound.
+  Lease occupy(const Descriptor& board, Descriptor event);
 
   const LocalProgress& progress(size_t seat, uint32_t slot) const { return seats_[seat].layout().streams[slot]; }
 
@@ -57,7 +59,7 @@ class Seats {
     std::optional<Bell> bell;
     Mapping board;
     Descriptor event;
-    bool taken = false;
+    std::weak_ptr<size_t> lease;
   };
 
   std::array<Seat, limits::kLocalSubscribers> seats_;

@@ -17,8 +17,10 @@ void Connection::flush() {
   while (!unsent_.empty() && socket_->send(unsent_.front())) unsent_.pop_front();
 }
 
-bool Connection::recall(Letter::Kind kind, uint64_t stream) {
-  const auto is_it = [&](const Parcel& parcel) { return parcel.letter.kind == kind && parcel.letter.stream == stream; };
+bool Connection::recall(Letter::Kind kind, uint64_t subscriber, uint64_t stream) {
+  const auto is_it = [&](const Parcel& parcel) {
+    return parcel.letter.kind == kind && parcel.letter.subscriber == subscriber && parcel.letter.stream == stream;
+  };
   return std::erase_if(unsent_, is_it) > 0;
 }
 

@@ -18,8 +18,9 @@ class Connection {
   void flush();
   bool is_backed_up() const { return !unsent_.empty(); }
 
-  // Takes back a letter that has not left yet. Returns whether there was one.
-  bool recall(Letter::Kind kind, uint64_t stream);
+  // Takes back a letter that has not left yet. Returns whether there was one. Without it, letters that cancel each
+  // other would pile up without end for a peer that is stopped.
+  bool recall(Letter::Kind kind, uint64_t subscriber, uint64_t stream);
 
   std::optional<Parcel> receive() { return socket_->receive(); }
   bool is_closed() const { return socket_->is_closed(); }

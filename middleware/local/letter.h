@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "middleware/reliability/timing.h"
 #include "middleware/wire/packets.h"
 
 namespace fanfare {
@@ -11,14 +12,14 @@ namespace fanfare {
 struct Letter {
   enum class Kind : uint8_t {
     // From the subscribing node.
-    kSeat = 1,  // `subscriber`, `node`, `pid`. Brings the board and the event descriptor.
+    kSeat = 1,  // `subscriber`, `node`, `pid`, `name` of its process. Brings the board and the event descriptor.
     kUnseat,    // `subscriber`.
     kAttach,    // `subscriber`, `stream`, `slot`, `from`, both times, `mark`, kObserver, kResume.
     kDetach,    // `subscriber`, `stream`.
 
     // From the publishing node.
-    kOffer,     // `stream`, `channel`, `name`.
-    kWithdraw,  // `stream`.
+    kOffer,     // `stream`, `channel`, `name`, `capacity`, both times of its birth, `mark` of message one.
+    kWithdraw,  // `stream`, `mark` of its end.
     kGrant,     // `subscriber`, `stream`, `slot`, `mark`, `capacity`, kFirm, kInPlace. Brings the log.
     kRefuse,    // `subscriber`, `stream`.
     kPulse,
@@ -26,7 +27,19 @@ struct Letter {
   enum Flag : uint8_t { kObserver = 1, kResume = 2, kFirm = 4, kInPlace = 8 };
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
-  std::string_view channel_name() const { return {name.data(), ::strnlen(name.data(), name.size())}; }
+  std::string_view text() const { return {name.data(), ::strnlen(name.data(), name.size())}; }
+
+  // A letter takes time to arrive, which makes what it dates look younger. Both sides read the same clock, so it gives
+  // the time itself too, which holds unless the two are in different time namespaces.
+  void set_time(Instant time, Instant now) {
+    age_nanoseconds = static_cast<uint64_t>(std::max(now - time, Duration{}).count());
+    clock_nanoseconds = static_cast<uint64_t>(time.time_since_epoch().count());
+  }
+  Instant time(Instant now) const {
+    const Instant by_age = now - Duration{age_nanoseconds % wire::kPositionLimit};
+    const Instant by_clock{Duration{clock_nanoseconds % wire::kPositionLimit}};
+    return std::chrono::abs(by_age - by_clock) < timing::kVanish ? by_clock : by_age;
+  }
 
   uint8_t version = wire::kVersion;  // It covers the layouts of the log and the board too.
   Kind kind{};
@@ -34,13 +47,13 @@ struct Letter {
   uint8_t from = 0;
   uint32_t slot = 0;
   uint32_t pid = 0;
-  uint32_t reserved = 0;
+  uint32_t capabilities = wire::kCapabilities;
   uint64_t node = 0;
   uint64_t subscriber = 0;
   uint64_t stream = 0;
   uint64_t channel = 0;
   uint64_t age_nanoseconds = 0;
-  uint64_t subscribed_at = 0;  // In nanoseconds on the monotonic clock.
+  uint64_t clock_nanoseconds = 0;  // On the monotonic clock.
   uint64_t capacity = 0;
   Mark mark;
   std::array<char, 208> name{};

@@ -18,33 +18,34 @@ bool LogClient::reach(uint64_t node, Instant now) {
 void LogClient::attach(uint64_t node, const Request& request, Instant now) {
   Server& server = servers_.at(node);
   if (server.seated.insert(request.subscriber).second) {
-    server.connection.send(
-        {.kind = Letter::Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber},
-        {request.board->file(), request.event});
+    Letter seat{
+        .kind = Letter::Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber};
+    process_.copy(seat.name.data(), seat.name.size());
+    server.connection.send(seat, {request.board->file(), request.event});
   }
   const JoinRequest& join = request.join;
-  server.connection.send(
-      {.kind = Letter::Kind::kAttach,
-       .flags = static_cast<uint8_t>((request.observer ? Letter::kObserver : 0) | (join.resume ? Letter::kResume : 0)),
-       .from = static_cast<uint8_t>(join.from),
-       .slot = request.slot,
-       .subscriber = request.subscriber,
-       .stream = request.stream,
-       .age_nanoseconds = static_cast<uint64_t>(std::max(now - join.subscribed_at, Duration{}).count()),
-       .subscribed_at = static_cast<uint64_t>(join.subscribed_at.time_since_epoch().count()),
-       .mark = join.known});
+  Letter attach{
+      .kind = Letter::Kind::kAttach,
+      .flags = static_cast<uint8_t>((request.observer ? Letter::kObserver : 0) | (join.resume ? Letter::kResume : 0)),
+      .from = static_cast<uint8_t>(join.from),
+      .slot = request.slot,
+      .subscriber = request.subscriber,
+      .stream = request.stream,
+      .mark = join.known};
+  attach.set_time(join.subscribed_at, now);
+  server.connection.send(attach);
 }
 
 void LogClient::detach(uint64_t node, uint64_t subscriber, uint64_t stream) {
   const auto server = servers_.find(node);
-  if (server == servers_.end()) return;
+  if (server == servers_.end() || server->second.connection.recall(Letter::Kind::kAttach, subscriber, stream)) return;
   server->second.connection.send({.kind = Letter::Kind::kDetach, .subscriber = subscriber, .stream = stream});
 }
 
 void LogClient::unseat(uint64_t subscriber) {
   for (auto& [node, server] : servers_) {
-    if (server.seated.erase(subscriber) > 0)
-      server.connection.send({.kind = Letter::Kind::kUnseat, .subscriber = subscriber});
+    if (server.seated.erase(subscriber) == 0 || server.connection.recall(Letter::Kind::kSeat, subscriber, 0)) continue;
+    server.connection.send({.kind = Letter::Kind::kUnseat, .subscriber = subscriber});
   }
 }
 
@@ -91,11 +92,15 @@ void LogClient::read(uint64_t node, Server& server, Instant now) {
     server.heard_at = now;
     server.answered = true;
     if (letter.kind == Letter::Kind::kOffer && server.offers.size() < limits::kStreams) {
-      const Offer offer{node, letter.stream, letter.channel, std::string{letter.channel_name()}};
+      const bool dated = letter.mark.sequence != 0;
+      const Offer offer{
+          node,        letter.stream,  letter.channel, std::string{letter.text()}, dated ? letter.time(now) : kLongAgo,
+          letter.mark, letter.capacity};
       server.offers[letter.stream] = offer;
       host_.on_offer(offer, now);
     } else if (letter.kind == Letter::Kind::kWithdraw) {
-      server.offers.erase(letter.stream);
+      if (const auto offer = server.offers.extract(letter.stream))
+        host_.on_withdrawal(offer.mapped(), letter.mark.sequence);
     } else if (letter.kind == Letter::Kind::kGrant && parcel->files.size() == 1) {
       host_.on_grant(letter, parcel->files[0]);
     } else if (letter.kind == Letter::Kind::kGrant || letter.kind == Letter::Kind::kRefuse) {

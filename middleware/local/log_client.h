@@ -19,12 +19,18 @@ class LogClient {
     uint64_t stream = 0;
     uint64_t channel = 0;
     std::string channel_name;
+
+    // Release 1.0 gives none of these, and its streams count as older than any subscriber.
+    Instant born = kLongAgo;
+    Mark origin;
+    uint64_t capacity = 0;
   };
 
   class Host {
    public:
     virtual ~Host() = default;
     virtual void on_offer(const Offer& offer, Instant now) = 0;
+    virtual void on_withdrawal(const Offer& offer, Sequence end) = 0;  // `end` is 0 if it is not known.
     virtual void on_grant(const Letter& grant, const Descriptor& log) = 0;
     virtual void on_refusal(uint64_t subscriber, uint64_t stream) = 0;
     virtual void on_presence(uint64_t node, Presence presence) = 0;
@@ -40,8 +46,9 @@ class LogClient {
     JoinRequest join;
   };
 
-  LogClient(Rendezvous& rendezvous, const Identity& identity, Host& host)
-      : rendezvous_(rendezvous), identity_(identity), host_(host) {}
+  // `process` describes this one to its publishers.
+  LogClient(Rendezvous& rendezvous, const Identity& identity, std::string process, Host& host)
+      : rendezvous_(rendezvous), identity_(identity), process_(std::move(process)), host_(host) {}
 
   // Whether the node is on this host and lets this one in.
   bool reach(uint64_t node, Instant now);
@@ -72,6 +79,7 @@ class LogClient {
 
   Rendezvous& rendezvous_;
   Identity identity_;
+  std::string process_;
   Host& host_;
   std::map<uint64_t, Server> servers_;
   std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up or never answered. They may not trust this one.

@@ -56,8 +56,10 @@ const TopicState& PublisherState::topic(std::string_view name) {
 Outlet& PublisherState::outlet_for(const Channel& channel) {
   if (const auto known = outlets_.find(channel.id); known != outlets_.end()) return known->second;
   if (draining_) throw Error("cannot publish " + channel.name + ": the publisher is closed");
-  Publication& publication = runtime_->change(
-      [&](Control& control) -> Publication& { return control.publish(channel, port_, runtime_->now()); });
+  LogMemory memory = runtime_->make_log(channel);
+  Publication& publication = runtime_->change([&](Control& control) -> Publication& {
+    return control.publish(channel, port_, std::move(memory), runtime_->now());
+  });
   // The caller will use the stream's stations directly, so its rails must know them first.
   while (runtime_->caller_drives() && runtime_->inspect([](Control& control) {
     Rails& rails = control.context().rails;
@@ -84,12 +86,12 @@ DrainResult PublisherState::close(Duration timeout) {
   runtime_->wait_until(std::max(timeout, kShortestDrain), [this] { return drain(); });
   runtime_->change([&](Control& control) {
     // A rail's queue holds four passes' worth.
-    for (int pass = 0; pass < 4 && control.has_notes(); ++pass) control.read_notes(runtime_->now());
+    for (int pass = 0; pass < 4; ++pass) control.read_notes(runtime_->now());
     std::vector<Publication*> publications;
     for (auto& [channel, outlet] : outlets_) publications.push_back(&outlet.publication());
-    result_ = Publications::drain_result(publications);
+    result_ = control.publications().drain_result(publications, runtime_->now());
     for (auto& [channel, outlet] : outlets_) {
-      std::shared_ptr<Publication> removed = control.publications().remove(outlet.publication());
+      std::shared_ptr<Publication> removed = control.unpublish(outlet.publication(), runtime_->now());
       // The application may still be writing into an open loan.
       if (outlet.closed_while_lent()) retained_.push_back(std::move(removed));
     }

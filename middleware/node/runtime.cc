@@ -41,7 +41,7 @@ Runtime::Runtime(const Config& config, LogHandler on_log, const TransportFactory
 Runtime::~Runtime() {
   service_.reset();
   stop_threads();
-  control_.directory().farewell();
+  control_.directory().farewell(now());
   do {
     context_.rails.catch_up();
     for (Rail* rail : rails_) rail->poll(now());
@@ -51,6 +51,8 @@ Runtime::~Runtime() {
 void Runtime::start_threads() {
   threads_.push_back(
       start_thread("fanfare-control", housekeeping_cpus(config()), "housekeeping_cpus", [this] { run_control(); }));
+  threads_.push_back(start_thread("fanfare-pager", housekeeping_cpus(config()), "housekeeping_cpus",
+                                  [this] { context_.pager.run(); }));
   if (caller_drives_) return;
   const std::vector<RailConfig> configs = effective_rails(config());
   for (size_t index = 0; index < configs.size(); ++index) {
@@ -64,6 +66,7 @@ void Runtime::start_threads() {
 
 void Runtime::stop_threads() {
   stopping_.store(true);
+  context_.pager.stop();
   context_.sleeper.bell().ring();
   for (Rail* rail : rails_) rail->alarm().sleeper.bell().ring();
   for (std::thread& thread : threads_) thread.join();

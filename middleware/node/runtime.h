@@ -26,6 +26,7 @@ class Runtime {
   const TopicMap& topics() const { return context_.topics; }
   Rails& rails() { return context_.rails; }
   Seats& seats() { return control_.publications().seats(); }
+  LogMemory make_log(const Channel& channel) { return control_.publications().make_log(channel); }
 
   // Calls `action(control)` under the lock.
   template <typename Action>

@@ -76,6 +76,12 @@ bool SubscriberState::wait(Duration timeout) {
   }
 }
 
+// The newest message may still lie in the receive queue of a rail that only this thread drives.
+size_t SubscriberState::jump_to_newest() {
+  if (runtime_->caller_drives()) runtime_->drive();
+  return port_.readers.jump_to_newest();
+}
+
 void SubscriberState::subscribe(const std::string& pattern) {
   check_pattern(pattern);
   if (port_.filter.has(pattern)) return;
@@ -87,6 +93,11 @@ void SubscriberState::subscribe(const std::string& pattern) {
       control.subscribe(port_, pattern, runtime_->now());
       passes = control.passes();
       joins = port_.uses.size() != channels || has_wildcard(pattern);
+    });
+  }
+  if (const std::vector<Event> losses = port_.readers.pass_over_history(pattern, port_.options.from); !losses.empty()) {
+    runtime_->change([&](Control& control) {
+      for (const Event& loss : losses) control.context().herald.post_for_certain(port_.notices, loss);
     });
   }
   port_.filter.add(pattern);
@@ -133,6 +144,6 @@ int Subscriber::descriptor() const { return state_->port().sleeper.descriptor();
 bool Subscriber::arm() { return state_->arm(); }
 void Subscriber::subscribe(std::string_view pattern) { state_->subscribe(std::string{pattern}); }
 bool Subscriber::unsubscribe(std::string_view pattern) { return state_->unsubscribe(std::string{pattern}); }
-size_t Subscriber::jump_to_newest() { return state_->port().readers.jump_to_newest(); }
+size_t Subscriber::jump_to_newest() { return state_->jump_to_newest(); }
 
 }  // namespace fanfare

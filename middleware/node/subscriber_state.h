@@ -16,6 +16,7 @@ class SubscriberState {
   SubscriberPort& port() const { return port_; }
 
   size_t poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
+  size_t jump_to_newest();
   bool arm();
   bool wait(Duration timeout);
 

@@ -48,6 +48,21 @@ struct DropInterest {
 struct Reconsider {
   uint64_t stream;
 };
+struct Remind {  // The decision that was put off can now be made.
+  uint64_t stream;
+};
+struct Abandon {
+  uint64_t stream;
+};
+struct Trim {  // `spare` gets the window's old ring, or keeps its own.
+  Tap* tap;
+  RingMemory* spare;
+};
+struct Introduce {  // By unicast, to the stream's publisher.
+  uint64_t stream;
+  Broadcast packet;
+};
+struct Ping {};  // Its ticket shows that the rail is being polled.
 struct Decide {
   uint64_t stream;
   uint64_t generation;
@@ -63,8 +78,9 @@ struct Detach {
 
 }  // namespace command
 
-using Command = std::variant<command::AddStation, command::RemoveStation, command::AddLocal, command::RemoveLocal,
-                             Interest, command::DropInterest, command::Reconsider, command::Decide, command::Attach,
-                             command::Detach, Broadcast>;
+using Command =
+    std::variant<command::AddStation, command::RemoveStation, command::AddLocal, command::RemoveLocal, Interest,
+                 command::DropInterest, command::Reconsider, command::Decide, command::Attach, command::Detach,
+                 command::Remind, command::Abandon, command::Trim, command::Introduce, command::Ping, Broadcast>;
 
 }  // namespace fanfare

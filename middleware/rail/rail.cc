@@ -9,6 +9,10 @@ constexpr Duration kPausePeriod = 30s;
 constexpr Duration kStalledRetry = 5us;
 constexpr size_t kLettersPerPass = 32;
 
+// A rail that was not polled for this long looks for a backlog, and a burst of this many suggests that more follow.
+constexpr Duration kAbsence = 200us;
+constexpr size_t kLongBurst = 8;
+
 template <typename... Handlers>
 struct Overloaded : Handlers... {
   using Handlers::operator()...;
@@ -43,14 +47,39 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant no
 
 bool Rail::poll(Instant now) {
   if (now - polled_at_ > noteworthy_pause_ || now >= pause_period_ends_) [[unlikely]]
-    note_pause(now);
+    return poll_after_pause(now);
+  return pass<false>(now);
+}
+
+bool Rail::poll_after_pause(Instant now) {
+  note_pause(now);
+  return now - polled_at_ > kAbsence ? pass<true>(now) : pass<false>(now);
+}
+
+template <bool kAfterAbsence>
+inline bool Rail::pass(Instant now) {
   polled_at_ = now;
   if (has_letters()) [[unlikely]]
     read_letters(now);
   bool moved = sending_.run(now);
-  moved |= receive(now);
+  moved |= kAfterAbsence ? receive_backlog(now) : receive(transport_.receive(), now);
   receiving_.run(now);
   egress_.flush(now);
+  return moved;
+}
+
+// Emptying the queue shows how full it had become. If it may have overflowed, the network is not to blame for the gaps.
+bool Rail::receive_backlog(Instant now) {
+  const size_t capacity = receiving_.queue_capacity();
+  bool moved = false;
+  size_t packets = 0;
+  for (bool more = true; more && packets <= capacity;) {
+    const std::span<const Incoming> burst = transport_.receive();
+    moved |= receive(burst, now);
+    packets += burst.size();
+    more = burst.size() >= kLongBurst;
+  }
+  if (packets > capacity / 2) receiving_.on_overrun(now);
   return moved;
 }
 
@@ -63,7 +92,7 @@ void Rail::note_pause(Instant now) {
   const Duration gap = now - polled_at_;
   const bool paused = gap > 4 * kLongestSleep;
   longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at_, awake_since_)));
-  noteworthy_pause_ = std::min(longest_pause_.get(), kLongestSleep);
+  noteworthy_pause_ = std::min(longest_pause_.get(), kAbsence);
   if (!paused) return;
 
   // Peers were not silent while this process could not listen.
@@ -88,34 +117,39 @@ void Rail::read_letters(Instant now) {
 
 void Rail::obey(const Command& command, Instant now) {
   egress_.make_room(now);
-  std::visit(Overloaded{
-                 [&](const command::AddStation& add) { sending_.add(*add.station); },
-                 [&](const command::RemoveStation& remove) { sending_.remove(*remove.station, now); },
-                 [&](const command::AddLocal& add) {
-                   add.steward->roster->add_local(add.join, now);
-                   sending_.wake(*add.steward);
-                 },
-                 [&](const command::RemoveLocal& remove) {
-                   remove.steward->roster->remove_local(remove.subscriber, now);
-                   sending_.wake(*remove.steward);
-                 },
-                 [&](const Interest& interest) { receiving_.set_interest(interest, now); },
-                 [&](const command::DropInterest& drop) { receiving_.drop_interest(drop.channel, now); },
-                 [&](const command::Reconsider& again) { receiving_.reconsider(again.stream, now); },
-                 [&](const command::Decide& decide) {
-                   receiving_.decide(decide.stream, decide.generation, decide.ask_again, now);
-                 },
-                 [&](const command::Attach& attach) { receiving_.attach(*attach.tap, now); },
-                 [&](const command::Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },
-                 [&](const Broadcast& packet) {
-                   egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
-                 },
-             },
-             command);
+  std::visit(
+      Overloaded{
+          [&](const command::AddStation& add) { sending_.add(*add.station); },
+          [&](const command::RemoveStation& remove) { sending_.remove(*remove.station, now); },
+          [&](const command::AddLocal& add) {
+            add.steward->roster->add_local(add.join, now);
+            sending_.wake(*add.steward);
+          },
+          [&](const command::RemoveLocal& remove) {
+            remove.steward->roster->remove_local(remove.subscriber, now);
+            sending_.wake(*remove.steward);
+          },
+          [&](const Interest& interest) { receiving_.set_interest(interest, now); },
+          [&](const command::DropInterest& drop) { receiving_.drop_interest(drop.channel, now); },
+          [&](const command::Reconsider& again) { receiving_.reconsider(again.stream, now); },
+          [&](const command::Remind& remind) { receiving_.remind(remind.stream, now); },
+          [&](const command::Abandon& abandon) { receiving_.abandon(abandon.stream, now); },
+          [&](const command::Trim& trim) { trim.tap->receiver.trim(*trim.spare); },
+          [&](const command::Introduce& introduce) { receiving_.introduce(introduce.stream, introduce.packet.body()); },
+          [&](const command::Ping&) {},
+          [&](const command::Decide& decide) {
+            receiving_.decide(decide.stream, decide.generation, decide.ask_again, now);
+          },
+          [&](const command::Attach& attach) { receiving_.attach(*attach.tap, now); },
+          [&](const command::Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },
+          [&](const Broadcast& packet) {
+            egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
+          },
+      },
+      command);
 }
 
-bool Rail::receive(Instant now) {
-  const std::span<const Incoming> burst = transport_.receive();
+inline bool Rail::receive(std::span<const Incoming> burst, Instant now) {
   if (burst.empty()) return false;
   bool moved = false;
   uint64_t bytes = 0;
@@ -139,6 +173,8 @@ void Rail::on_control(const Incoming& datagram, Instant now) {
       return counters_.add(Counter::kMalformedPackets);
     case wire::Verdict::kUnknownVersion:
       return counters_.add(Counter::kUnknownVersionPackets);
+    case wire::Verdict::kUnknownType:
+      return counters_.add(Counter::kUnknownTypePackets);
     case wire::Verdict::kOtherDomain:
       return counters_.add(Counter::kForeignPackets);
     case wire::Verdict::kSound:
@@ -170,7 +206,7 @@ void Rail::on_control(const Incoming& datagram, Instant now) {
     case Type::kDirectory:
       // The control thread looks often enough by itself, unless they pile up.
       if (!announcements_.push(Broadcast::of(type, packet.body, from.node))) counters_.add(Counter::kQueueOverflows);
-      if (announcements_.write_available() < 128) control_.ring();
+      if (announcements_.write_available() < kAnnouncements - 128) control_.ring();
       return;
     case Type::kData:
       return;
@@ -180,12 +216,13 @@ void Rail::on_control(const Incoming& datagram, Instant now) {
 void Rail::on_progress(const Progress& progress, Instant now) {
   egress_.make_room(now);
   const wire::Status& status = progress.status;
-  if (progress.leaving && status.subscriber != 0) {
-    // Also for a stream that is gone, so that nobody waits for an answer.
+  Station* station = sending_.find(status.stream);
+  const bool heard = station == nullptr || pass_to_roster(progress, now);
+  // The answer ends the repeats on every rail, so a LEAVE that the roster will not see gets none.
+  if (heard && progress.leaving && status.subscriber != 0) {
     egress_.outbox().add_entry(Destination::of(progress.from.address), Type::kLeaveAck,
                                wire::LeaveAck{status.stream, status.subscriber});
   }
-  Station* station = sending_.find(status.stream);
   if (station == nullptr) return counters_.add(Counter::kForeignPackets);
   if (progress.leaving) {
     station->sender.on_leave(progress.from, status);
@@ -193,16 +230,26 @@ void Rail::on_progress(const Progress& progress, Instant now) {
     station->sender.on_status(progress.from, status, egress_.outbox(), now);
   }
   sending_.wake(*station);
+}
 
-  if (plan_.steward == nullptr) return tell_roster(progress, now);
-  if (!plan_.steward->progress_[plan_.index - 1]->push(progress)) counters_.add(Counter::kQueueOverflows);
+// Returns false if the steward's queue is full.
+bool Rail::pass_to_roster(const Progress& progress, Instant now) {
+  if (plan_.steward == nullptr) {
+    tell_roster(progress, now);
+    return true;
+  }
+  const bool queued = plan_.steward->progress_[plan_.index - 1]->push(progress);
+  if (!queued) counters_.add(Counter::kQueueOverflows);
   plan_.steward->alarm_.sleeper.bell().ring();
+  return queued;
 }
 
 void Rail::tell_roster(const Progress& progress, Instant now) {
   Station* station = sending_.find(progress.status.stream);
   if (station == nullptr) return;
-  station->roster->on_status(progress.from, progress.status, progress.leaving, now);
+  if (!station->roster->on_status(progress.from, progress.status, progress.leaving, now)) {
+    station->counters.add(Counter::kSubscribersRefused);
+  }
   sending_.wake(*station);
 }
 

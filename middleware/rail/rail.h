@@ -70,13 +70,20 @@ class Rail {
     bool leaving = false;
   };
 
+  static constexpr size_t kAnnouncements = 1024;
+
+  [[gnu::noinline]] bool poll_after_pause(Instant now);
+  template <bool kAfterAbsence>
+  [[gnu::always_inline]] bool pass(Instant now);
   void note_pause(Instant now);
   bool has_letters() const;
   void read_letters(Instant now);
   void obey(const Command& command, Instant now);
-  bool receive(Instant now);
+  [[gnu::always_inline]] bool receive(std::span<const Incoming> burst, Instant now);
+  bool receive_backlog(Instant now);
   void on_control(const Incoming& datagram, Instant now);
   void on_progress(const Progress& progress, Instant now);
+  bool pass_to_roster(const Progress& progress, Instant now);
   void tell_roster(const Progress& progress, Instant now);
 
   RailPlan plan_;
@@ -94,7 +101,7 @@ class Rail {
   Counters counters_;
   RailAlarm alarm_;
   Mailbox<Command> commands_{plan_.tables.commands};
-  Mailbox<Broadcast> announcements_{256};
+  Mailbox<Broadcast> announcements_{kAnnouncements};
   Notes notes_;
   std::vector<std::unique_ptr<Mailbox<Progress>>> progress_;  // On the steward, from each other rail.
   Egress egress_;

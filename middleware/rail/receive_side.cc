@@ -7,21 +7,27 @@ constexpr Duration kActivityPeriod = 10ms;
 constexpr uint32_t kSmallestWindow = 8;
 constexpr size_t kTimersPerPass = 32;
 
+// Beside those that are followed, a rail hears streams that are new, refused, over, or read through shared memory.
+constexpr size_t kSourcesPerStream = 2;
+
+// A stream that is first heard this soon after an overrun may have lost its first packets in it.
+constexpr Duration kAfterOverrun = 1s;
+
 }  // namespace
 
 ReceiveSide::ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters,
                          const Placement& placement, const TableSizes& tables)
-    : timers_(tables.streams),
+    : timers_(kSourcesPerStream * tables.streams),
       transport_(transport),
       egress_(egress),
       notes_(notes),
       counters_(counters),
       interests_(tables.channels),
-      sources_(tables.streams),
-      stash_(placement),
+      sources_(kSourcesPerStream * tables.streams),
+      stash_({.faults = placement.faults, .numa_node = placement.numa_node}),
       queue_capacity_(transport.receive_capacity()) {
-  slots_.reserve(tables.streams);
-  free_slots_.reserve(tables.streams);
+  slots_.reserve(kSourcesPerStream * tables.streams);
+  free_slots_.reserve(kSourcesPerStream * tables.streams);
 }
 
 void ReceiveSide::set_interest(const Interest& interest, Instant now) {
@@ -44,7 +50,27 @@ void ReceiveSide::drop_interest(uint64_t channel, Instant now) {
 void ReceiveSide::reconsider(uint64_t stream, Instant now) {
   Slot* slot = find(stream);
   const Interest* interest = slot != nullptr ? interests_.find(slot->source.channel()) : nullptr;
-  if (interest != nullptr) reconsider(*slot, *interest, now);
+  if (interest == nullptr) return;
+  if (!slot->source.remind()) return reconsider(*slot, *interest, now);
+  timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::remind(uint64_t stream, Instant now) {
+  Slot* slot = find(stream);
+  if (slot != nullptr && slot->source.remind()) timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::abandon(uint64_t stream, Instant now) {
+  Slot* slot = find(stream);
+  if (slot == nullptr) return;
+  slot->source.abandon(now);
+  timers_.wake_by(*slot, now);
+}
+
+void ReceiveSide::introduce(uint64_t stream, Bytes announcement) {
+  const Slot* slot = find(stream);
+  if (slot == nullptr || !slot->source.path().addressed) return;
+  egress_.outbox().add_control(Destination::of(slot->source.path().address), wire::Type::kDirectory, announcement);
 }
 
 void ReceiveSide::reconsider(Slot& slot, const Interest& interest, Instant now) {
@@ -59,6 +85,7 @@ void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool ask_again, I
   if (slot == nullptr) return;
   egress_.make_room(now);
   slot->source.on_decision(generation, ask_again, egress_.outbox(), now);
+  if (ask_again) blame_this_node(*slot);
   if (ask_again || !slot->source.undecided()) stop_stashing(*slot);
   timers_.wake_by(*slot, now);
 }
@@ -91,7 +118,11 @@ bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from
   Slot* slot = find_or_discover(packet.stream(), packet.channel(), from, now);
   if (slot == nullptr) return false;
   Source& source = slot->source;
-  if (slot->stashing && !stash_.keep(packet)) counters_.add(Counter::kEarlyPacketDrops);
+  const auto is_held = [this](uint64_t stream) { return find(stream) != nullptr && find(stream)->stashing; };
+  if (slot->stashing && !stash_.keep(packet, is_held)) {
+    counters_.add(Counter::kEarlyPacketDrops);
+    blame_this_node(*slot);
+  }
   if (!slot->stashing && !source.has_taps()) counters_.add(Counter::kForeignPackets);
   if (const Instant due = source.on_data(packet, from, now); due != kEndOfTime) on_activity(*slot, due);
   if (source.has_taps() && !slot->stashing) {
@@ -110,6 +141,7 @@ void ReceiveSide::on_heartbeat(const wire::Heartbeat& beat, const Remote& from, 
   Slot* slot = find_or_discover(beat.stream, beat.channel, from.address, now);
   if (slot == nullptr) return;
   slot->source.on_heartbeat(beat, from, now);
+  if ((beat.flags & wire::Heartbeat::kAnswer) == 0) slot->overruns_at_heartbeat = overruns_;
   timers_.wake_by(*slot, now);
 }
 
@@ -129,14 +161,22 @@ void ReceiveSide::run_timers(Instant now) {
   for (size_t i = 0; i < kTimersPerPass; ++i) {
     Slot* slot = timers_.pop(now);
     if (slot == nullptr) break;
-    if (slot->source.expired(now)) {
+    if (slot->source.expired(now) && slot->source.report_unfollowed(notes_)) {
       forget(*slot);
       continue;
     }
-    egress_.make_room(now);
     slot->source.set_window(window);
-    timers_.wake_by(*slot, std::max(slot->source.tend(egress_.outbox(), notes_, now), now + 1ns));
+    tend(*slot, now);
   }
+}
+
+// An overrun's gaps show with the next packet, or at the latest with the next heartbeat.
+void ReceiveSide::tend(Slot& slot, Instant now) {
+  Source& source = slot.source;
+  egress_.make_room(now);
+  source.set_overrun(slot.overruns_settled != overruns_);
+  timers_.wake_by(slot, std::max(source.tend(egress_.outbox(), notes_, now), now + 1ns));
+  if (!source.undecided()) slot.overruns_settled = slot.overruns_at_heartbeat;
 }
 
 // Half the queue is for new data, shared by the streams that are active, and half for repairs and everything else.
@@ -170,11 +210,13 @@ ReceiveSide::Slot* ReceiveSide::find_or_discover(uint64_t stream, uint64_t chann
   return slot;
 }
 
-// A full table gives up a stream whose publisher never answered, so invented streams cannot keep a real one out.
+// A full table gives up a stream that nobody follows, unless it is real and undecided. So neither invented streams nor
+// closed ones can keep a new one out.
 ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool followed, Instant now) {
   for (size_t tries = followed ? slots_.size() : 64; sources_.full() && tries > 0; --tries) {
     Slot& victim = slots_[next_victim_++ % slots_.size()];
-    if (victim.source.unused() && (followed || !victim.source.path().round_trip.measured())) forget(victim);
+    const bool promising = victim.source.undecided() && victim.source.path().round_trip.measured();
+    if (victim.source.unused() && (followed || !promising)) forget(victim);
   }
   if (sources_.full()) return nullptr;
   Slot* slot = nullptr;
@@ -186,6 +228,7 @@ ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool foll
     *slot = Slot{Source{stream, channel, now}};
   }
   slot->source.set_window(window_share(now));
+  if (now - overrun_at_ > kAfterOverrun) slot->overruns_at_heartbeat = slot->overruns_settled = overruns_;
   sources_.add({stream, slot});
   return slot;
 }

@@ -19,6 +19,9 @@ class ReceiveSide {
   void set_interest(const Interest& interest, Instant now);
   void drop_interest(uint64_t channel, Instant now);
   void reconsider(uint64_t stream, Instant now);
+  void remind(uint64_t stream, Instant now);
+  void abandon(uint64_t stream, Instant now);
+  void introduce(uint64_t stream, Bytes announcement);
   void decide(uint64_t stream, uint64_t generation, bool ask_again, Instant now);
   void attach(Tap& tap, Instant now);
   void detach(Tap& tap, bool say_so, Instant now);
@@ -36,6 +39,12 @@ class ReceiveSide {
   void on_leave_ack(const wire::LeaveAck& ack, Instant now);
   void on_pause(Duration pause);
 
+  // The receive queue may have overflowed while the rail was not being polled. All that it held has been read.
+  void on_overrun(Instant now) {
+    ++overruns_;
+    overrun_at_ = now;
+  }
+
   void run(Instant now) {
     if (timers_.next() <= now) run_timers(now);
   }
@@ -51,6 +60,10 @@ class ReceiveSide {
     Source source;
     int64_t active_period = -1;
     bool stashing = false;
+
+    // The count of overruns at its last heartbeat, and at the last whose gaps its receivers have seen.
+    uint64_t overruns_at_heartbeat = 0;
+    uint64_t overruns_settled = 0;
   };
   struct Entry {
     uint64_t id = 0;
@@ -60,6 +73,8 @@ class ReceiveSide {
   bool on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now);
   void on_activity(Slot& slot, Instant due);
   void run_timers(Instant now);
+  void tend(Slot& slot, Instant now);
+  static void blame_this_node(Slot& slot) { slot.overruns_at_heartbeat = slot.overruns_settled = 0; }
   uint32_t window_share(Instant now);
 
   Slot* find(uint64_t stream);
@@ -85,6 +100,8 @@ class ReceiveSide {
   size_t next_victim_ = 0;
   size_t taps_ = 0;
   Stash stash_;
+  uint64_t overruns_ = 1;  // 0 in a slot stands for packets that this node dropped for another reason.
+  Instant overrun_at_ = kLongAgo;
 
   // How many streams had data in this period of 10 ms and in the last.
   int64_t period_ = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "middleware/ring/memory.h"
 #include "middleware/wire/parse.h"
 
@@ -11,8 +13,10 @@ class Stash {
  public:
   explicit Stash(const Placement& placement) : memory_(Mapping::anonymous(kBytes, placement)) {}
 
-  // Returns false if it is full.
-  bool keep(wire::DataPacket packet) {
+  // Returns false if it is full. `is_held(stream)` says whose packets must stay when it makes room.
+  template <typename IsHeld>
+  bool keep(wire::DataPacket packet, IsHeld&& is_held) {
+    if (used_ + packet.length() > kBytes && std::exchange(has_garbage_, false)) compact(is_held);
     if (used_ + packet.length() > kBytes) return false;
     std::memcpy(memory_.data() + used_, packet.whole().data(), packet.length());
     used_ += packet.length();
@@ -31,13 +35,27 @@ class Stash {
   // It empties when the last stream that kept packets has let go.
   void hold() { ++holders_; }
   void let_go() {
-    if (--holders_ == 0) used_ = 0;
+    has_garbage_ = --holders_ != 0;
+    if (holders_ == 0) used_ = 0;
   }
 
  private:
   static constexpr size_t kBytes = 4 << 20;
 
+  template <typename IsHeld>
+  void compact(IsHeld&& is_held) {
+    const size_t end = std::exchange(used_, 0);
+    for (size_t offset = 0; offset < end;) {
+      const wire::DataPacket packet{memory_.data() + offset};
+      const size_t length = packet.length();
+      if (is_held(packet.stream()))
+        std::memmove(memory_.data() + std::exchange(used_, used_ + length), packet.whole().data(), length);
+      offset += length;
+    }
+  }
+
   Mapping memory_;
+  bool has_garbage_ = false;
   size_t used_ = 0;
   size_t holders_ = 0;
 };

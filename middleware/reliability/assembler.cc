@@ -6,6 +6,9 @@ namespace {
 // A subscriber joins adjacent losses into one event, but is not kept in the dark for longer than this.
 constexpr Duration kLongestUnreportedLoss = 1s;
 
+// The rail copies a half-received record itself, so a longer one keeps its window.
+constexpr uint64_t kMostKeptByTrim = 256 << 10;
+
 }  // namespace
 
 Assembler::Assembler(Inflow& inflow, Lane& lane, Counters& counters)
@@ -23,6 +26,7 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   const bool starts_record = packet.has(wire::DataHeader::kStartsRecord);
   expect(range.begin, now);
   if (starts_record) note_landmark(packet.first_record());
+  if (starts_record) note_newest(packet.first_record());
   catch_up(now);
 
   // Only missing bytes are written: the subscriber may be reading the others.
@@ -66,6 +70,10 @@ void Assembler::expect(Position sent, Instant now, bool elsewhere) {
 
 void Assembler::note_landmark(Mark mark) {
   if (mark.position > landmark_.position) landmark_ = mark;
+}
+
+void Assembler::note_newest(Mark record) {
+  if (record.sequence > newest_.sequence) newest_ = record;
 }
 
 void Assembler::publish_records(Instant now) {
@@ -117,10 +125,18 @@ void Assembler::jump_to(Position boundary) {
 
 // A rail without gaps keeps filling its own window, so that two healthy rails do not trade places at every packet.
 void Assembler::catch_up(Instant now) {
-  if (inflow_.lanes.size() == 1 || is_whole()) return;
+  if (is_whole()) return;
   const Position frontier = inflow_.frontier();
   if (frontier > base_ && (stuck_ || gaps_.front().range.begin < frontier)) jump_to(frontier);
   publish_records(now);
+  if (gaps_.empty()) overflowed_ = false;
+}
+
+bool Assembler::trim(RingMemory& spare) {
+  if (inflow_.consumed.get() < published_ || seen_ - base_ > std::min<uint64_t>(kMostKeptByTrim, window_.capacity()))
+    return false;
+  window_.swap_memory(spare, {base_, seen_});
+  return true;
 }
 
 bool Assembler::give_up(Mark to, LossCause cause, Instant now) {

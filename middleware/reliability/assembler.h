@@ -31,8 +31,15 @@ class Assembler {
   // A record boundary that has been sent, from which delivery could resume.
   void note_landmark(Mark mark);
 
-  // Drops the gaps that another rail has closed, and publishes what that frees.
+  // A record that has been sent. Only those that come out of order, or in heartbeats, are noted.
+  void note_newest(Mark record);
+  Mark newest() const { return newest_; }
+
+  // Drops the gaps that another rail has closed or the subscriber has jumped over, and publishes what that frees.
   void catch_up(Instant now);
+
+  // Trades the window's ring for `spare`, unless the subscriber has yet to read it. Returns whether it did.
+  bool trim(RingMemory& spare);
 
   // Gives up everything before `to`. Returns false if the subscriber must first read on.
   bool give_up(Mark to, LossCause cause, Instant now);
@@ -69,6 +76,7 @@ class Assembler {
   uint64_t largest_record_;
   Gaps gaps_;
   Mark landmark_;
+  Mark newest_;
   Instant losing_since_ = kEndOfTime;
   bool overflowed_ = false;
   bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.

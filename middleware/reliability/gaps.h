@@ -18,6 +18,8 @@ struct Gap {
 
 class Gaps {
  public:
+  static constexpr size_t kCapacity = 1024;
+
   Gaps() { gaps_.reserve(kCapacity); }
 
   bool empty() const { return gaps_.empty(); }
@@ -52,8 +54,6 @@ class Gaps {
   Mark resume() const;
 
  private:
-  static constexpr size_t kCapacity = 1024;
-
   size_t first_after(Position position) const;
   bool remove(size_t index, Range piece);
 

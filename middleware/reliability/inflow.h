@@ -11,6 +11,27 @@
 
 namespace fanfare {
 
+// A mark that one thread publishes to another. Its sequence only rises, and so shows whether a read was torn.
+class SharedMark {
+ public:
+  void set(Mark mark) {
+    sequence_.set(0);
+    position_.set(mark.position);
+    sequence_.set(mark.sequence);
+  }
+
+  // Sequence 0 if there is none, or if it is changing.
+  Mark get() const {
+    const Sequence sequence = sequence_.get();
+    const Position position = position_.get();
+    return sequence == sequence_.get() ? Mark{position, sequence} : Mark{};
+  }
+
+ private:
+  Shared<Position> position_;
+  Shared<Sequence> sequence_;
+};
+
 // Written by its rail.
 struct Lane {
   static constexpr Position kOpen = ~Position{0};
@@ -25,6 +46,7 @@ struct Lane {
   alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
   Shared<bool> in_step;                                     // It has once had all that was published.
   Shared<bool> given_up;                                    // The publisher is silent, and nothing more will come.
+  SharedMark beyond;  // The newest record that is known, when the subscriber is too far behind for it to be here.
 
   // For the other rails, and for a subscriber that has just been told of a loss.
   alignas(kFalseSharingBytes) Shared<Position> seen;  // The publisher has sent everything before this.
@@ -33,7 +55,8 @@ struct Lane {
   Shared<Instant> healthy_since{kEndOfTime};          // It has worked both ways since then.
   Shared<bool> depended_on;
   Shared<bool> silent;
-  Shared<bool> lost;
+  Shared<bool> dormant;           // For the control thread: the publisher has missed its heartbeats.
+  Shared<bool> trimmed;           // For the control thread: the window has been traded for one with no pages yet.
   Shared<Position> abandoned_to;  // The end of the last range that it gave up.
   Shared<uint32_t> naks;
 };
@@ -48,18 +71,18 @@ struct Inflow {
   Bell* bell = nullptr;
   std::vector<std::unique_ptr<Lane>> lanes;
 
-  alignas(kFalseSharingBytes) Shared<Position> consumed;                // Written by the subscriber.
+  alignas(kFalseSharingBytes) Shared<Position> consumed;  // Written by the subscriber.
+  Shared<bool> lost;  // By the subscriber, before `consumed` passes the loss. Only it knows what no rail brought.
   alignas(kFalseSharingBytes) std::atomic<bool> farewell_heard{false};  // By whichever rail hears the LEAVE's answer.
 
-  // Until then a late joiner is told nothing, and what it cannot get only moves its start. The rails decide this, so
-  // that the subscriber and its publisher agree on whether there was a loss.
+  // Until then a late joiner is told nothing, and what it cannot get only moves its start.
   bool has_started() const {
     return firm_start || std::any_of(lanes.begin(), lanes.end(), [](const auto& lane) { return lane->has_started(); });
   }
 
-  // Everything before this is in some window, or given up.
+  // Everything before this is in some window, given up, or jumped over.
   Position frontier() const {
-    Position furthest = 0;
+    Position furthest = consumed.get();
     for (const auto& lane : lanes) furthest = std::max(furthest, lane->window.complete());
     return furthest;
   }

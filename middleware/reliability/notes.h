@@ -13,11 +13,24 @@ namespace fanfare {
 // A stream on a subscribed channel, which some subscriber may have yet to follow.
 struct Discovery {
   wire::Heartbeat heartbeat;
-  Instant born;  // On this host's clock.
+  Instant born;                  // On this host's clock.
+  Instant gone_at = kEndOfTime;  // When its publisher said goodbye.
   Mark first_heard;
   uint64_t node = 0;
   uint64_t generation = 0;  // Of the channel's subscriptions, as the rail knows them.
   bool verified = false;    // Its publisher has answered a probe, so it is no stray packet.
+};
+
+// A stream that fell silent before anyone was chosen to follow it, and that the rail has now forgotten.
+struct Unfollowed {
+  uint64_t stream = 0;
+  uint64_t channel = 0;
+  Instant born;  // At the latest. Without a heartbeat, only its packets tell.
+};
+
+// A followed stream whose heartbeats have stopped on this rail.
+struct Dormancy {
+  uint64_t stream = 0;
 };
 
 enum class Standing : uint8_t { kActive, kEvicted, kLeft };
@@ -30,16 +43,19 @@ struct FollowerNote {
   uint32_t pid = 0;
   uint32_t naks = 0;
   uint64_t lag_bytes = 0;
-  Mark start;         // For a local one.
-  uint32_t slot = 0;  // On its board, which tells one of its attachments from the next.
+  Position received = 0;  // When it left.
+  Mark start;             // For a local one.
+  uint32_t slot = 0;      // On its board, which tells one of its attachments from the next.
   Standing standing = Standing::kActive;
   bool local = false;
   bool observer = false;  // Only local observers are noted.
+  bool mapped = false;    // A local one has mapped the log.
+  bool died = false;      // It left without saying so.
   bool lost = false;
   bool complete = false;  // It has all of a closed stream.
 };
 
-using Note = std::variant<Discovery, FollowerNote>;
+using Note = std::variant<Discovery, Unfollowed, Dormancy, FollowerNote>;
 
 class Notes {
  public:

@@ -80,6 +80,7 @@ struct Outflow : OutflowPlan {
   // A bit for each rail that has stopped watching the log. The rail sets it; the publisher clears it and nudges.
   alignas(kFalseSharingBytes) std::atomic<uint64_t> parked{0};
   Shared<uint64_t> local_seats;  // The control thread: a bit for each local subscriber to wake.
+  Shared<bool> awaited;          // The control thread: a subscriber that the directory knows has yet to join.
 
   // Written by the steward.
   alignas(kFalseSharingBytes) Shared<Position> expired;

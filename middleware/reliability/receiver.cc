@@ -78,16 +78,6 @@ void Receiver::share_progress(wire::DataPacket packet, Instant now) {
   lane_.filled.set(assembler_.filled());
   lane_.seen.set(assembler_.seen());
   if (!packet.has(wire::DataHeader::kRepair)) choice_.on_data(now);
-  note_start();
-}
-
-// What another rail gave up to move the start is a loss after all, if this one then starts before it.
-void Receiver::note_start() {
-  if (started_ || !lane_.has_started()) return;
-  started_ = true;
-  for (const auto& other : inflow_.lanes) {
-    if (other->abandoned_to.get() > lane_.window.complete()) lane_.lost.set(true);
-  }
 }
 
 void Receiver::on_heartbeat(const Heartbeat& beat, Instant now) {
@@ -103,19 +93,16 @@ void Receiver::on_heartbeat(const Heartbeat& beat, Instant now) {
     if (lane_.end.update(end_.position)) inflow_.bell->ring();
   }
   // An answer comes by unicast and can overtake data, so it says nothing of what should have arrived.
-  if (has(Heartbeat::kAnswer)) {
-    paused_ &= beat.sent > assembler_.seen();
-    return choice_.on_answer(now);
-  }
+  if (has(Heartbeat::kAnswer)) return choice_.on_answer(now);
   if (beat.sent > assembler_.seen()) choice_.on_missed_data(now);
   choice_.on_heartbeat(has(Heartbeat::kStandby), now);
   assembler_.expect(beat.sent, now, has(Heartbeat::kStandby));
   if (beat.sent == beat.head.position) assembler_.note_landmark(beat.head);
+  if (beat.newest < beat.sent) assembler_.note_newest({beat.newest, beat.head.sequence - 1});
 }
 
 void Receiver::on_fresh_head(Position head) {
   if (assembler_.filled() >= head && lane_.in_step.update(true)) inflow_.bell->ring();
-  note_start();
 }
 
 Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
@@ -125,12 +112,11 @@ Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
     const Range missing{assembler_.filled(), std::min(assembler_.seen(), assembler_.refresh_limit())};
     due = choice_.tend(missing, path.round_trip.mean(), now);
   }
-  // Packets that queued up during a pause come first, so its gaps may show only with the next heartbeat.
-  if (paused_ && !assembler_.gaps().empty()) assembler_.blame_subscriber();
-  paused_ &= assembler_.gaps().empty();
-
   lane_.seen.update(assembler_.seen());
+  lane_.dormant.update(path.dormant);
   if (!assembler_.gaps().empty()) {
+    if (path.overrun) assembler_.blame_subscriber();
+    share_newest(path);
     give_up_before(oldest_, expired_ ? LossCause::kExpired : LossCause::kNetwork, now);
     const bool repairable = !best_effort_ && !inflow_.observer;
     if (!lane_.silent.get() || now < path.heard_at + kLastPackets) {
@@ -220,11 +206,15 @@ bool Receiver::give_up(Mark to, LossCause cause, Instant now) {
   const bool useful =
       consumed >= inflow_.frontier() || to.position + lane_.window.capacity() / 4 <= assembler_.refresh_limit();
   if (!useful && !lane_.silent.get()) return false;
-  if (inflow_.has_started()) lane_.lost.update(true);
-  if (!assembler_.give_up(to, assembler_.overflowed() ? LossCause::kSlowSubscriber : cause, now)) return false;
-  lane_.abandoned_to.set(to.position);
-  note_start();
-  return true;
+  // Set first, so that no rail's status shows the range as received before the subscriber has said whether it lost it.
+  lane_.abandoned_to.set(std::max(lane_.abandoned_to.get(), to.position));
+  return assembler_.give_up(to, assembler_.overflowed() ? LossCause::kSlowSubscriber : cause, now);
+}
+
+// A subscriber that has fallen behind can jump to a record that the window lacks, while it can still be fetched.
+void Receiver::share_newest(const Path& path) {
+  const Mark newest = assembler_.overflowed() && !path.gone && !path.dormant ? assembler_.newest() : Mark{};
+  if (std::exchange(shared_beyond_, newest.sequence) != newest.sequence) lane_.beyond.set(newest);
 }
 
 Instant Receiver::watch_silence(const Path& path, Instant now) {
@@ -273,15 +263,22 @@ Instant Receiver::watch_subscriber(Instant now) {
 }
 
 uint16_t Receiver::flags() const {
-  const bool lost =
-      std::any_of(inflow_.lanes.begin(), inflow_.lanes.end(), [](auto& lane) { return lane->lost.get(); });
-  return static_cast<uint16_t>((lost ? Status::kLost : 0) | (choice_.depended_on() ? Status::kNeedsData : 0) |
+  return static_cast<uint16_t>((inflow_.lost.get() ? Status::kLost : 0) |
+                               (choice_.depended_on() ? Status::kNeedsData : 0) |
                                (end_.sequence != 0 ? Status::kSawClose : 0));
+}
+
+// A range that one rail has given up counts only once the subscriber is past it, because another may yet bring it.
+Position Receiver::received() const {
+  const Position consumed = inflow_.consumed.get();
+  const Position frontier = inflow_.frontier();
+  const auto is_unsettled = [&](const auto& lane) { return lane->abandoned_to.get() > consumed; };
+  return std::any_of(inflow_.lanes.begin(), inflow_.lanes.end(), is_unsettled) ? consumed : frontier;
 }
 
 bool Receiver::has_urgent_news() const {
   if (inflow_.observer) return false;
-  const bool finished = end_.sequence != 0 && reported_.received < end_.position && inflow_.frontier() >= end_.position;
+  const bool finished = end_.sequence != 0 && reported_.received < end_.position && received() >= end_.position;
   return finished || flags() != reported_.flags ||
          inflow_.consumed.get() >= reported_.consumed + lane_.window.capacity() / 8;
 }
@@ -292,9 +289,9 @@ bool Receiver::has_news() const {
 }
 
 void Receiver::report(Status& status) {
-  // The frontier is read before the flags, so that no status shows a loss as received without showing the loss.
+  // The flags are read last, so that no status shows a loss as received without showing the loss.
   reported_.consumed = inflow_.consumed.get();
-  reported_.received = inflow_.frontier();
+  reported_.received = received();
   reported_.flags = flags();
   if (inflow_.observer) return;
   status.subscriber = inflow_.subscriber;

@@ -13,7 +13,9 @@ namespace fanfare {
 struct Path {
   PeerAddress address;
   bool addressed = false;
-  bool gone = false;  // The publisher said so.
+  bool gone = false;     // The publisher said so.
+  bool dormant = false;  // It has missed its heartbeats, but is not given up yet.
+  bool overrun = false;  // This node may have dropped packets itself since the last heartbeat.
   uint32_t number = 0;
   uint32_t window = 0;  // This stream's share of the receive queue, in packets.
   RoundTrip round_trip;
@@ -37,7 +39,7 @@ class Receiver {
 
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
   void on_fresh_head(Position head);  // From a heartbeat that came after it was attached.
-  void on_pause() { paused_ = true; }
+  void trim(RingMemory& spare) { lane_.trimmed.set(assembler_.trim(spare)); }
 
   // Returns when to call again.
   Instant tend(const Path& path, Outbox& outbox, Instant now);
@@ -52,14 +54,15 @@ class Receiver {
  private:
   void on_repair(Position end, Instant now);
   void share_progress(wire::DataPacket packet, Instant now);
-  void note_start();
   Instant ask_for_repairs(const Path& path, Outbox& outbox, Instant now);
   Instant abandon_gaps(const Path& path, Instant now);
   void give_up_before(Mark bound, LossCause cause, Instant now);
   bool give_up(Mark to, LossCause cause, Instant now);
+  void share_newest(const Path& path);
   Instant watch_silence(const Path& path, Instant now);
   Instant watch_subscriber(Instant now);
   uint16_t flags() const;
+  Position received() const;
 
   Inflow& inflow_;
   Lane& lane_;
@@ -76,8 +79,7 @@ class Receiver {
   bool expired_ = false;
   bool patient_ = false;
 
-  bool started_ = false;
-  bool paused_ = false;
+  Sequence shared_beyond_ = 0;
   Position last_repair_end_ = 0;
   Instant last_repair_at_ = kLongAgo;
   Position watched_consumed_ = 0;

@@ -23,6 +23,8 @@ class Repairs {
   // `listener` is null for a node that has sent no status. All such strangers share one small allowance.
   void request(const Remote& from, Listener* listener, const wire::Nak& nak, Range range, Instant now);
 
+  static constexpr size_t heap_bytes() { return kCapacity * sizeof(Repair); }
+
   bool pending() const { return pending_ > 0; }
 
   // The next packet, of at most `bytes` and not before `oldest`. If it goes by multicast it must carry `number`.

@@ -8,6 +8,7 @@ constexpr Duration kNoteInterval = 250ms;
 // Nothing announces the progress of a local subscriber or another rail, so a log that they hold is polled.
 constexpr Duration kFirstHeldPoll = 20us;
 constexpr Duration kLongestHeldPoll = 2ms;
+constexpr Duration kMappingPoll = 5ms;
 
 // A subscriber that is getting ready prolongs the stream's start, but not for ever.
 constexpr Duration kLongestStart = 10s;
@@ -33,30 +34,37 @@ Mark choose_start(const JoinRequest& request, Instant born, Mark origin, Mark ol
 Roster::Roster(Outflow& outflow, Counters& counters)
     : outflow_(outflow), counters_(counters), expiry_(outflow.settings->lifespan, outflow.log.origin().position) {}
 
-Roster::Follower* Roster::enrol(const FollowerNote& note, Instant now) {
+// The row of one that has left only keeps out its late statuses, so the oldest of those gives way to a newcomer.
+Roster::Follower* Roster::enrol_remote(const FollowerNote& note, Instant now) {
   followers_.erase(note.subscriber);
-  // The last places are kept for local subscribers, which cannot start reading without one.
-  const bool admitted = note.local || followers_.size() < outflow_.tables.subscribers_per_stream;
-  Follower* follower = admitted ? followers_.add({.id = note.subscriber, .note = note, .heard_at = now}) : nullptr;
-  if (follower == nullptr) counters_.add(Counter::kSubscribersRefused);
-  return follower;
+  if (followers_.size() - locals_ == outflow_.tables.subscribers_per_stream) {
+    const Follower* oldest = nullptr;
+    for (const Follower& other : followers_) {
+      const bool spent = other.note.standing == Standing::kLeft && !other.changed;
+      if (spent && (oldest == nullptr || other.heard_at < oldest->heard_at)) oldest = &other;
+    }
+    if (oldest == nullptr) return nullptr;
+    followers_.erase(oldest->id);
+  }
+  return followers_.add({.id = note.subscriber, .note = note, .heard_at = now});
 }
 
-void Roster::on_status(const Remote& from, const wire::Status& status, bool leaving, Instant now) {
+bool Roster::on_status(const Remote& from, const wire::Status& status, bool leaving, Instant now) {
   if ((status.flags & wire::Status::kJoining) != 0) {
     joining_until_ = std::min(now + timing::kJoining, outflow_.born + kLongestStart);
   }
-  if (status.subscriber == 0) return;
+  if (status.subscriber == 0) return true;
 
   Follower* follower = followers_.find(status.subscriber);
   const bool returned = follower != nullptr && follower->note.standing == Standing::kLeft;
-  const bool stale = returned && !follower->note.local && wire::distance(follower->left_at, status.timestamp) <= 0;
-  if (stale || (returned && leaving)) return;
+  const bool stale = returned && !follower->note.died && wire::distance(follower->left_at, status.timestamp) <= 0;
+  if (stale || (returned && (leaving || follower->changed))) return true;
   if (follower == nullptr || returned) {
-    follower =
-        enrol({.stream = outflow_.stream, .subscriber = status.subscriber, .node = from.node, .pid = from.pid}, now);
+    follower = enrol_remote(
+        {.stream = outflow_.stream, .subscriber = status.subscriber, .node = from.node, .pid = from.pid}, now);
   }
-  if (follower == nullptr || follower->local != nullptr) return;
+  if (follower == nullptr) return leaving;
+  if (follower->local != nullptr) return true;
 
   follower->heard_at = now;
   follower->received = std::max(follower->received, status.received);
@@ -70,34 +78,38 @@ void Roster::on_status(const Remote& from, const wire::Status& status, bool leav
   }
   // With many subscribers, a review for each status would be quadratic. They wait for the next that is due.
   due_ = std::min(due_, follower->changed || short_of_room_ ? now : now + timing::kBusyInterval);
+  return true;
 }
 
 void Roster::add_local(const LocalJoin& join, Instant now) {
   const Log& log = outflow_.log;
-  const Mark oldest = log.mark_at(outflow_.oldest());
-  Follower* follower = enrol({.stream = outflow_.stream,
-                              .subscriber = join.subscriber,
-                              .node = join.node,
-                              .pid = join.pid,
-                              .start = choose_start(join.request, outflow_.born, log.origin(), oldest, log.tip()),
-                              .slot = join.slot,
-                              .local = true,
-                              .observer = join.observer},
-                             now);
-  if (follower == nullptr) return;
-  follower->local = join.progress;
-  follower->consumed = follower->note.start.position;
+  const Mark start = choose_start(join.request, outflow_.born, log.origin(), log.mark_at(outflow_.oldest()), log.tip());
+  // It may have followed by the rails before. Two nodes that claim one subscriber's id share a row.
+  const Follower* before = followers_.find(join.subscriber);
+  const bool lost = before != nullptr && before->note.lost;
+  if (before == nullptr || before->local == nullptr) ++locals_;
+  followers_.erase(join.subscriber);
+  followers_.add({.id = join.subscriber,
+                  .note = {.stream = outflow_.stream,
+                           .subscriber = join.subscriber,
+                           .node = join.node,
+                           .pid = join.pid,
+                           .start = start,
+                           .slot = join.slot,
+                           .local = true,
+                           .observer = join.observer,
+                           .lost = lost},
+                  .local = join.progress,
+                  .consumed = start.position,
+                  .heard_at = now});
   due_ = now;
 }
 
 void Roster::remove_local(uint64_t subscriber, Instant now) {
-  Follower* follower = followers_.find(subscriber);
+  const Follower* follower = followers_.find(subscriber);
   if (follower == nullptr || follower->local == nullptr) return;
-  follower->note.lost |= follower->local->lost.get() != 0;
-  follower->received = follower->local->consumed.get();
-  follower->local = nullptr;
-  change(follower->note.standing, Standing::kLeft, follower->changed);
-  follower->heard_at = now;
+  followers_.erase(subscriber);
+  --locals_;
   due_ = now;
 }
 
@@ -140,15 +152,8 @@ Instant Roster::review(Notes& notes, Instant now) {
   eviction_near_ = false;
   for (Follower& follower : followers_) {
     FollowerNote& note = follower.note;
-    if (follower.local != nullptr) {
-      // Once it has the log mapped, it has every message that it has not been lapped on.
-      advance(follower, follower.local->consumed.get());
-      const bool lapped = closed && follower.consumed < log.retained();
-      change(note.lost, note.lost || lapped || follower.local->lost.get() != 0, follower.changed);
-      if (follower.local->mapped.get() != 0) follower.received = head;
-      follower.saw_close = true;
-      follower.heard_at = now;
-    }
+    if (follower.local != nullptr) read_progress(follower, closed, head, now);
+    if (follower.local != nullptr && !note.mapped) due = std::min(due, now + kMappingPoll);
     due = std::min(due, judge(follower, follower.local != nullptr ? head : offered, now));
     change(note.complete, closed && follower.received >= head, follower.changed);
     if (outflow_.waits() && note.standing == Standing::kActive && !note.observer) {
@@ -169,6 +174,19 @@ Instant Roster::review(Notes& notes, Instant now) {
   return due;
 }
 
+// A local reader's mapping outlives the publisher, so a mapped log counts as received. If the log has overwritten the
+// reader's position, it has lost messages, whether or not it knows yet.
+void Roster::read_progress(Follower& follower, bool closed, Position head, Instant now) {
+  FollowerNote& note = follower.note;
+  advance(follower, follower.local->consumed.get());
+  const bool lapped = closed && follower.consumed < outflow_.log.retained();
+  change(note.lost, note.lost || lapped || follower.local->lost.get() != 0, follower.changed);
+  change(note.mapped, follower.local->mapped.get() != 0, follower.changed);
+  if (note.mapped) follower.received = head;
+  follower.saw_close = true;
+  follower.heard_at = now;
+}
+
 // Evicts a follower that makes no progress, and forgets one that is long silent. Returns when to look again.
 Instant Roster::judge(Follower& follower, Position offered, Instant now) {
   FollowerNote& note = follower.note;
@@ -178,6 +196,8 @@ Instant Roster::judge(Follower& follower, Position offered, Instant now) {
   // During a drain the silent stay, so that they are counted as behind.
   if (!outflow_.log.closed() && now >= after(follower.heard_at + timing::kForget, evict_after)) {
     change(note.standing, Standing::kLeft, follower.changed);
+    note.died = true;
+    note.received = follower.received;
     return kEndOfTime;
   }
   const bool has_all = outflow_.log.closed() && follower.received >= outflow_.log.head();
@@ -216,6 +236,8 @@ Instant Roster::reclaim(Position hold, Instant now) {
   if (now < start_ends) return std::min(start_ends, now + timing::kStart / 2);
 
   const Position before = log.retained();
+  const bool at_start = before == log.origin().position && now < outflow_.born + kLongestStart;
+  if (at_start && outflow_.waits() && outflow_.awaited.get()) return now + kMappingPoll;
   const bool was_short = std::exchange(short_of_room_, !log.make_room(hold));
   const bool moved = log.retained() != before;
   if (moved) outflow_.nudge_from(1);
@@ -255,11 +277,12 @@ Instant Roster::drain(Instant now) {
   const bool confirmed = anyone && all_received && (outflow_.reliable() || !sending);
   if (head == outflow_.log.origin().position || confirmed || (on_air && !sending)) outflow_.all_sent.update(true);
 
-  // Those who have everything get a little longer to hear that it was the end, lest they take it for a crash.
+  // Wait up to kLeave for every subscriber to acknowledge the close. One that misses it reports kStreamVanished.
   const bool delivered = outflow_.all_sent.get() && (all_received || !outflow_.reliable());
   all_received_at_ = delivered ? std::min(all_received_at_, now) : kEndOfTime;
   const bool told = all_saw_close || now >= after(all_received_at_, timing::kLeave);
-  const bool started = now >= std::max(outflow_.start_ends(), joining_until_);
+  const bool awaited = outflow_.awaited.get() && head != outflow_.log.origin().position;
+  const bool started = now >= std::max(outflow_.start_ends(), joining_until_) && !awaited;
   outflow_.drained.update(delivered && told && started && all_noted);
   return outflow_.drained.get() ? kEndOfTime : now + 2ms;
 }

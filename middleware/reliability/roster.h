@@ -50,7 +50,10 @@ class Roster {
  public:
   Roster(Outflow& outflow, Counters& counters);
 
-  void on_status(const Remote& from, const wire::Status& status, bool leaving, Instant now);
+  // Returns false if the stream has its limit of subscribers, and this is one more.
+  bool on_status(const Remote& from, const wire::Status& status, bool leaving, Instant now);
+
+  // There is a row for each seat, so adding cannot fail. The control thread notes a local departure itself.
   void add_local(const LocalJoin& join, Instant now);
   void remove_local(uint64_t subscriber, Instant now);
   void on_pause(Duration pause);
@@ -78,7 +81,8 @@ class Roster {
   };
 
   Instant review(Notes& notes, Instant now);
-  Follower* enrol(const FollowerNote& note, Instant now);
+  Follower* enrol_remote(const FollowerNote& note, Instant now);
+  void read_progress(Follower& follower, bool closed, Position head, Instant now);
   void advance(Follower& follower, Position consumed);
   Instant judge(Follower& follower, Position offered, Instant now);
   void report(Follower& follower, Position head, Notes& notes, Instant now);
@@ -89,6 +93,7 @@ class Roster {
   Outflow& outflow_;
   Counters& counters_;
   IdTable<Follower> followers_{outflow_.tables.subscribers_per_stream + outflow_.tables.local_subscribers};
+  size_t locals_ = 0;
   Expiry expiry_;
   Position look_at_ = 0;
   Instant due_ = kLongAgo;

@@ -6,7 +6,8 @@ namespace {
 using wire::DataHeader;
 using wire::Heartbeat;
 
-constexpr Duration kRateBurst = 250us;  // Lets a late timer catch up with `rate_limit`.
+constexpr Duration kRateBurst = 250us;            // Lets a late timer catch up with `rate_limit`.
+constexpr uint64_t kReceiveQueueBytes = 4 << 20;  // The default `socket_buffer`.
 constexpr Duration kStandbyHeartbeat = 1ms;
 constexpr Duration kDependence = 1s;  // How long one status or NAK keeps a standby rail carrying.
 
@@ -37,7 +38,7 @@ Sender::Sender(Outflow& outflow, size_t rail, Counters& counters)
 
 void Sender::on_status(const Remote& from, const wire::Status& status, Outbox& outbox, Instant now) {
   counters_.add(Counter::kStatusesReceived);
-  if (pacer_.on_status(from.node, status, number_, now) == nullptr) counters_.add(Counter::kSubscribersRefused);
+  pacer_.on_status(from.node, status, number_, now);
   if ((status.flags & wire::Status::kNeedsData) != 0) needed_until_ = now + kDependence;
   if ((status.flags & wire::Status::kWantsAnswer) != 0) answer(from, status.timestamp, outbox, now);
 }
@@ -185,7 +186,7 @@ void Sender::take_role(bool usable, Instant now) {
   Role role = Role::kCarrying;
   if (!usable) {
     role = Role::kOff;
-  } else if (outflow_.shared_memory && !starting_ && !pacer_.anyone_listens()) {
+  } else if (outflow_.shared_memory && !starting_ && !pacer_.anyone_listens() && may_fall_quiet()) {
     role = Role::kQuiet;
   } else if (!outflow_.mirrored && now >= needed_until_ && !stands_in(now)) {
     role = Role::kStandby;
@@ -206,6 +207,15 @@ void Sender::take_role(bool usable, Instant now) {
   role_ = role;
   shared_.role.set(role);
   hurry_heartbeats(burst_end_delay(), now);
+}
+
+// A subscriber whose process is paused finds a short stream in its receive queue afterwards, provided that it was sent.
+// So only a local reader, for whose sake the rail falls quiet, ends that before a receive queue's worth.
+bool Sender::may_fall_quiet() const {
+  const Log& log = outflow_.log;
+  if (outflow_.awaited.get() && role_ != Role::kQuiet) return false;
+  return outflow_.local_seats.get() != 0 ||
+         sent_ - log.origin().position >= std::min(log.capacity(), kReceiveQueueBytes);
 }
 
 // Whether this is the first steady rail, counting from the stream's home.
@@ -287,7 +297,8 @@ Heartbeat Sender::heartbeat(Instant now) const {
           .age_nanoseconds = static_cast<uint64_t>(std::max(now - outflow_.born, Duration{}).count()),
           .number = number_,
           .flags = static_cast<uint16_t>(flags),
-          .capacity_log2 = static_cast<uint8_t>(std::countr_zero(log.capacity()))};
+          .capacity_log2 = static_cast<uint8_t>(std::countr_zero(log.capacity())),
+          .capabilities = wire::kCapabilities};
 }
 
 }  // namespace fanfare

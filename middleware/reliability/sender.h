@@ -73,6 +73,7 @@ class Sender {
   void move_to(Position boundary);
 
   void take_role(bool usable, Instant now);
+  bool may_fall_quiet() const;
   bool stands_in(Instant now) const;
   void follow_carrier(Instant now);
 

@@ -9,6 +9,8 @@ using wire::Status;
 // A publisher that does not answer may still be real, behind a one-way link or a slow address look-up.
 constexpr Duration kProofWait = 20ms;
 constexpr Duration kNoteRetry = 100ms;
+constexpr Duration kFirstRefusalRetry = 20ms;
+constexpr Duration kLongestRefusalRetry = 1s;
 constexpr Duration kLongestProbe = 25ms;
 
 // While windows are being made, the publisher is paced to what the rail can keep for them.
@@ -24,11 +26,24 @@ Source::Source(uint64_t stream, uint64_t channel, Instant now) : stream_(stream)
   path_.heard_at = now;
 }
 
+bool Source::report_unfollowed(Notes& notes) const {
+  if (!undecided() || ask_again_) return true;
+  const bool dated = discovery_.heartbeat.stream == stream_;
+  return notes.post(Unfollowed{stream_, channel_, dated ? discovery_.born : path_.heard_at}, false);
+}
+
+bool Source::remind() {
+  if (!undecided() || ask_again_) return false;
+  noted_at_ = kLongAgo;
+  return true;
+}
+
 void Source::reconsider(const Interest& interest, Instant now) {
   interest_ = interest;
   if (!undecided()) discovery_.first_heard = {};
   undecided_since_ = now;
-  described_ &= path_.gone;  // A publisher that is gone has said its last word.
+  described_ &= path_.gone;  // Normally wait for a fresh heartbeat. After kGone none will come, so keep the last.
+  refusal_interval_.restart(kFirstRefusalRetry);
   noted_at_ = kLongAgo;
   ask_again_ = false;
   retry_at_ = now;
@@ -38,7 +53,10 @@ void Source::reconsider(const Interest& interest, Instant now) {
 void Source::on_decision(uint64_t generation, bool ask_again, Outbox& outbox, Instant now) {
   if (!undecided() || generation != interest_.generation) return;
   ask_again_ = ask_again;
-  if (ask_again) return;
+  if (ask_again) {
+    ask_again_in_ = discovery_.verified ? refusal_interval_.next(kLongestRefusalRetry) : kLongestRefusalRetry;
+    return;
+  }
   undecided_since_ = kEndOfTime;
   if (has_taps() || !leaving_.empty()) return;
   retry_at_ = kEndOfTime;
@@ -54,6 +72,7 @@ void Source::attach(Tap& tap) {
   };
   leaving_.remove_and_dispose_if(is_earlier, [](Tap* old) { old->released.set(true); });
   taps_.push_back(tap);
+  dormancy_noted_ = false;
 }
 
 void Source::finish_attaching(Tap& tap, Instant now) {
@@ -91,6 +110,7 @@ void Source::on_heartbeat(const Heartbeat& beat, const Remote& from, Instant now
   learn_address(from.address, beat.number);
   path_.heard_at = now;
   path_.gone |= (beat.flags & Heartbeat::kGone) != 0;
+  if (path_.gone) discovery_.gone_at = std::min(discovery_.gone_at, now);
   asked_ |= (beat.flags & Heartbeat::kWantsStatus) != 0;
   if ((beat.flags & Heartbeat::kAnswer) != 0) {
     path_.round_trip.on_echo(beat.echo, now);
@@ -119,14 +139,16 @@ void Source::on_leave_ack(uint64_t subscriber) {
   }
 }
 
-void Source::on_pause(Duration pause) {
-  path_.heard_at += pause;
-  for (Tap& tap : taps_) tap.receiver.on_pause();
+void Source::abandon(Instant now) {
+  if (now >= path_.heard_at + dormant_after_) path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
 }
 
 Instant Source::tend(Outbox& outbox, Notes& notes, Instant now) {
   Instant due = has_taps() ? kEndOfTime : std::max(forget_at(), now + 1ms);
+  const bool dormant = now >= path_.heard_at + dormant_after_;
+  if (std::exchange(path_.dormant, dormant) && !dormant) dormant_after_ = std::min(2 * dormant_after_, timing::kVanish);
   for (Tap& tap : taps_) due = std::min(due, tap.receiver.tend(path_, outbox, now));
+  if (has_taps()) due = std::min(due, watch_dormancy(notes, now));
   if (undecided()) due = std::min(due, seek_decision(notes, now));
   if (!leaving_.empty()) due = std::min(due, send_leaves(outbox, now));
   const bool reachable = path_.addressed && !path_.gone;
@@ -134,12 +156,19 @@ Instant Source::tend(Outbox& outbox, Notes& notes, Instant now) {
   return due;
 }
 
+// After the receivers have marked their windows, which the control thread looks at when it reads the note.
+Instant Source::watch_dormancy(Notes& notes, Instant now) {
+  dormancy_noted_ = path_.dormant && (dormancy_noted_ || notes.post(Dormancy{stream_}, false));
+  if (!path_.dormant) return path_.heard_at + dormant_after_;
+  return dormancy_noted_ ? kEndOfTime : now + kNoteRetry;
+}
+
 Instant Source::seek_decision(Notes& notes, Instant now) {
   if (!described_) return kEndOfTime;
   const bool verified = path_.round_trip.measured();
   const bool newly_verified = verified && !discovery_.verified;
   const Instant first = verified ? now : undecided_since_ + kProofWait;
-  const Instant due = newly_verified ? now : std::max(first, noted_at_ + (ask_again_ ? 1s : kNoteRetry));
+  const Instant due = newly_verified ? now : std::max(first, noted_at_ + (ask_again_ ? ask_again_in_ : kNoteRetry));
   if (now < due) return due;
   discovery_.generation = interest_.generation;
   discovery_.verified = verified;
@@ -155,7 +184,8 @@ Status Source::node_status(Instant now) const {
           .number = path_.number,
           .window = paces ? path_.window : 0,
           .timestamp = RoundTrip::timestamp(now),
-          .round_trip_microseconds = static_cast<uint32_t>((path_.round_trip.mean() + 999ns) / 1us)};
+          .round_trip_microseconds = static_cast<uint32_t>((path_.round_trip.mean() + 999ns) / 1us),
+          .capabilities = wire::kCapabilities};
 }
 
 Instant Source::send_statuses(Outbox& outbox, Instant now) {
@@ -168,7 +198,7 @@ Instant Source::send_statuses(Outbox& outbox, Instant now) {
   };
   const bool retry = now >= retry_at_;
   const bool routine = has_taps() && now >= next_routine();
-  if (retry || routine || asked_ || queue_report_due() || any_tap(&Receiver::has_urgent_news)) {
+  if (!statuses_left_ && (retry || routine || asked_ || queue_report_due() || any_tap(&Receiver::has_urgent_news))) {
     Status common = node_status(now);
     const bool joining =
         undecided() && !ask_again_ && !interest_.observers_only && now < undecided_since_ + kLongestJoin;
@@ -183,12 +213,9 @@ Instant Source::send_statuses(Outbox& outbox, Instant now) {
       common.window = joining ? std::min(common.window, kJoiningWindow) : 0;
       outbox.add_entry(publisher, wire::Type::kStatus, common);
     }
-    for (Tap& tap : taps_) {
-      Status status = common;
-      tap.receiver.report(status);
-      outbox.add_entry(publisher, wire::Type::kStatus, status);
-      common.flags &= static_cast<uint16_t>(~Status::kWantsAnswer);
-    }
+    for (Tap& tap : taps_) tap.report_due = true;
+    common_ = common;
+    statuses_left_ = true;
     reported_number_ = common.number;
     reported_at_ = now;
     asked_ = busy_ = false;
@@ -197,22 +224,42 @@ Instant Source::send_statuses(Outbox& outbox, Instant now) {
       retry_at_ = now + retry_interval_.next(eager ? kLongestProbe + path_.round_trip.patience() : timing::kIdleStatus);
     }
   }
-  return std::min(retry_at_, has_taps() ? next_routine() : kEndOfTime);
+  if (statuses_left_) flush_statuses(outbox);
+  return statuses_left_ ? now : std::min(retry_at_, has_taps() ? next_routine() : kEndOfTime);
+}
+
+// A crowd's statuses outgrow the outbox, so they take several passes. Those that have gone move to the back, and a
+// queue that drops the end of each round then drops different ones each time.
+void Source::flush_statuses(Outbox& outbox) {
+  for (auto tap = taps_.begin(); tap != taps_.end(); ++tap) {
+    if (!tap->report_due) continue;
+    if (outbox.room() <= 1) return taps_.splice(taps_.end(), taps_, taps_.begin(), tap);
+    Status status = common_;
+    tap->receiver.report(status);
+    outbox.add_entry(Destination::of(path_.address), wire::Type::kStatus, status);
+    common_.flags &= static_cast<uint16_t>(~Status::kWantsAnswer);
+    tap->report_due = false;
+  }
+  statuses_left_ = false;
 }
 
 Instant Source::send_leaves(Outbox& outbox, Instant now) {
   const bool repeat = now >= leave_at_;
+  bool cut_short = false;
   for (auto tap = leaving_.begin(); tap != leaving_.end();) {
     Inflow& inflow = tap->receiver.inflow();
     if (path_.gone) inflow.farewell_heard.store(true);
     const bool answered = inflow.farewell_heard.load();
-    if (repeat && path_.addressed && !path_.gone) {
+    tap->report_due = (tap->report_due || repeat) && path_.addressed && !path_.gone;
+    if (tap->report_due && outbox.room() > 1) {
+      tap->report_due = false;
       Status status = node_status(now);
       status.window = has_taps() ? std::max(status.window, 1U) : 0;
       tap->receiver.report(status);
       outbox.add_entry(Destination::of(path_.address), wire::Type::kLeave, status);
     }
-    if (answered || inflow.observer || !path_.addressed || now >= tap->leave_by) {
+    cut_short |= tap->report_due;
+    if (now >= tap->leave_by || (!tap->report_due && (answered || inflow.observer || !path_.addressed))) {
       Tap& done = *tap;
       tap = leaving_.erase(tap);
       done.released.set(true);
@@ -221,6 +268,7 @@ Instant Source::send_leaves(Outbox& outbox, Instant now) {
     }
   }
   if (repeat) leave_at_ = now + leave_interval_.next(10ms + path_.round_trip.patience());
+  if (cut_short) return now;
   return leaving_.empty() ? kEndOfTime : std::min(leave_at_, leaving_.front().leave_by);
 }
 

@@ -16,6 +16,7 @@ struct Tap : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost:
   Counters counters;
   Receiver receiver;
   Instant leave_by = kEndOfTime;
+  bool report_due = false;  // Its status or LEAVE has yet to find room in the outbox.
   Shared<bool> released;
 };
 
@@ -34,6 +35,7 @@ class Source {
   uint64_t channel() const { return channel_; }
   const Path& path() const { return path_; }
   void set_window(uint32_t packets) { path_.window = packets; }
+  void set_overrun(bool overrun) { path_.overrun = overrun; }
 
   // Whether the control thread has yet to say who follows it, so that its data is worth keeping.
   bool undecided() const { return undecided_since_ != kEndOfTime; }
@@ -42,8 +44,15 @@ class Source {
   bool unused() const { return !has_taps() && leaving_.empty(); }
   bool expired(Instant now) const { return unused() && now >= forget_at(); }
 
+  // Tells the control thread if it is about to be forgotten with no decision made. Returns false if that must wait.
+  bool report_unfollowed(Notes& notes) const;
+
   // Has the control thread decide anew, at the next heartbeat.
   void reconsider(const Interest& interest, Instant now);
+
+  // Asks again at once for a decision that the control thread has put off. Returns false if it has put off none.
+  bool remind();
+
   void on_decision(uint64_t generation, bool ask_again, Outbox& outbox, Instant now);
 
   // Replay the packets that were kept between these two.
@@ -71,7 +80,10 @@ class Source {
 
   void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
   void on_leave_ack(uint64_t subscriber);
-  void on_pause(Duration pause);
+  void on_pause(Duration pause) { path_.heard_at += pause; }
+
+  // Takes a dormant publisher for vanished, without waiting out the rest of its time.
+  void abandon(Instant now);
 
   // Returns when to call again.
   Instant tend(Outbox& outbox, Notes& notes, Instant now);
@@ -85,6 +97,8 @@ class Source {
   void notice(wire::DataPacket packet, const PeerAddress& from);
   void learn_address(const PeerAddress& from, uint32_t number);
   Instant seek_decision(Notes& notes, Instant now);
+  Instant watch_dormancy(Notes& notes, Instant now);
+  void flush_statuses(Outbox& outbox);
   Instant send_statuses(Outbox& outbox, Instant now);
   Instant send_leaves(Outbox& outbox, Instant now);
   wire::Status node_status(Instant now) const;
@@ -103,9 +117,17 @@ class Source {
   bool described_ = false;  // `discovery_` has a heartbeat from after the question arose.
   bool ask_again_ = false;  // The control thread has refused it for now.
   Instant noted_at_ = kLongAgo;
+  Duration ask_again_in_{};
+  Backoff refusal_interval_;
   wire::Heartbeat last_multicast_beat_;
 
+  // It doubles each time that the publisher turns out to be alive, so a lossy link does not keep trimming its windows.
+  Duration dormant_after_ = timing::kDormant;
+  bool dormancy_noted_ = false;
+
   // Statuses.
+  wire::Status common_;  // What the taps' statuses of this round share.
+  bool statuses_left_ = false;
   uint32_t reported_number_ = 0;
   Instant reported_at_ = kLongAgo;
   Instant measured_at_ = kLongAgo;

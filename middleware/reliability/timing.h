@@ -20,6 +20,7 @@ inline constexpr Duration kForget = 10s;  // A publisher forgets a node that has
 
 inline constexpr Duration kBusyInterval = 100ms;  // The longest between heartbeats, or statuses, while data flows.
 inline constexpr Duration kIdleHeartbeat = 500ms;
+inline constexpr Duration kDormant = 800ms;  // An idle stream's heartbeats are at most 750 ms apart.
 inline constexpr Duration kIdleStatus = 1s;
 inline constexpr Duration kJoining = 100ms;  // How long one probe speaks for a subscriber that is getting ready.
 

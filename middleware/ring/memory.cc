@@ -19,14 +19,23 @@ constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 size_t page_bytes() { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
 
-// All three are advice: a kernel that lacks one still gives working memory.
-void place(std::byte* address, size_t size, const Placement& placement, bool writable) {
+// Both are advice: a kernel that lacks one still gives working memory.
+void place(std::byte* address, size_t size, const Placement& placement) {
   if (size >= kHugePageBytes) ::madvise(address, size, MADV_HUGEPAGE);
   if (placement.numa_node >= 0 && placement.numa_node < 63) {
     const unsigned long nodes = 1UL << placement.numa_node;
     ::syscall(SYS_mbind, address, size, MPOL_PREFERRED, &nodes, 64UL, 0U);
   }
-  if (placement.pretouch) ::madvise(address, size, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+Pager* pager_for(size_t size, const Placement& placement) {
+  return size > Pager::kSmallBytes ? placement.pager : nullptr;
+}
+
+void take_faults(std::span<std::byte> range, const Placement& placement, bool writable) {
+  if (placement.faults == Placement::Faults::kOnUse) return;
+  Pager* pager = placement.faults == Placement::Faults::kInBackground ? pager_for(range.size(), placement) : nullptr;
+  pager != nullptr ? pager->populate(range, writable) : Pager::populate_now(range, writable);
 }
 
 void* map(void* address, size_t size, int protection, int flags, int file = -1, off_t offset = 0) {
@@ -40,16 +49,23 @@ void* map(void* address, size_t size, int protection, int flags, int file = -1, 
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
   std::swap(address_, other.address_);
   std::swap(size_, other.size_);
+  std::swap(pager_, other.pager_);
   return *this;
 }
 
 Mapping::~Mapping() {
-  if (address_ != nullptr) ::munmap(address_, size_);
+  if (pager_ != nullptr) {
+    pager_->unmap({address_, size_});
+  } else if (address_ != nullptr) {
+    ::munmap(address_, size_);
+  }
 }
 
 Mapping Mapping::anonymous(size_t size, const Placement& placement) {
-  Mapping mapping{map(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS), size};
-  place(mapping.data(), size, placement, true);
+  Mapping mapping{map(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS), size,
+                  pager_for(size, placement)};
+  place(mapping.data(), size, placement);
+  take_faults({mapping.data(), size}, placement, true);
   return mapping;
 }
 
@@ -95,16 +111,23 @@ RingMemory::RingMemory(const Descriptor& file, uint64_t capacity, const Placemen
   const size_t alignment = capacity >= kHugePageBytes ? kHugePageBytes : page;
   size_t space = 2 * capacity + page + alignment;
   void* start = map(nullptr, space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
-  mapping_ = Mapping{start, space};
+  mapping_ = Mapping{start, space, pager_for(capacity, placement)};
   ring_ = static_cast<std::byte*>(std::align(alignment, 2 * capacity + page, start, space));
 
   // The header follows the ring in the file, so the second view brings it along.
   const int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;
   map(ring_, capacity, protection, MAP_SHARED | MAP_FIXED, file.get());
   map(ring_ + capacity, capacity + page, protection, MAP_SHARED | MAP_FIXED, file.get());
-  place(ring_, capacity, placement, writable);
-  place(ring_ + capacity, std::min(capacity, wire::max_record(capacity) + page), placement, writable);
-  place(header(), page, placement, writable);
+  place(ring_, 2 * capacity + page, placement);
+  populate(placement, writable);
+}
+
+// Only a record that wraps reaches into the second view.
+void RingMemory::populate(const Placement& placement, bool writable) const {
+  const size_t page = page_bytes();
+  take_faults({ring_, capacity()}, placement, writable);
+  take_faults({ring_ + capacity(), std::min(capacity(), wire::max_record(capacity()) + page)}, placement, writable);
+  take_faults({header(), page}, placement, writable);
 }
 
 }  // namespace fanfare

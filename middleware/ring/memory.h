@@ -3,21 +3,26 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "middleware/ring/pager.h"
 #include "middleware/wire/packets.h"
 #include "transport/descriptor.h"
 
 namespace fanfare {
 
 struct Placement {
-  bool pretouch = true;  // Take every page fault now.
-  int numa_node = -1;    // -1 leaves it to the thread that touches first.
+  enum class Faults { kOnUse, kInBackground, kNow };
+
+  Faults faults = Faults::kNow;  // When the page faults are taken. Only a large buffer's go to the background.
+  int numa_node = -1;            // -1 leaves it to the thread that touches first.
+  Pager* pager = nullptr;        // Also frees a large buffer. Without one, the calling thread does both.
 };
 
 // Owns a range of address space.
 class Mapping {
  public:
   Mapping() = default;
-  Mapping(void* address, size_t size) : address_(static_cast<std::byte*>(address)), size_(size) {}
+  Mapping(void* address, size_t size, Pager* pager = nullptr)
+      : address_(static_cast<std::byte*>(address)), size_(size), pager_(pager) {}
   Mapping(Mapping&& other) noexcept { *this = std::move(other); }
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
@@ -31,6 +36,7 @@ class Mapping {
  private:
   std::byte* address_ = nullptr;
   size_t size_ = 0;
+  Pager* pager_ = nullptr;
 };
 
 // Memory that can be passed to another process, and that vanishes with its last user. All three throw Error.
@@ -54,8 +60,12 @@ class RingMemory {
   uint64_t capacity() const { return mask_ + 1; }
   int file() const { return file_.get(); }  // Only if shareable.
 
+  // Takes the page faults of a ring that was made with Faults::kOnUse.
+  void populate(const Placement& placement) const { populate(placement, true); }
+
  private:
   RingMemory(const Descriptor& file, uint64_t capacity, const Placement& placement, bool writable);
+  void populate(const Placement& placement, bool writable) const;
 
   std::byte* ring_ = nullptr;
   uint64_t mask_ = 0;

@@ -28,6 +28,8 @@ class Window {
   std::byte* at(Position position) const { return memory_.at(position); }
   uint64_t capacity() const { return memory_.capacity(); }
 
+  const RingMemory& memory() const { return memory_; }
+
   // Everything before this is whole records or skips. Load it before looking for a skip.
   Position complete() const { return complete_.get(); }
 
@@ -39,6 +41,13 @@ class Window {
   void publish(Position newest, Position complete) {
     complete_.set(complete);
     newest_.set(newest);
+  }
+
+  // Trades the ring for another of its size, keeping the bytes of `unpublished`. The subscriber must have consumed
+  // everything before `complete`: it then reads no byte, and not the ring's address, until more is published.
+  void swap_memory(RingMemory& other, Range unpublished) {
+    std::memcpy(other.at(unpublished.begin), at(unpublished.begin), unpublished.size());
+    std::swap(memory_, other);
   }
 
   // Returns false if the subscriber has too many left to read.

@@ -65,6 +65,15 @@ Channel TopicMap::channel_of(std::string_view topic) const {
   return channel(shared_channel_name(*entry, hash_name(topic) % *entry->channels), *entry);
 }
 
+std::optional<Channel> TopicMap::find_own_channel(std::string_view topic) const try {
+  const TopicConfig* entry = settings_of(topic);
+  if (entry == nullptr || entry->channels || topic.empty() || topic.find('#') != std::string_view::npos)
+    return std::nullopt;
+  return channel_of(topic);
+} catch (const ConfigError&) {
+  return std::nullopt;
+}
+
 std::vector<Channel> TopicMap::channels_of(std::string_view pattern) const {
   check_pattern(pattern);
   if (!has_wildcard(pattern)) return {channel_of(pattern)};
@@ -84,15 +93,19 @@ std::vector<Channel> TopicMap::channels_of(std::string_view pattern) const {
   return channels;
 }
 
-bool TopicMap::is_open_ended(std::string_view pattern) const {
-  if (!has_wildcard(pattern)) return false;
-  const std::vector<const TopicConfig*> entries = entries_for(pattern);
-  return std::any_of(entries.begin(), entries.end(),
-                     [](const TopicConfig* entry) { return has_wildcard(entry->pattern) && !entry->channels; });
+std::vector<std::string> TopicMap::open_ended_entries(std::string_view pattern) const {
+  std::vector<std::string> patterns;
+  if (!has_wildcard(pattern)) return patterns;
+  for (const TopicConfig* entry : entries_for(pattern)) {
+    if (has_wildcard(entry->pattern) && !entry->channels) patterns.push_back(entry->pattern);
+  }
+  return patterns;
 }
 
+uint64_t TopicMap::channel_id(std::string_view name) const { return hash_name((domain_ + '\0').append(name)); }
+
 Channel TopicMap::channel(std::string name, const TopicConfig& entry) const {
-  const uint64_t id = hash_name(domain_ + '\0' + name);
+  const uint64_t id = channel_id(name);
   return {std::move(name), id, group(entry.group.value_or(static_cast<uint32_t>(id % groups_))), &entry};
 }
 

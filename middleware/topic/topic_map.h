@@ -43,12 +43,20 @@ class TopicMap {
   // Throws ConfigError for a malformed or undeclared topic.
   Channel channel_of(std::string_view topic) const;
 
+  // For a name from a peer. Nothing unless it is a topic that this node allows, on a channel of its own.
+  std::optional<Channel> find_own_channel(std::string_view topic) const;
+
   // The channels that may carry a pattern's topics, as far as the configuration tells: a topic's own, or those of each
   // overlapping entry that is literal or shared. Throws ConfigError for a malformed or undeclared pattern.
   std::vector<Channel> channels_of(std::string_view pattern) const;
 
   // Whether the pattern may also match topics with channels of their own, which only the directory can name.
-  bool is_open_ended(std::string_view pattern) const;
+  bool is_open_ended(std::string_view pattern) const { return !open_ended_entries(pattern).empty(); }
+
+  // The patterns of the entries that those topics fall under.
+  std::vector<std::string> open_ended_entries(std::string_view pattern) const;
+
+  uint64_t channel_id(std::string_view name) const;
 
  private:
   Channel channel(std::string name, const TopicConfig& entry) const;

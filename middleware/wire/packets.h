@@ -49,6 +49,15 @@ enum class Type : uint8_t {
   kDirectory = 7,  // ControlHeader, then a part of an announcement.
   kRollCall = 8,   // ControlHeader, then one or more channel ids in rising order. Their publishers send a heartbeat.
 };
+inline constexpr Type kLastType = Type::kRollCall;
+
+// What a node does beyond release 1.0, which sends zero wherever these go: in heartbeats, statuses, local messages and
+// the directory. A bit is never reused.
+enum Capability : uint16_t {
+  // It announces each wildcard subscriber and the end of each subscription, so a publisher can wait for those it knows.
+  kAnnouncesSubscribers = 1,
+};
+inline constexpr uint16_t kCapabilities = kAnnouncesSubscribers;
 
 // Starts every packet.
 struct Prefix {
@@ -109,7 +118,8 @@ struct Heartbeat {
   uint32_t echo = 0;    // The `timestamp` being answered.
   uint16_t flags = 0;
   uint8_t capacity_log2 = 0;  // The log's size, and so the window's.
-  uint8_t reserved[5]{};
+  uint8_t reserved = 0;
+  uint32_t capabilities = 0;
 };
 
 // A subscriber's progress, and what its node's receive queue can take.
@@ -132,7 +142,7 @@ struct Status {
   uint32_t round_trip_microseconds = 0;
   uint32_t naks = 0;  // Sent so far.
   uint16_t flags = 0;
-  uint16_t reserved = 0;
+  uint16_t capabilities = 0;
 };
 
 struct Nak {

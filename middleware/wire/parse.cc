@@ -59,6 +59,7 @@ Verdict parse_control(Bytes datagram, uint32_t domain, ControlPacket& packet) {
   if (prefix.magic != kMagic) return Verdict::kMalformed;
   if (prefix.version != kVersion) return Verdict::kUnknownVersion;
   if (prefix.domain != domain) return Verdict::kOtherDomain;
+  if (prefix.type > kLastType) return Verdict::kUnknownType;
   if (datagram.size() < sizeof(ControlHeader)) return Verdict::kMalformed;
   packet.header = load<ControlHeader>(datagram.data());
   if (packet.header.length < sizeof(ControlHeader) || packet.header.length > datagram.size()) {

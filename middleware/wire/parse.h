@@ -7,7 +7,7 @@
 
 namespace fanfare::wire {
 
-enum class Verdict { kSound, kMalformed, kUnknownVersion, kOtherDomain };
+enum class Verdict { kSound, kMalformed, kUnknownVersion, kUnknownType, kOtherDomain };
 
 // A run of structs in a packet, which need not be aligned.
 template <typename T>

@@ -23,8 +23,10 @@ struct RecordHeader {
   uint64_t footprint() const { return align8(length); }
   size_t topic_offset() const { return sizeof(RecordHeader) + ((flags & kTimestamped) != 0 ? 8 : 0); }
 
-  // Whether every part lies inside the record.
-  bool is_sound() const { return topic_offset() + topic_length <= payload_offset && payload_offset <= length; }
+  // Whether every part lies inside the record, and the payload is aligned as the API promises.
+  bool is_sound() const {
+    return topic_offset() + topic_length <= payload_offset && payload_offset <= length && payload_offset % 8 == 0;
+  }
 };
 
 static_assert(sizeof(RecordHeader) == 16);

@@ -156,7 +156,8 @@ void Audit::check_counts(const Producer& producer, Totals& totals) const {
   const std::string close = producer.process().name() + "'s close of " + producer.truth().topic;
   if (result->complete > whole) throw Violation(close + " took a loss for complete");
   if (result->lost > blameable) throw Violation(close + " told of a loss that nobody had");
-  if (producer.closed_in_peace && !result->ok() && blameable == 0) throw Violation(close + " failed for no reason");
+  if (producer.closed_in_peace && !result->ok() && blameable == 0 && producer.process().counter("evictions") == 0)
+    throw Violation(close + " failed for no reason");
   totals["drained_complete"] += result->complete;
   totals["drained_lost"] += result->lost;
   totals["drained_evicted"] += result->evicted;

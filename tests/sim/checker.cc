@@ -108,10 +108,12 @@ const char* Checker::fault_in(const Event& event, const Truth& truth, const Acco
   return event.kind == EventKind::kStreamEnded && !at_end ? "the stream ends early" : nullptr;
 }
 
-void Checker::on_event(const Event& event, const Circumstances& circumstances) {
+void Checker::on_event(Event event, const Circumstances& circumstances) {
   if (event.kind == EventKind::kStreamRefused) accounts_[truth_of(event.stream).stream].refused = true;
   if (event.kind > EventKind::kStreamVanished) return;
   const Truth& truth = truth_of(event.stream);
+  // A real stream starts at 1, which a node that has had only data packets takes for granted.
+  if (event.sequence == 1) event.sequence = truth.first;
   Account& account = accounts_[truth.stream];
   const char* fault = fault_in(event, truth, account);
   if (fault == nullptr && event.kind == EventKind::kLoss && !is_true_cause(event, truth, account, circumstances)) {

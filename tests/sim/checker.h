@@ -86,7 +86,7 @@ class Checker {
 
   // Both throw Violation.
   void on_message(const Message& message, Instant now);
-  void on_event(const Event& event, const Circumstances& circumstances);
+  void on_event(Event event, const Circumstances& circumstances);
 
   const std::string& pattern() const { return pattern_; }
   Instant subscribed_at() const { return subscribed_at_; }

@@ -29,6 +29,7 @@ class Port::Endpoint final : public Transport {
       const Packet& packet = *port_.burst_.emplace_back(std::move(port_.queue_.front()));
       incoming_.push_back({packet.bytes, {{packet.from->index_}}});
     }
+    port_.received_ += incoming_.size();
     return incoming_;
   }
 
@@ -150,6 +151,7 @@ void Port::run() {
       ++counters_.receive_drops;
     }
   }
+  was_crowded_ |= queue_.size() > link.receive_queue / 2;
   if (!flights_.empty()) network_.scheduler_.wake_by(*this, flights_.front().arrives);
   on_arrival();
 }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "middleware/wire/packets.h"
 #include "tests/sim/random.h"
@@ -62,7 +63,8 @@ class Port final : Task {
 
   size_t rail() const { return rail_; }
   bool has_arrivals() const { return !queue_.empty(); }
-  size_t last_burst() const { return burst_.size(); }
+  size_t take_received() { return std::exchange(received_, 0); }  // How many packets the node has read since.
+  bool was_crowded() const { return was_crowded_; }               // Its queue has been more than half full.
 
   // The node's end of it. Once that is destroyed, the port is dead.
   std::unique_ptr<Transport> open();
@@ -111,6 +113,8 @@ class Port final : Task {
   bool open_ = false;
   bool up_ = true;
   bool in_burst_ = false;
+  bool was_crowded_ = false;
+  size_t received_ = 0;
   Instant wire_free_at_;
   std::map<uint32_t, Joined> groups_;  // By index.
   std::deque<Flight> flights_;         // In order of arrival.

@@ -47,11 +47,12 @@ class Process::RailThread final : public Task {
     if (now < process_.rails_held_until_) return wake_by(process_.rails_held_until_);
     const Machine& machine = process_.machine_;
     rail_.on_waking(now);
+    port_.take_received();
     std::optional<Duration>& timed = process_.rail_time_;
     if (timed) *timed -= processor_time();
     rail_.poll(now);
     if (timed) *timed += processor_time();
-    busy_until_ = now + machine.pass_time + static_cast<int64_t>(port_.last_burst()) * machine.packet_time;
+    busy_until_ = now + machine.pass_time + static_cast<int64_t>(port_.take_received()) * machine.packet_time;
     process_.after_node_work();
   }
 
@@ -178,6 +179,11 @@ void Process::before_mapping() {
   if (allocation.time == 0ns) return;
   control_held_until_ = std::max(control_held_until_, scheduler_.now() + allocation.time);
   has_stalled_ = true;
+}
+
+bool Process::has_stalled() const {
+  return has_stalled_ ||
+         std::any_of(ports_.begin(), ports_.end(), [](const Port* port) { return port->was_crowded(); });
 }
 
 bool Process::is_set_up() { return runtime_->rails().has_done(runtime_->rails().ticket()); }

@@ -80,8 +80,9 @@ class Process {
   const Reception& reception() const { return reception_; }
   Instant killed_at() const { return killed_at_; }
 
-  // Whether it has ever kept its own node waiting: by a pause, a slow allocation, or a handler that drives the rails.
-  bool has_stalled() const { return has_stalled_; }
+  // Whether it has ever kept packets waiting: by a pause, a slow allocation, a handler that drives the rails, or a rail
+  // that let its queue fill.
+  bool has_stalled() const;
 
   // Whether its rails have carried out all that its subscribers and publishers have asked for.
   bool is_set_up();

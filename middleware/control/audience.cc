@@ -1,0 +1,102 @@
+#include "middleware/control/audience.h"
+
+#include <algorithm>
+
+namespace fanfare {
+namespace {
+
+// A local subscriber that has no mapping yet may still have to turn to the rails.
+bool is_reading(const FollowerNote& note) { return !note.local || note.mapped; }
+
+}  // namespace
+
+Standing Audience::on_note(FollowerNote note) {
+  const auto follower = followers_.extract(note.subscriber);
+  const auto departed = departed_.extract(note.subscriber);
+  note.lost |= (follower && follower.mapped().lost) || (departed && departed.mapped().lost);
+  if (note.standing != Standing::kLeft) {
+    followers_[note.subscriber] = note;
+  } else if (is_reading(note) || note.died || note.lost) {
+    add_departed(note);
+  }
+  return follower ? follower.mapped().standing : Standing::kLeft;
+}
+
+// One that left in good order matters only until the directory has heard so too, and gives way first.
+void Audience::add_departed(const FollowerNote& note) {
+  const auto has_failed = [](const FollowerNote& one) { return one.lost || one.died; };
+  if (departed_.size() == limits::kSubscribersPerStream) {
+    std::erase_if(departed_, [&](const auto& row) { return !has_failed(row.second) && !row.second.complete; });
+  }
+  if (departed_.size() < limits::kSubscribersPerStream) {
+    departed_[note.subscriber] = note;
+  } else if (has_failed(note)) {
+    ++uncounted_failures_;
+  }
+}
+
+bool Audience::has_joined(uint64_t subscriber) const {
+  const auto follower = followers_.find(subscriber);
+  return follower != followers_.end() ? is_reading(follower->second) : departed_.contains(subscriber);
+}
+
+size_t Audience::count_joined(uint64_t node) const {
+  const auto has_joined_there = [&](const auto& row) { return row.second.node == node && has_joined(row.first); };
+  return std::count_if(followers_.begin(), followers_.end(), has_joined_there) +
+         std::count_if(departed_.begin(), departed_.end(), has_joined_there);
+}
+
+void Audience::expect(uint64_t node, const Subscribers& subscribers, Instant now) {
+  std::vector<uint64_t> absent;
+  for (const uint64_t id : subscribers.ids) {
+    if (!has_joined(id)) absent.push_back(id);
+  }
+  const size_t joined = subscribers.count > absent.size() ? count_joined(node) : 0;
+  while (joined + absent.size() < subscribers.count) absent.push_back(node + absent.size());
+  if (absent.empty()) {
+    absences_.erase(node);
+  } else {
+    absences_.try_emplace(node, Absence{.since = now}).first->second.subscribers = std::move(absent);
+  }
+}
+
+bool Audience::is_awaited() const {
+  return std::any_of(absences_.begin(), absences_.end(), [](const auto& absence) { return !absence.second.given_up; });
+}
+
+void Audience::add_outcomes(std::map<uint64_t, Outcome>& outcomes) const {
+  const auto record = [&](uint64_t subscriber, Outcome outcome) {
+    outcomes[subscriber] = std::max(outcomes[subscriber], outcome);
+  };
+  const bool is_empty = log_.head() == log_.origin().position;
+  std::map<uint64_t, size_t> mapping;  // By node. These are absent too, and must not count twice.
+  for (const auto& [subscriber, note] : followers_) {
+    const bool evicted = note.standing == Standing::kEvicted && (note.lost || !note.complete);
+    record(subscriber, evicted ? kEvicted : note.lost ? kLost : note.complete ? kComplete : kBehind);
+    if (!is_reading(note)) ++mapping[note.node];
+  }
+  for (const auto& [subscriber, note] : departed_) {
+    if (note.died && !is_empty && note.received < log_.head()) record(subscriber, kEvicted);
+    if (note.lost || note.complete) record(subscriber, note.lost ? kLost : kComplete);
+  }
+  for (const auto& [node, absence] : absences_) {
+    for (size_t i = mapping[node]; i < absence.subscribers.size() && !is_empty; ++i) {
+      record(absence.subscribers[i], absence.given_up ? kEvicted : kBehind);
+    }
+  }
+}
+
+DrainResult Audience::count(std::span<const Audience* const> audiences) {
+  DrainResult result;
+  std::map<uint64_t, Outcome> outcomes;
+  for (const Audience* audience : audiences) {
+    audience->add_outcomes(outcomes);
+    result.lost = std::max(result.lost, audience->uncounted_failures_);
+  }
+  for (const auto& [subscriber, outcome] : outcomes) {
+    ++*std::array{&result.complete, &result.behind, &result.lost, &result.evicted}[outcome];
+  }
+  return result;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,57 @@
+// Every subscriber of one stream that bears on its close: those that follow it, those that have left, and those that
+// the directory knows of but that have yet to join.
+#pragma once
+
+#include <fanfare/publisher.h>
+
+#include <map>
+#include <span>
+
+#include "middleware/directory/directory.h"
+#include "middleware/reliability/notes.h"
+#include "middleware/ring/log.h"
+
+namespace fanfare {
+
+class Audience {
+ public:
+  // A node's subscribers that have yet to join.
+  struct Absence {
+    std::vector<uint64_t> subscribers;  // With a made-up id for each that is only counted.
+    Instant since;
+    bool known_alive = false;  // Its process, on this host, was there after the absence began.
+    bool given_up = false;
+  };
+
+  explicit Audience(const Log& log) : log_(log) {}
+
+  // Returns the subscriber's standing before.
+  Standing on_note(FollowerNote note);
+
+  // Sets or clears the node's absence, from all the subscribers that it has for the stream's channel.
+  void expect(uint64_t node, const Subscribers& subscribers, Instant now);
+
+  const std::map<uint64_t, FollowerNote>& followers() const { return followers_; }
+  std::map<uint64_t, Absence>& absences() { return absences_; }
+  bool is_awaited() const;
+  size_t rows() const { return followers_.size() + departed_.size() + absences_.size(); }
+
+  // Counts a subscriber of several streams once, by the worst.
+  static DrainResult count(std::span<const Audience* const> audiences);
+
+ private:
+  enum Outcome { kComplete, kBehind, kLost, kEvicted };
+
+  void add_departed(const FollowerNote& note);
+  void add_outcomes(std::map<uint64_t, Outcome>& outcomes) const;
+  bool has_joined(uint64_t subscriber) const;
+  size_t count_joined(uint64_t node) const;
+
+  const Log& log_;
+  std::map<uint64_t, FollowerNote> followers_;
+  std::map<uint64_t, FollowerNote> departed_;
+  std::map<uint64_t, Absence> absences_;  // By node.
+  size_t uncounted_failures_ = 0;         // Departures that lost messages or died, and found no row.
+};
+
+}  // namespace fanfare

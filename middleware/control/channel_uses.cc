@@ -1,0 +1,130 @@
+#include "middleware/control/channel_uses.h"
+
+namespace fanfare {
+namespace {
+
+// A wildcard lets go of a channel that has no stream and that no node has announced for this long.
+constexpr Duration kUnmentioned = 60s;
+
+// Finding the idle channels visits them all, so a full table lets go of this share at once.
+constexpr size_t kShareFreedAtOnce = 16;
+
+}  // namespace
+
+ChannelUses::ChannelUses(Context& context, SubscriberPorts& ports, Follows& follows,
+                         std::function<std::set<uint64_t>()> wanted_channels, Instant now)
+    : context_(context),
+      ports_(ports),
+      follows_(follows),
+      wanted_channels_(std::move(wanted_channels)),
+      forget_at_(now + kUnmentioned) {}
+
+bool ChannelUses::make_room(std::span<const Channel> channels) {
+  const size_t limit = context_.tables.channels;
+  const auto is_new = [&](const Channel& channel) { return !used_.contains(channel.id); };
+  const auto needed = static_cast<size_t>(std::count_if(channels.begin(), channels.end(), is_new));
+  if (used_.size() + needed <= limit) return true;
+  if (none_idle_) return false;
+
+  std::set<uint64_t> kept = wanted_channels_();
+  for (const Channel& channel : channels) kept.insert(channel.id);
+  for (const auto& [mentioned_at, channel] : idle_channels()) {
+    if (used_.size() + needed + limit / kShareFreedAtOnce <= limit) break;
+    if (!kept.contains(channel)) drop_everywhere(channel);
+  }
+  none_idle_ = used_.size() + needed > limit;
+  return !none_idle_;
+}
+
+std::string ChannelUses::limit_text() const {
+  return "a node listens to at most " + std::to_string(context_.tables.channels) +
+         " channels. Let topics share `channels`";
+}
+
+std::vector<std::pair<Instant, uint64_t>> ChannelUses::idle_channels() const {
+  std::map<uint64_t, Instant> mentioned;
+  for (const auto& [id, port] : ports_) {
+    for (const auto& [channel, use] : port->uses) mentioned[channel] = std::max(mentioned[channel], use.mentioned_at);
+    for (const auto& [stream, follow] : port->follows) mentioned[follow->channel->channel.id] = kEndOfTime;
+  }
+  std::vector<std::pair<Instant, uint64_t>> idle;
+  for (const auto& [channel, at] : mentioned) {
+    if (at != kEndOfTime) idle.emplace_back(at, channel);
+  }
+  std::sort(idle.begin(), idle.end());
+  return idle;
+}
+
+void ChannelUses::drop_everywhere(uint64_t channel) {
+  for (const auto& [id, port] : ports_) {
+    if (port->uses.contains(channel)) drop(*port, channel);
+  }
+}
+
+bool ChannelUses::add(SubscriberPort& port, const Channel& channel, const std::string& pattern, Instant since) {
+  SubscriberPort::Use& use = port.uses[channel.id];
+  use.patterns.emplace(pattern, since);
+  if (use.state) return false;
+  use.state = context_.channels.open(channel);
+  use.membership = context_.channels.join(channel.group, Channels::Use::kReceive);
+  ChannelState& state = *use.state;
+  used_.insert(channel.id);
+  ++(port.options.observe ? state.observers : state.subscribers);
+  state.generation = ++generations_;
+  context_.rails.post_all(Interest{channel.id, state.generation, state.subscribers == 0});
+  context_.herald.enlist(port.notices, channel.name);
+  context_.profile_changed = true;
+  context_.resubscribed.insert(channel.name);
+  uncalled_[channel.id] = channel.group;
+  return true;
+}
+
+void ChannelUses::drop(SubscriberPort& port, uint64_t channel) {
+  follows_.cancel(port, channel);
+  const SubscriberPort::Use use = std::move(port.uses.extract(channel).mapped());
+  ChannelState& state = *use.state;
+  context_.herald.dismiss(port.notices, state.channel.name);
+  --(port.options.observe ? state.observers : state.subscribers);
+  context_.resubscribed.insert(state.channel.name);
+  context_.profile_changed = true;
+  if (state.subscribers + state.observers > 0) return;
+  used_.erase(channel);
+  uncalled_.erase(channel);
+  context_.rails.post_all(command::DropInterest{channel});
+}
+
+bool ChannelUses::is_ready(const SubscriberPort& port) const {
+  const auto is_used = [&](const auto& channel) { return port.uses.contains(channel.first); };
+  return std::none_of(uncalled_.begin(), uncalled_.end(), is_used) && context_.rails.has_done(called_) &&
+         context_.rails.joined(context_.topics.directory_group());
+}
+
+Instant ChannelUses::run(Instant now) {
+  none_idle_ = false;
+  if (!uncalled_.empty()) call_roll();
+  if (now >= forget_at_) {
+    forget_at_ = now + kUnmentioned;
+    for (const auto& [mentioned_at, channel] : idle_channels()) {
+      if (mentioned_at < now - kUnmentioned) drop_everywhere(channel);
+    }
+  }
+  return uncalled_.empty() ? forget_at_ : now + 5ms;
+}
+
+// Idle streams would otherwise be found only at their next heartbeat.
+void ChannelUses::call_roll() {
+  if (!context_.rails.joined(context_.topics.directory_group())) return;
+  std::vector<uint64_t> channels;
+  for (const auto& [channel, group] : uncalled_) {
+    if (context_.rails.joined(group)) channels.push_back(channel);
+  }
+  for (const uint64_t channel : channels) uncalled_.erase(channel);
+  for (Bytes rest = std::as_bytes(std::span{channels}); !rest.empty();) {
+    const Bytes body = rest.first(std::min(rest.size(), Broadcast::kBytes));
+    context_.rails.post_all(Broadcast::of(wire::Type::kRollCall, body));
+    called_ = context_.rails.ticket();
+    rest = rest.subspan(body.size());
+  }
+}
+
+}  // namespace fanfare

@@ -1,0 +1,37 @@
+// Takes back the memory of windows whose publisher has fallen silent, and that have been read. A publisher that keeps
+// crashing would otherwise leave a full window behind for 5 s each time.
+#pragma once
+
+#include "middleware/control/subscriber_port.h"
+
+namespace fanfare {
+
+class DormantStreams {
+ public:
+  DormantStreams(Context& context, SubscriberPorts& ports) : context_(context), ports_(ports) {}
+
+  void on_dormancy(uint64_t stream);
+
+  // A trimmed stream still has its share of `memory_limit`, since it may come back. This has each vanish now instead.
+  void abandon_trimmed();
+
+  void run(Instant now);
+
+ private:
+  struct Watch {
+    bool trimming = false;  // The rails have been asked.
+    bool abandoned = false;
+    Rails::Ticket asked{};
+    Instant retry_at;
+  };
+
+  Follow* find(uint64_t subscriber, uint64_t stream) const;
+  bool keep_watching(Follow& follow, Watch& watch, Instant now);
+  void trim(Follow& follow, Watch& watch);
+
+  Context& context_;
+  SubscriberPorts& ports_;
+  std::map<std::pair<uint64_t, uint64_t>, Watch> watched_;  // By subscriber and stream.
+};
+
+}  // namespace fanfare

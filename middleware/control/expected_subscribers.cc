@@ -1,0 +1,127 @@
+#include "middleware/control/expected_subscribers.h"
+
+namespace fanfare {
+namespace {
+
+constexpr Duration kAbsenceCheck = 100ms;
+
+// `evict_after`, but long enough for a join, and not for ever: the absent may be unable to hear the stream at all.
+Duration longest_absence(const Outflow& outflow) {
+  return std::clamp(outflow.settings->evict_after, timing::kStart, timing::kForget);
+}
+
+}  // namespace
+
+void ExpectedSubscribers::add(Publication& publication, Instant now) {
+  if (!publication.outflow.reliable()) return;
+  by_channel_.emplace(publication.channel->channel.name, &publication);
+  streams_[publication.outflow.stream] = &publication;
+  update(publication, context_.identity.node, now);
+  for (const uint64_t node : directory_.nodes()) update(publication, node, now);
+}
+
+void ExpectedSubscribers::remove(Publication& publication) {
+  if (streams_.erase(publication.outflow.stream) == 0) return;
+  awaited_.erase(publication.outflow.stream);
+  const auto [first, end] = by_channel_.equal_range(publication.channel->channel.name);
+  by_channel_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == &publication; }));
+}
+
+void ExpectedSubscribers::on_subscribers(uint64_t node, std::string_view channel) {
+  if (channel.empty()) changed_nodes_.insert(node);
+  for (auto [entry, end] = by_channel_.equal_range(channel); entry != end; ++entry) {
+    changed_.emplace(entry->second->outflow.stream, node);
+  }
+}
+
+void ExpectedSubscribers::on_follower(Publication& publication, uint64_t node) {
+  if (publication.audience.absences().contains(node)) changed_.emplace(publication.outflow.stream, node);
+}
+
+// Its absences stay, because it never said that it had left.
+void ExpectedSubscribers::on_forgotten(uint64_t node, Instant now) {
+  changed_nodes_.erase(node);
+  for (const auto& [stream, publication] : std::map{awaited_}) {
+    if (publication->audience.absences().contains(node)) give_up(*publication, node, now);
+  }
+}
+
+void ExpectedSubscribers::update(Publication& publication, uint64_t node, Instant now) {
+  const Channel& channel = publication.channel->channel;
+  const bool own = node == context_.identity.node;
+  publication.audience.expect(node, own ? own_.subscribers_of(channel) : directory_.subscribers_of(node, channel.name),
+                              now);
+  // Past the limit, subscribers are refused, and so are not waited for.
+  if (publication.audience.followers().size() >= context_.tables.subscribers_per_stream) {
+    publication.audience.absences().clear();
+  }
+  tell_roster(publication);
+  if (!awaited_.empty()) check_at_ = std::min(check_at_, now + kAbsenceCheck);
+}
+
+void ExpectedSubscribers::tell_roster(Publication& publication) {
+  const bool awaited = publication.audience.is_awaited();
+  if (!publication.outflow.awaited.update(awaited)) return;
+  if (awaited) {
+    awaited_[publication.outflow.stream] = &publication;
+  } else {
+    awaited_.erase(publication.outflow.stream);
+  }
+}
+
+void ExpectedSubscribers::give_up(Publication& publication, uint64_t node, Instant now) {
+  if (std::exchange(publication.audience.absences().at(node).given_up, true)) return;
+  events_.tell(publication, EventKind::kSubscriberEvicted, {.node = node}, now);
+  publication.channel->tally.count(Counter::kEvictions, publication.audience.absences().at(node).subscribers.size());
+  tell_roster(publication);
+}
+
+void ExpectedSubscribers::give_up_overdue(Publication& publication, Instant now) {
+  for (const auto& [node, absence] : publication.audience.absences()) {
+    if (now >= absence.since + longest_absence(publication.outflow)) give_up(publication, node, now);
+  }
+}
+
+// The directory shows a killed process for seconds. One that was never seen alive may have died before the stream
+// began, and does not count against it.
+void ExpectedSubscribers::check_for_exits(std::span<Publication* const> publications, Instant now) {
+  if (context_.self.local_scope == 0) return;
+  std::map<uint64_t, bool> exited;
+  const auto has_exited = [&](uint64_t node) {
+    if (!exited.contains(node)) exited[node] = context_.rendezvous->has_exited(node);
+    return exited.at(node);
+  };
+  for (Publication* publication : publications) {
+    auto& absences = publication->audience.absences();
+    for (auto entry = absences.begin(); entry != absences.end();) {
+      auto& [node, absence] = *entry;
+      const bool here = !absence.given_up && directory_.local_scope(node) == context_.self.local_scope;
+      const bool dead = here && has_exited(node);
+      if (dead && absence.known_alive) give_up(*publication, node, now);
+      absence.known_alive |= here && !dead;
+      entry = dead && !absence.known_alive ? absences.erase(entry) : std::next(entry);
+    }
+    tell_roster(*publication);
+  }
+}
+
+Instant ExpectedSubscribers::run(Instant now) {
+  for (const uint64_t node : std::exchange(changed_nodes_, {})) {
+    for (const auto& [stream, publication] : streams_) update(*publication, node, now);
+  }
+  for (const auto& [stream, node] : std::exchange(changed_, {})) {
+    if (streams_.contains(stream)) update(*streams_.at(stream), node, now);
+  }
+  if (now >= check_at_) {
+    std::vector<Publication*> awaited;
+    awaited.reserve(awaited_.size());
+    for (const auto& [stream, publication] : awaited_) awaited.push_back(publication);
+    check_for_exits(awaited, now);
+    for (Publication* publication : awaited) give_up_overdue(*publication, now);
+    check_at_ = now + kAbsenceCheck;
+  }
+  if (awaited_.empty()) check_at_ = kEndOfTime;
+  return check_at_;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,133 @@
+#include "middleware/control/missed_streams.h"
+
+#include "config/pattern.h"
+
+namespace fanfare {
+namespace {
+
+constexpr Duration kTick = 50ms;
+constexpr uint64_t kTicksAfterEnd = 6;
+constexpr uint64_t kTicksOfSilence = timing::kVanish / kTick;
+
+// Past this many, a stream that is over is told at once, and one that is open waits for its next announcement.
+constexpr size_t kMostMissedStreams = 4 * limits::kStreams;
+
+}  // namespace
+
+std::optional<Channel> MissedStreams::find_channel(const StreamNews& news) const {
+  if (const auto state = context_.channels.find(news.channel)) return state->channel;
+  const auto has_wildcards = [](const auto& port) { return !port.second->open_ended.empty(); };
+  if (std::none_of(ports_.begin(), ports_.end(), has_wildcards)) return std::nullopt;
+  std::optional<Channel> channel = context_.topics.find_own_channel(news.channel_name);
+  return channel && channel->id == news.channel ? channel : std::nullopt;
+}
+
+bool MissedStreams::is_owed(const SubscriberPort& port, uint64_t id, const Stream& stream) {
+  const auto follow = port.follows.find(id);
+  if ((follow != port.follows.end() && follow->second->reader) || port.past.get(id).told) return false;
+  return port.wants_since(stream.channel) <= stream.born;
+}
+
+bool MissedStreams::is_owed(uint64_t id, const Stream& stream) const {
+  return std::any_of(ports_.begin(), ports_.end(), [&](const auto& port) { return is_owed(*port.second, id, stream); });
+}
+
+void MissedStreams::on_news(const StreamNews& news) {
+  auto found = streams_.find(news.stream);
+  if (found == streams_.end()) {
+    std::optional<Channel> channel = find_channel(news);
+    if (!channel) return;
+    Stream stream{.node = news.node, .channel = std::move(*channel), .born = news.born};
+    if (!is_owed(news.stream, stream)) return;
+    found = streams_.emplace(news.stream, std::move(stream)).first;
+  }
+  Stream& stream = found->second;
+  stream.born = std::min(stream.born, news.born);
+  if (news.first != 0) stream.first = news.first;
+  if (stream.end != 0) return;
+  if (news.state == StreamNews::State::kClosed && news.end >= stream.first) stream.end = news.end;
+  // A rail's silence does not outweigh announcements that are still coming.
+  const bool open = news.state == StreamNews::State::kOpen;
+  const uint64_t deadline = ticks_ + (open ? kTicksOfSilence : kTicksAfterEnd);
+  stream.deadline = news.state == StreamNews::State::kSilent ? std::max(stream.deadline, deadline) : deadline;
+
+  if (streams_.size() <= kMostMissedStreams) return;
+  for (const auto& [id, port] : ports_) {
+    if (!open && is_owed(*port, news.stream, stream)) tell(*port, news.stream, stream);
+  }
+  streams_.erase(found);
+}
+
+void MissedStreams::on_node_gone(uint64_t node) {
+  for (auto& [id, stream] : streams_) {
+    if (stream.node == node) stream.deadline = std::min(stream.deadline, ticks_ + kTicksAfterEnd);
+  }
+}
+
+std::set<uint64_t> MissedStreams::open_channels() const {
+  std::set<uint64_t> channels;
+  for (const auto& [id, stream] : streams_) {
+    if (stream.end == 0) channels.insert(stream.channel.id);
+  }
+  return channels;
+}
+
+Instant MissedStreams::run(Instant now) {
+  if (streams_.empty()) return kEndOfTime;
+  if (now < tick_at_) return tick_at_;
+  tick_at_ = now + kTick;
+  if (!context_.rails.has_done(pinged_) || context_.rails.has_notes()) return tick_at_;
+  ++ticks_;
+  for (auto stream = streams_.begin(); stream != streams_.end();) {
+    stream = settle(stream->first, stream->second) ? streams_.erase(stream) : std::next(stream);
+  }
+  if (streams_.empty()) return kEndOfTime;
+  context_.rails.post_all(command::Ping{});
+  pinged_ = context_.rails.ticket();
+  return tick_at_;
+}
+
+// Returns whether every subscriber that is owed the stream is reading it or has been told.
+bool MissedStreams::settle(uint64_t id, Stream& stream) {
+  if (ticks_ < stream.deadline) return !is_owed(id, stream);
+  bool settled = true;
+  for (const auto& [subscriber, port] : ports_) {
+    if (!is_owed(*port, id, stream)) continue;
+    // A local publisher that has not answered by now may have sent by the rails what it could have offered.
+    const bool had_asked = port->follows.contains(id);
+    const bool first_time = !port->past.get(id).rails_first;
+    if (had_asked) follows_.fall_back_to_rails(*port, id);
+    if (had_asked && first_time) {
+      settled = false;
+    } else {
+      tell(*port, id, stream);
+    }
+  }
+  stream.deadline = ticks_ + kTicksAfterEnd;
+  return settled;
+}
+
+void MissedStreams::tell(SubscriberPort& port, uint64_t id, const Stream& stream) {
+  const auto post = [&](Event event) {
+    event.channel = stream.channel.name;
+    event.stream = id;
+    context_.herald.post_for_certain(port.notices, event);
+  };
+  const std::shared_ptr<ChannelState> channel = context_.channels.open(stream.channel);
+  post({.kind = EventKind::kStreamStarted, .sequence = stream.first});
+  if (const uint64_t count = stream.end - stream.first; stream.end > stream.first) {
+    channel->tally.count(Counter::kLostPublisherGone, count);
+    post({.kind = EventKind::kLoss, .sequence = stream.first, .count = count, .cause = LossCause::kPublisherGone});
+  }
+  if (stream.end != 0) {
+    post({.kind = EventKind::kStreamEnded, .sequence = stream.end});
+  } else {
+    channel->tally.count(Counter::kStreamsVanished);
+    post({.kind = EventKind::kStreamVanished, .sequence = stream.first});
+  }
+  PastStreams::Past& past = stream.node != 0 ? port.past[id] : port.past.doubtful(id);
+  past.told = past.missed = true;
+  past.ended = stream.end != 0;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,64 @@
+// Streams that a subscriber was there for, and knows of, but is not reading. If one ends before it does, the subscriber
+// is told so here: no reader will ever exist to do it.
+#pragma once
+
+#include "middleware/control/follows.h"
+
+namespace fanfare {
+
+// What an announcement, a local offer or a rail says of a stream.
+struct StreamNews {
+  enum class State { kOpen, kSilent, kClosed };
+
+  uint64_t node = 0;
+  uint64_t stream = 0;
+  uint64_t channel = 0;
+  std::string_view channel_name;  // Empty if only the id is known.
+  Instant born;
+  State state = State::kOpen;
+  Sequence first = 0;  // 0 if it is not known.
+  Sequence end = 0;    // Once it is closed.
+};
+
+class MissedStreams {
+ public:
+  MissedStreams(Context& context, SubscriberPorts& ports, Follows& follows)
+      : context_(context), ports_(ports), follows_(follows) {}
+
+  void on_news(const StreamNews& news);
+  void on_node_gone(uint64_t node);
+
+  bool contains(uint64_t stream) const { return streams_.contains(stream); }
+  std::set<uint64_t> open_channels() const;
+
+  // Returns when to call again.
+  Instant run(Instant now);
+
+ private:
+  struct Stream {
+    uint64_t node = 0;
+    Channel channel;
+    Instant born;
+    Sequence first = 1;
+    Sequence end = 0;       // 0 until it is known to be closed.
+    uint64_t deadline = 0;  // In ticks.
+  };
+
+  std::optional<Channel> find_channel(const StreamNews& news) const;
+  static bool is_owed(const SubscriberPort& port, uint64_t id, const Stream& stream);
+  bool is_owed(uint64_t id, const Stream& stream) const;
+  bool settle(uint64_t id, Stream& stream);
+  void tell(SubscriberPort& port, uint64_t id, const Stream& stream);
+
+  Context& context_;
+  SubscriberPorts& ports_;
+  Follows& follows_;
+  std::map<uint64_t, Stream> streams_;
+
+  // Time counts only while the rails run. Packets that queued up during a pause may yet deliver the stream.
+  uint64_t ticks_ = 0;
+  Instant tick_at_;
+  Rails::Ticket pinged_{};
+};
+
+}  // namespace fanfare

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "middleware/control/audience.h"
+#include "middleware/control/context.h"
+
+namespace fanfare {
+
+// The control side of one Publisher.
+struct PublisherPort {
+  NoticeBox notices;
+  Shared<size_t> subscriber_count;
+  std::map<uint64_t, size_t> streams_by_subscriber;
+};
+
+// A new stream's memory, which is made before the node's lock is taken because a large log takes long.
+struct LogMemory {
+  Budget::Reservation for_log;
+  Budget::Reservation for_heap;
+  RingMemory ring;
+};
+
+// The control side of one published stream.
+struct Publication {
+  Publication(const OutflowPlan& plan, RingMemory ring, Mark origin) : outflow(plan, std::move(ring), origin) {}
+
+  Outflow outflow;
+  Counters counters;  // The publisher's.
+  std::vector<std::unique_ptr<Station>> stations;
+  PublisherPort* port = nullptr;
+  std::shared_ptr<ChannelState> channel;
+  std::shared_ptr<void> membership;
+  std::shared_ptr<void> log_memory;
+  Budget::Reservation heap_memory;
+  Budget::Reservation audience_memory;
+  Audience audience{outflow.log};
+};
+
+}  // namespace fanfare
