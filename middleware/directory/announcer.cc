@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "config/limits.h"
 
 namespace fanfare::directory {
 namespace {

@@ -98,7 +98,7 @@ class Outlet {
   }
 
   // Returns the record.
-  std::byte* write_header(const TopicState& topic, size_t size) {
+  [[gnu::always_inline]] std::byte* write_header(const TopicState& topic, size_t size) {
     // All is read before anything is written, because after a store the compiler would read it again.
     std::byte* record = log_.next_record();
     const Sequence sequence = log_.next_sequence();
