@@ -1,6 +1,9 @@
 # The Debian packages that each job needs, and how to get them.
 # shellcheck shell=bash disable=SC2034
 
+# shellcheck source=tools/development/apt_lock.sh
+source "$(dirname "${BASH_SOURCE[0]}")/apt_lock.sh"
+
 BUILD_PACKAGES=(
   g++ python3 libboost-dev libboost-program-options-dev libyaml-cpp-dev libxxhash-dev prometheus-cpp-dev
   libibverbs-dev librdmacm-dev libibumad-dev ibverbs-providers libxdp-dev libbpf-dev nlohmann-json3-dev
@@ -8,7 +11,7 @@ BUILD_PACKAGES=(
 NAMESPACE_PACKAGES=(iproute2 procps nftables ethtool)
 LAB_PACKAGES=("${NAMESPACE_PACKAGES[@]}" qemu-system-x86 busybox-static cpio kmod xz-utils)
 COMPARE_PACKAGES=("${NAMESPACE_PACKAGES[@]}" cyclonedds-dev cyclonedds-tools)
-UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev valgrind)
+UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev relacy-dev valgrind)
 TEST_PACKAGES=(
   "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}"
   opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark curl tmux strace valgrind python3-jsonschema python3-yaml
@@ -30,6 +33,10 @@ as_root() {
     echo "tools/dev: only root can $1, and there is no sudo. Do that as root, then run this again." >&2
     return 1
   fi
+}
+
+update_package_lists() {
+  retry_while_locked as_root "run apt-get update" env LC_ALL=C apt-get update -qq
 }
 
 install_missing() {
