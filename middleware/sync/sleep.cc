@@ -29,7 +29,8 @@ Sleeper::Sleeper(NapCount* naps)
 void Sleeper::announce_nap() {
   if (count_ == 0) {
     // A producer that has just skipped its fence may still have its work in a store buffer. Outwait that, once.
-    naps_.store(count_ = kAwake);
+    // The same wait brings this store to the producers.
+    naps_.store(count_ = kAwake, std::memory_order_relaxed);
     std::this_thread::sleep_for(100us);
   }
   eventfd_t rings = 0;

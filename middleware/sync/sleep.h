@@ -22,8 +22,11 @@ class Bell {
  public:
   Bell(const NapCount& naps, int descriptor) : naps_(naps), descriptor_(descriptor) {}
 
-  // Makes a system call only for the first ring of a nap.
-  void ring() {
+  // Makes a system call only for the first ring of a nap. Left to itself, GCC 12 inlines less of a publish.
+  [[gnu::always_inline]] void ring() {
+    // Keeps the compiler from reading the count before the work is published. A thread that was preempted between the
+    // two would outlast the wait in the first `announce_nap`, and leave the sleeper asleep.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     if (naps_.load(std::memory_order_relaxed) != 0) ring_if_napping();
   }
 
