@@ -6,6 +6,7 @@ fanfare_library(
     name = "sync",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    textual_hdrs = ["sleep.cc"],  # The memory-model tests compile it under their checker.
     deps = [
         "//transport:contract",
     ],

@@ -1,0 +1,9 @@
+// The product's sources that the scenarios run, compiled under the checker.
+#include "tests/unit/memory_model/instrumented.h"
+
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "middleware/delivery/window_feed.cc"
+#include "middleware/local/log_feed.cc"
+#include "middleware/ring/log.cc"
+#include "middleware/sync/sleep.cc"
+// NOLINTEND(bugprone-suspicious-include)
