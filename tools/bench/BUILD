@@ -1,7 +1,10 @@
 load("//tests/harness:rules.bzl", "lab_binary")
 load("//tools/bazel:rules.bzl", "fanfare_library")
 
-package(default_visibility = ["//tools:__subpackages__"])
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+])
 
 fanfare_library(
     name = "measure",

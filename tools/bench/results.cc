@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <iomanip>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <utility>
 
@@ -16,6 +17,7 @@ namespace {
 constexpr std::array<std::pair<const char*, double>, 6> kPercentiles{
     {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}, {"p99.99", 0.9999}, {"max", 1}}};
 
+using Json = nlohmann::ordered_json;
 using Which = std::optional<Latencies> Result::*;
 
 std::string fixed(double value, int decimals) {
@@ -73,6 +75,37 @@ std::string histogram(const std::vector<Duration>& sorted) {
   return cli::format_table(rows, "", 0) + "\n";
 }
 
+Json json_of(const Latencies& latencies) {
+  Json json;
+  for (const auto& [label, share] : kPercentiles) json[label] = percentile(latencies, share);
+  json["samples"] = latencies.samples.size();
+  json["lost"] = latencies.lost;
+  return json;
+}
+
+Json json_of(const Throughput& throughput) {
+  return {{"messages_per_second", std::llrint(per_second(throughput))},
+          {"sent", throughput.sent},
+          {"delivered", throughput.delivered}};
+}
+
+// Scripts may match the text, so it keeps release 1.0's layout, for which the library has no setting: a space after
+// each comma and colon, and three decimals in each fraction.
+std::string one_line(const Json& json) {
+  std::string text;
+  std::istringstream members{json.dump(0)};
+  for (std::string member; std::getline(members, member);) {
+    const bool more = member.ends_with(',');
+    if (more) member.pop_back();
+    const size_t value = member.rfind(' ') + 1;
+    if (!member.ends_with('"') && member.find('.', value) != std::string::npos) {
+      member.replace(value, std::string::npos, fixed(std::stod(member.substr(value)), 3));
+    }
+    text.append(member).append(more ? ", " : "");
+  }
+  return text + '\n';
+}
+
 }  // namespace
 
 void Plan::bind(cli::CommandLine& line) {
@@ -100,25 +133,14 @@ void Plan::bind(cli::CommandLine& line) {
 
 std::string to_json(NamedResults results, const Plan& plan) {
   sort_samples(results);
-  std::ostringstream json;
-  json << "{\"size\": " << plan.size << ", \"results\": [";
+  Json entries = Json::array();
   for (const auto& [name, result] : results) {
-    json << (&name == &results[0].first ? "" : ", ") << "{\"name\": \"" << name << '"';
-    for (const auto& [key, which] : {std::pair{"round_trip_us", &Result::round_trip}, {"paced_us", &Result::paced}}) {
-      const std::optional<Latencies>& latencies = result.*which;
-      if (!latencies) continue;
-      json << ", \"" << key << "\": {";
-      for (const auto& [label, share] : kPercentiles)
-        json << '"' << label << "\": " << fixed(percentile(*latencies, share), 3) << ", ";
-      json << "\"samples\": " << latencies->samples.size() << ", \"lost\": " << latencies->lost << '}';
-    }
-    if (const auto& throughput = result.throughput) {
-      json << ", \"throughput\": {\"messages_per_second\": " << fixed(per_second(*throughput), 0)
-           << ", \"sent\": " << throughput->sent << ", \"delivered\": " << throughput->delivered << '}';
-    }
-    json << '}';
+    Json& entry = entries.emplace_back(Json{{"name", name}});
+    if (result.round_trip) entry["round_trip_us"] = json_of(*result.round_trip);
+    if (result.paced) entry["paced_us"] = json_of(*result.paced);
+    if (result.throughput) entry["throughput"] = json_of(*result.throughput);
   }
-  return json.str() + "]}\n";
+  return one_line({{"size", plan.size}, {"results", entries}});
 }
 
 std::string to_text(NamedResults results, const Plan& plan) {

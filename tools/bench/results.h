@@ -48,7 +48,6 @@ struct Result {
   std::optional<Throughput> throughput;
 };
 
-// Names are the program's own, and need no escaping.
 using NamedResults = std::vector<std::pair<std::string, Result>>;
 
 std::string to_json(NamedResults results, const Plan& plan);

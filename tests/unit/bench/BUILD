@@ -1,0 +1,8 @@
+load("//tools/bazel:rules.bzl", "fanfare_test")
+
+fanfare_test(
+    name = "results_test",
+    size = "small",
+    srcs = ["results_test.cc"],
+    deps = ["//tools/bench:measure"],
+)
