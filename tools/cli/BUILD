@@ -5,6 +5,11 @@ package(default_visibility = [
     "//tools:__subpackages__",
 ])
 
+fanfare_library(
+    name = "table",
+    hdrs = ["table.h"],
+)
+
 # What every command shares.
 fanfare_library(
     name = "command",
@@ -17,10 +22,10 @@ fanfare_library(
         "command_line.h",
         "console.h",
         "stop.h",
-        "table.h",
     ],
     linkopts = ["-lboost_program_options"],
     deps = [
+        ":table",
         "//config",
         "//config:text",
         "//config:units",

@@ -28,6 +28,7 @@ fanfare_library(
     deps = [
         "//config:text",
         "//middleware/counters",
+        "//tools/cli:table",
         "//transport:contract",
     ],
 )

@@ -26,24 +26,25 @@ size_t take_character(std::string_view& text) {
   return width < 0 ? 1 : width;
 }
 
-// A column that is left out has width 0.
-std::vector<size_t> fit(const std::vector<Column>& columns, std::vector<size_t> widths, size_t gap, size_t width) {
+void fit(cli::TableLayout& layout, const std::vector<Column>& columns, size_t width) {
   const auto too_wide = [&] {
-    const auto add = [&](size_t sum, size_t column) { return column == 0 ? sum : sum + column + gap; };
-    return std::accumulate(widths.begin(), widths.end(), size_t{0}, add) > width + gap;
+    const auto add = [&](size_t sum, const auto& column) {
+      return column.hidden ? sum : sum + column.width + layout.gap;
+    };
+    return std::accumulate(layout.columns.begin(), layout.columns.end(), size_t{0}, add) > width + layout.gap;
   };
   for (size_t i = columns.size(); i-- > 0 && too_wide();) {
-    if (columns[i].kind == Column::kExtra) widths[i] = 0;
+    if (columns[i].kind == Column::kExtra) layout.columns[i].hidden = true;
   }
   while (too_wide()) {
     size_t* widest = nullptr;
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (columns[i].kind == Column::kText && (widest == nullptr || widths[i] > *widest)) widest = &widths[i];
+      size_t& column = layout.columns[i].width;
+      if (columns[i].kind == Column::kText && (widest == nullptr || column > *widest)) widest = &column;
     }
     if (widest == nullptr || *widest <= kNarrowestText) break;
     --*widest;
   }
-  return widths;
 }
 
 }  // namespace
@@ -80,30 +81,23 @@ std::vector<std::string> wrap(std::string_view text, size_t width, size_t indent
   return lines;
 }
 
-std::vector<std::string> tabulate(const std::vector<Column>& columns, const std::vector<std::vector<std::string>>& rows,
-                                  size_t width) {
-  std::vector<std::vector<std::string>> cells(1);
+std::vector<std::string> tabulate(const std::vector<Column>& columns, const cli::Table& rows, size_t width) {
+  cli::Table cells(1);
   for (const Column& column : columns) cells[0].push_back(column.title);
   cells.insert(cells.end(), rows.begin(), rows.end());
 
-  std::vector<size_t> widths(columns.size());
-  for (const auto& row : cells) {
-    for (size_t i = 0; i < columns.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  cli::TableLayout layout{cells, width_of};
+  layout.gap = width < 100 ? 1 : 2;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    layout.columns[i].right_aligned = columns[i].kind != Column::kText;
+    layout.columns[i].hidden = layout.columns[i].width == 0;
   }
-  const size_t gap = width < 100 ? 1 : 2;
-  widths = fit(columns, widths, gap, width);
+  fit(layout, columns, width);
 
   std::vector<std::string> lines;
-  for (const auto& row : cells) {
-    std::string line;
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (widths[i] == 0) continue;
-      const std::string cell = clip(row[i], widths[i]);
-      const std::string padding(widths[i] - width_of(cell), ' ');
-      line += (columns[i].kind == Column::kText ? cell + padding : padding + cell) + std::string(gap, ' ');
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
-    lines.push_back(clip(line, width));
+  for (cli::Row& row : cells) {
+    for (size_t i = 0; i < columns.size(); ++i) row[i] = clip(row[i], layout.columns[i].width);
+    lines.push_back(clip(layout.format(row), width));
   }
   return lines;
 }

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/cli/table.h"
+
 namespace fanfare::top {
 
 // In terminal cells: a Chinese character takes two.
@@ -27,8 +29,7 @@ struct Column {
   Kind kind = kText;
 };
 
-// The titles, then a line for each row.
-std::vector<std::string> tabulate(const std::vector<Column>& columns, const std::vector<std::vector<std::string>>& rows,
-                                  size_t width);
+// The titles, then a line for each row, which has a cell for each column.
+std::vector<std::string> tabulate(const std::vector<Column>& columns, const cli::Table& rows, size_t width);
 
 }  // namespace fanfare::top
