@@ -1,11 +1,8 @@
 load("//tools/bazel:rules.bzl", "fanfare_test")
 
 fanfare_test(
-    name = "core_test",
-    srcs = [
-        "core_test.cc",
-        "roster_test.cc",
-    ],
+    name = "roster_test",
+    srcs = ["roster_test.cc"],
     tags = [
         "portable",
         "sanitize",

@@ -1,0 +1,11 @@
+load("//tools/bazel:rules.bzl", "fanfare_test")
+
+fanfare_test(
+    name = "rail_test",
+    srcs = ["timer_queue_test.cc"],
+    tags = [
+        "portable",
+        "sanitize",
+    ],
+    deps = ["//middleware/rail"],
+)

@@ -1,0 +1,11 @@
+load("//tools/bazel:rules.bzl", "fanfare_test")
+
+fanfare_test(
+    name = "wire_test",
+    srcs = ["parse_test.cc"],
+    tags = [
+        "portable",
+        "sanitize",
+    ],
+    deps = ["//middleware/wire"],
+)
