@@ -5,10 +5,6 @@ namespace {
 
 constexpr Duration kTrimRetry = 250ms;
 
-bool all_lanes(const Inflow& inflow, Shared<bool> Lane::*flag) {
-  return std::all_of(inflow.lanes.begin(), inflow.lanes.end(), [&](const auto& lane) { return ((*lane).*flag).get(); });
-}
-
 }  // namespace
 
 Follow* DormantStreams::find(uint64_t subscriber, uint64_t stream) const {
@@ -27,7 +23,7 @@ void DormantStreams::on_dormancy(uint64_t stream) {
 void DormantStreams::abandon_trimmed() {
   for (auto& [key, watch] : watched_) {
     const Follow* follow = find(key.first, key.second);
-    if (follow == nullptr || !watch.trimming || !all_lanes(*follow->inflow, &Lane::trimmed)) continue;
+    if (follow == nullptr || !watch.trimming || !follow->inflow->all_lanes(&Lane::trimmed)) continue;
     if (!std::exchange(watch.abandoned, true)) context_.rails.post_all(command::Abandon{key.second});
   }
 }
@@ -42,13 +38,13 @@ void DormantStreams::run(Instant now) {
 bool DormantStreams::keep_watching(Follow& follow, Watch& watch, Instant now) {
   const Inflow& inflow = *follow.inflow;
   if (!context_.rails.has_done(watch.asked)) return true;
-  if (!all_lanes(inflow, &Lane::dormant)) {
+  if (!inflow.all_lanes(&Lane::dormant)) {
     for (size_t rail = 0; watch.trimming && rail < inflow.lanes.size(); ++rail) {
       inflow.lanes[rail]->window.memory().populate(context_.rails.placement(rail));
     }
     return false;
   }
-  const bool trimmed = watch.trimming && all_lanes(inflow, &Lane::trimmed);
+  const bool trimmed = watch.trimming && inflow.all_lanes(&Lane::trimmed);
   if (!trimmed && now >= watch.retry_at && inflow.consumed.get() >= inflow.frontier()) {
     watch.retry_at = now + kTrimRetry;
     trim(follow, watch);

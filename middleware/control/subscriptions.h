@@ -23,6 +23,7 @@ class Subscriptions final : LogClient::Host {
 
   bool is_ready(const SubscriberPort& port) const { return uses_.is_ready(port); }
   static bool awaits_local_answer(const SubscriberPort& port);
+  const SubscriberPorts& ports() const { return ports_; }
   bool exists(uint64_t subscriber) const { return ports_.contains(subscriber); }
 
   // A topic with a channel of its own, which a wildcard may match.

@@ -123,6 +123,7 @@ bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from
     counters_.add(Counter::kEarlyPacketDrops);
     blame_this_node(*slot);
   }
+  if (!slot->stashing && source.undecided()) blame_this_node(*slot);
   if (!slot->stashing && !source.has_taps()) counters_.add(Counter::kForeignPackets);
   if (const Instant due = source.on_data(packet, from, now); due != kEndOfTime) on_activity(*slot, due);
   if (source.has_taps() && !slot->stashing) {

@@ -55,6 +55,8 @@ struct Lane {
   Shared<Instant> healthy_since{kEndOfTime};          // It has worked both ways since then.
   Shared<bool> depended_on;
   Shared<bool> silent;
+  Shared<bool> attached;          // Its rail has replayed the packets that it kept for the window.
+  Shared<bool> overflowed;        // Its gaps are the subscriber's own doing.
   Shared<bool> dormant;           // For the control thread: the publisher has missed its heartbeats.
   Shared<bool> trimmed;           // For the control thread: the window has been traded for one with no pages yet.
   Shared<Position> abandoned_to;  // The end of the last range that it gave up.
@@ -78,6 +80,13 @@ struct Inflow {
   // Until then a late joiner is told nothing, and what it cannot get only moves its start.
   bool has_started() const {
     return firm_start || std::any_of(lanes.begin(), lanes.end(), [](const auto& lane) { return lane->has_started(); });
+  }
+
+  bool any_lane(Shared<bool> Lane::*flag) const {
+    return std::any_of(lanes.begin(), lanes.end(), [&](const auto& lane) { return ((*lane).*flag).get(); });
+  }
+  bool all_lanes(Shared<bool> Lane::*flag) const {
+    return std::all_of(lanes.begin(), lanes.end(), [&](const auto& lane) { return ((*lane).*flag).get(); });
   }
 
   // Everything before this is in some window, given up, or jumped over.

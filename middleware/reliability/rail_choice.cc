@@ -70,6 +70,14 @@ bool RailChoice::may_repair(const Gap& gap, Instant now) const {
   });
 }
 
+bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
+  return !any_other([&](const Lane& other) {
+    const bool lagging =
+        other.carried_at.get() > now - timing::kVanish && other.seen.get() < std::min(end, gap.range.end);
+    return !other.attached.get() || (lagging && now < gap.noticed_at + kGrace);
+  });
+}
+
 bool RailChoice::any_rail_depended_on() const {
   return depended_on() || any_other([](const Lane& other) { return other.depended_on.get(); });
 }

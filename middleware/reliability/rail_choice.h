@@ -22,6 +22,9 @@ class RailChoice {
   // False while another rail may still bring the gap's bytes.
   bool may_repair(const Gap& gap, Instant now) const;
 
+  // False, for a moment, while the bytes before `end` may be in flight or queued on another rail.
+  bool may_give_up(const Gap& gap, Position end, Instant now) const;
+
   bool depended_on() const { return depended_until_ != kLongAgo; }
   bool any_rail_depended_on() const;
   bool all_rails_silent() const;

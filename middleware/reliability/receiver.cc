@@ -114,8 +114,10 @@ Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
   }
   lane_.seen.update(assembler_.seen());
   lane_.dormant.update(path.dormant);
+  lane_.attached.update(true);
+  if (path.overrun && !assembler_.gaps().empty()) assembler_.blame_subscriber();
+  lane_.overflowed.update(assembler_.overflowed());
   if (!assembler_.gaps().empty()) {
-    if (path.overrun) assembler_.blame_subscriber();
     share_newest(path);
     give_up_before(oldest_, expired_ ? LossCause::kExpired : LossCause::kNetwork, now);
     const bool repairable = !best_effort_ && !inflow_.observer;
@@ -125,7 +127,7 @@ Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
   }
   due = std::min({due, watch_silence(path, now), watch_subscriber(now)});
   lane_.filled.update(assembler_.filled());
-  return due;
+  return std::exchange(waits_for_other_rail_, false) ? std::min(due, now + kReorderWait) : due;
 }
 
 // Asks for no more than the receive queue holds, and never for what the window has no room for.
@@ -201,6 +203,8 @@ void Receiver::give_up_before(Mark bound, LossCause cause, Instant now) {
 }
 
 bool Receiver::give_up(Mark to, LossCause cause, Instant now) {
+  waits_for_other_rail_ = !choice_.may_give_up(assembler_.gaps().front(), to.position, now);
+  if (waits_for_other_rail_) return false;
   // For a subscriber that is a window behind, the answer would be stale before it could use it.
   const Position consumed = inflow_.consumed.get();
   const bool useful =
@@ -208,7 +212,8 @@ bool Receiver::give_up(Mark to, LossCause cause, Instant now) {
   if (!useful && !lane_.silent.get()) return false;
   // Set first, so that no rail's status shows the range as received before the subscriber has said whether it lost it.
   lane_.abandoned_to.set(std::max(lane_.abandoned_to.get(), to.position));
-  return assembler_.give_up(to, assembler_.overflowed() ? LossCause::kSlowSubscriber : cause, now);
+  return assembler_.give_up(
+      to, assembler_.overflowed() || inflow_.any_lane(&Lane::overflowed) ? LossCause::kSlowSubscriber : cause, now);
 }
 
 // A subscriber that has fallen behind can jump to a record that the window lacks, while it can still be fetched.

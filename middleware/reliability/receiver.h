@@ -79,6 +79,7 @@ class Receiver {
   bool expired_ = false;
   bool patient_ = false;
 
+  bool waits_for_other_rail_ = false;
   Sequence shared_beyond_ = 0;
   Position last_repair_end_ = 0;
   Instant last_repair_at_ = kLongAgo;

@@ -116,7 +116,9 @@ void Source::on_heartbeat(const Heartbeat& beat, const Remote& from, Instant now
     path_.round_trip.on_echo(beat.echo, now);
     if (!undecided() && wire::distance(RoundTrip::timestamp(measured_at_), beat.echo) >= 0) retry_at_ = kEndOfTime;
   } else {
-    last_multicast_beat_ = beat;
+    // A heartbeat that was overtaken must not hide the close from a tap that is attached later.
+    if ((beat.flags & Heartbeat::kClosed) >= (last_multicast_beat_.flags & Heartbeat::kClosed))
+      last_multicast_beat_ = beat;
     if (wire::distance(path_.number, beat.number) > 0) path_.number = beat.number;
   }
 

@@ -132,11 +132,12 @@ void Consumer::on_event_polled(const Event& event) {
   const bool is_own_stream = checker_.truth_of(event.stream).node == process().id();
   const bool may_be_slow =
       !is_quick || has_stopped_ || process().has_stalled() || process().has_neighbours() || is_own_stream;
-  checker_.on_event(event, {.now = now(),
-                            .reception = process().reception().of(event.stream),
-                            .jumps = habits_.jumps_to_newest,
-                            .may_be_slow = may_be_slow,
-                            .listened_from_start = listened_from_start(checker_.truth_of(event.stream))});
+  checker_.on_event(event,
+                    {.now = now(),
+                     .reception = process().reception().of(event.stream),
+                     .jumps = habits_.jumps_to_newest,
+                     .may_be_slow = may_be_slow,
+                     .listened_from_start = checks_causes_ && listened_from_start(checker_.truth_of(event.stream))});
 }
 
 void Consumer::leave() {

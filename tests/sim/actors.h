@@ -112,6 +112,9 @@ class Consumer final : public Actor {
   // For a test that makes up heartbeats, which no subscriber can tell from real ones.
   void ignore_invented_streams() { ignores_invented_ = true; }
 
+  // For one that damages packets, which the checker sees arrive as sound.
+  void ignore_causes() { checks_causes_ = false; }
+
   void stop_polling() {
     polling_ = false;
     has_stopped_ = true;
@@ -130,6 +133,7 @@ class Consumer final : public Actor {
   Checker checker_;
   std::optional<Subscriber> subscriber_;
   Instant listening_since_ = kEndOfTime;  // Never, for a wildcard that learns its channels from the directory.
+  bool checks_causes_ = true;
   bool has_left_ = false;
   bool has_stopped_ = false;
   bool polling_ = true;

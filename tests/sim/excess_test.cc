@@ -1,5 +1,6 @@
 // Input past the limits. The stray packets come from a port that no node owns, so nothing answers for them.
 #include "config/limits.h"
+#include "middleware/control/stream_memory.h"
 #include "tests/sim/fixture.h"
 
 namespace fanfare::sim {
@@ -77,9 +78,10 @@ TEST_F(Excess, InventedStreamsTakeLittleMemoryAndKeepNoRealOneOut) {
   EXPECT_EQ(consumer().of(producer(1)).delivered(), 10U);
   world.run_for(100ms);
   EXPECT_GT(receiver().counter("streams_refused"), 0U);
-  EXPECT_LE(std::max(most_memory, receiver().memory_used()), config.memory_limit / 8 + (128 << 10));
+  const uint64_t for_real_streams = 2 * stream_memory::of_windows(64 << 10, 1);
+  EXPECT_LE(std::max(most_memory, receiver().memory_used()), config.memory_limit / 8 + for_real_streams);
   world.run_for(12s);
-  EXPECT_EQ(receiver().memory_used(), 128U << 10);
+  EXPECT_EQ(receiver().memory_used(), for_real_streams);
 }
 
 TEST_F(Excess, InventedNaksStayInBudgetAndStarveNoRealRepair) {
@@ -101,11 +103,11 @@ TEST_F(Excess, InventedNaksStayInBudgetAndStarveNoRealRepair) {
 TEST_F(Excess, SubscribersPastTheLimitAreRefusedAndTheOthersCarryOn) {
   connect_and_listen(make_config({.slow_subscriber = SlowSubscriber::kSkip}));
   for (uint64_t id = 1; id <= limits::kSubscribersPerStream + 100; ++id) {
-    send(sender(), wire::Type::kStatus, id, wire::Status{.stream = real_beat.stream, .subscriber = id, .timestamp = 1});
+    send(sender(), wire::Type::kStatus, 1, wire::Status{.stream = real_beat.stream, .subscriber = id, .timestamp = 1});
   }
   world.run_for(100ms);
   EXPECT_EQ(producer().subscriber_count(), limits::kSubscribersPerStream);
-  EXPECT_GE(sender().counter("subscribers_refused"), 101U);
+  EXPECT_EQ(sender().counter("subscribers_refused"), 101U);
   producer().send({.messages = 100, .interval = 50us});
   ASSERT_TRUE(settles(10ms));
   world.run_for(11s);
@@ -119,6 +121,14 @@ TEST_F(Excess, AnUnknownVersionIsCountedAndLoggedOnce) {
   EXPECT_EQ(receiver().counter("unknown_version_packets"), kFlood);
   const auto says_so = [](const std::string& line) { return line.find("unknown wire version") != std::string::npos; };
   EXPECT_EQ(std::count_if(receiver().log().begin(), receiver().log().end(), says_so), 1);
+}
+
+TEST_F(Excess, ALaterReleasesPacketTypeIsCountedButNotAsMalformed) {
+  connect_and_listen(make_config());
+  send(receiver(), wire::Type{200}, 1, real_beat);
+  world.run_for(1ms);
+  EXPECT_EQ(receiver().counter("unknown_type_packets"), 1U);
+  EXPECT_EQ(receiver().counter("malformed_packets"), 0U);
 }
 
 TEST_F(Excess, MalformedPacketsAreCountedAndDropped) {
@@ -156,7 +166,7 @@ TEST_F(Excess, AStreamPastTheMemoryLimitIsRefusedAndTheOthersCarryOn) {
 
 TEST_F(Excess, APublisherPastALimitIsRefusedAtOnce) {
   Config small = make_config();
-  small.memory_limit = 1 << 20;
+  small.memory_limit = 16 * ((64 << 10) + stream_memory::of_publisher(1));
   Node& node = world.start(small).node();
   EXPECT_THROW(node.publisher(std::string(limits::kNameBytes + 1, 'a')), Error);
   std::vector<Publisher> publishers;

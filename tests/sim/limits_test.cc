@@ -61,5 +61,37 @@ TEST_F(Limits, OfStreamsFollowed) {
   expect_the_first_stream_to_carry_on();
 }
 
+class SubscribersOfOneNode : public Simulation, public testing::WithParamInterface<uint32_t> {};
+
+TEST_P(SubscribersOfOneNode, AreAllHeardUpToTheLimitAndAllLeave) {
+  Config config = make_config();
+  config.rails[0].packet_size = GetParam();
+  Process& subscribing = world.start(config);
+  std::vector<Subscriber> subscribers;
+  const auto subscribe_up_to = [&](size_t count) {
+    while (subscribers.size() < count) subscribers.push_back(subscribing.node().subscriber("t"));
+    subscribing.after_set_up();
+    world.run_for(100ms);
+  };
+  subscribe_up_to(limits::kSubscribersPerStream);
+  world.publish(world.start(config), "t");
+  world.run_for(100ms);
+  EXPECT_EQ(producer().subscriber_count(), limits::kSubscribersPerStream);
+  EXPECT_EQ(sender().counter("subscribers_refused"), 0U);
+
+  subscribe_up_to(limits::kSubscribersPerStream + 1);
+  EXPECT_EQ(producer().subscriber_count(), limits::kSubscribersPerStream);
+  EXPECT_GT(sender().counter("subscribers_refused"), 0U);
+
+  subscribers.clear();
+  subscribing.after_set_up();
+  world.run_for(300ms);
+  EXPECT_EQ(producer().subscriber_count(), 0U);
+  EXPECT_EQ(subscribing.counter("send_drops"), 0U);
+}
+
+INSTANTIATE_TEST_SUITE_P(PacketSizes, SubscribersOfOneNode,
+                         testing::Values(limits::kMinPacketBytes, 1472, limits::kMaxPacketBytes));
+
 }  // namespace
 }  // namespace fanfare::sim

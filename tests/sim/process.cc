@@ -91,9 +91,12 @@ void Process::Thread::run() {
 }
 
 void Process::Thread::be_busy_for(Duration time) {
-  if (!process_.caller_drives_ || time == 0ns) return;
-  process_.rails_held_until_ = std::max(process_.rails_held_until_, now() + time);
-  process_.has_stalled_ = true;
+  if (process_.caller_drives_ && time != 0ns) process_.hold_rails(time);
+}
+
+void Process::hold_rails(Duration time) {
+  rails_held_until_ = std::max(rails_held_until_, scheduler_.now() + time);
+  has_stalled_ = true;
 }
 
 Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t seed, const Config& config,
@@ -274,6 +277,29 @@ std::set<std::pair<uint64_t, std::string>> Process::announced_patterns() {
     }
   }
   return patterns;
+}
+
+uint64_t Process::commands_posted() { return runtime_->rails().ticket()[0]; }
+
+uint64_t Process::control_passes() {
+  return runtime_->inspect([](Control& control) { return control.passes(); });
+}
+
+uint64_t Process::resident_window_bytes() {
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  uint64_t bytes = 0;
+  for (const auto& [id, port] :
+       runtime_->inspect([](Control & control) -> auto& { return control.subscriptions().ports(); })) {
+    for (const auto& [stream, follow] : port->follows) {
+      if (!follow->inflow) continue;
+      for (const auto& lane : follow->inflow->lanes) {
+        std::vector<unsigned char> pages(lane->window.capacity() / page);
+        ::mincore(lane->window.at(0), lane->window.capacity(), pages.data());
+        bytes += page * std::count_if(pages.begin(), pages.end(), [](unsigned char state) { return (state & 1) != 0; });
+      }
+    }
+  }
+  return bytes;
 }
 
 uint64_t Process::memory_used() {

@@ -92,6 +92,9 @@ class Process {
   void resume();
   void kill();
 
+  // As a caller that drives the rails, and is away.
+  void hold_rails(Duration time);
+
   // Destroys the node, as a return from `main` does.
   void exit();
 
@@ -109,6 +112,11 @@ class Process {
   // For each stream that it publishes, the node of each subscriber that it knows.
   std::map<uint64_t, std::multiset<uint64_t>> followers();
   uint64_t memory_used();
+  uint64_t commands_posted();  // To its first rail.
+  uint64_t control_passes();
+
+  // How much of its subscribers' windows the kernel holds pages for.
+  uint64_t resident_window_bytes();
 
   // The node and pattern of each subscription that its directory shows.
   std::set<std::pair<uint64_t, std::string>> announced_patterns();

@@ -14,7 +14,9 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
   for (size_t at = sizeof(wire::ControlHeader); at < packet.bytes.size(); at += sizeof(wire::Heartbeat)) {
     const auto beat = packet.read<wire::Heartbeat>(at);
     hear(beat.stream, now);
-    const Run& run = runs_[{beat.stream, rail}];
+    Run& run = runs_[{beat.stream, rail}];
+    const bool reports_data = (beat.flags & (wire::Heartbeat::kAnswer | wire::Heartbeat::kStandby)) == 0;
+    run.broken |= reports_data && beat.sent > std::max(run.end, beat.origin.position);
     const bool has_all = !run.broken && !run.dropped && run.end == beat.head.position;
     streams_[beat.stream].whole |= has_all && (beat.flags & wire::Heartbeat::kClosed) != 0;
   }

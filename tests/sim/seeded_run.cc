@@ -97,6 +97,9 @@ class SeededRun {
   // A subscriber that comes after every stream is over has nothing to be told.
   void require_silence_for_latecomer() {
     if (!random_.percent(10)) return;
+    for (const Producer& producer : world_.producers()) {
+      if (!world_.run_until([&] { return !producer.is_open(); }, kRecovery)) throw Violation("closing never ended");
+    }
     world_.run_for(random_.one_of<Duration>({100ms, 2s}));
     Process& old = world_.consumers().back().process();
     Process& process =

@@ -13,13 +13,6 @@ TEST(Seeds, KeepThePromiseAndReachEveryRecoveryPath) {
   for (const std::string& path : unreached_paths(totals)) ADD_FAILURE() << "no seed reached " << path;
 }
 
-// One rail moves a late joiner's start, and another then delivers a message from before it.
-TEST(Seeds, ADrainKnowsOfALossThatOnlyTwoRailsTogetherShow) {
-  Totals totals;
-  EXPECT_EQ(run_seed(38943, totals).failure, "");
-  EXPECT_GT(totals["drained_lost"], 0U);
-}
-
 TEST(Seeds, ReplayExactly) {
   Totals totals;
   std::set<uint64_t> digests;

@@ -105,13 +105,14 @@ class CorruptPublisher : public CorruptPeer {
 TEST_F(CorruptPeer, ThatNeverAcceptsAConnectionIsGivenUpForTheRails) {
   struct : LogClient::Host {
     void on_offer(const LogClient::Offer&, Instant) override {}
+    void on_withdrawal(const LogClient::Offer&, Sequence) override {}
     void on_grant(const Letter&, const Descriptor&) override {}
     void on_refusal(uint64_t, uint64_t) override {}
     void on_presence(uint64_t, Presence presence) override { told.push_back(presence); }
     std::vector<Presence> told;
   } host;
   const UnixRendezvous deaf{settings, 1, 2};
-  LogClient client{rendezvous.emplace(settings, 1, 3), {.domain = 1, .node = 3}, host};
+  LogClient client{rendezvous.emplace(settings, 1, 3), {.domain = 1, .node = 3}, "", host};
   const Instant start{1h};
   ASSERT_TRUE(client.reach(2, start));
   client.run(true, false, start + 4s);

@@ -64,6 +64,7 @@ fanfare_library(
         ":framing",
         "//config",
         "//middleware:fanfare",
+        "//middleware/control",
         "//middleware/topic",
         "//middleware/wire",
         "//transport:contract",

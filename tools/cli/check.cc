@@ -90,18 +90,21 @@ std::string describe_memory(const Config& config) {
   for (const TopicConfig& entry : effective_topics(config)) {
     const uint64_t streams = has_wildcard(entry.pattern) ? entry.channels.value_or(1) : 1;
     const uint64_t logs = streams * effective_buffer(entry);
+    const uint64_t followed = streams * stream_memory::of_windows(effective_buffer(entry), rails);
     const std::string scope = streams > 1 ? std::to_string(streams) + " channels" : "1 channel";
     table.push_back({entry.pattern, has_wildcard(entry.pattern) && !entry.channels ? "each topic" : scope,
                      format_size(wire::max_payload(effective_buffer(entry))), format_size(logs),
                      format_size(logs * rails)});
     total += logs;
-    if (logs * rails > config.memory_limit) {
+    if (followed > config.memory_limit) {
       warnings += "# Warning: following " + entry.pattern + " takes more than memory_limit, " +
                   format_size(config.memory_limit) + "; raise that, or lower buffer or channels.\n";
     }
   }
   table.push_back({"(total)", "", "", format_size(total), format_size(total * rails)});
-  return "\n# Memory for buffers. A subscriber needs its figure for each publisher that it follows over the rails.\n" +
+  return "\n# Memory for buffers. A subscriber needs its figure for each publisher that it follows over the rails.\n"
+         "# Each stream also takes " +
+         format_size(stream_memory::of_publisher(rails)) + " of memory_limit for its tables.\n" +
          format_table(table, kMargin, 2) + warnings;
 }
 

@@ -188,7 +188,7 @@ TEST(Announcement, ClosedChannelsAndSilentOrDepartedPeersAreForgotten) {
   const Packet delayed =
       *std::find_if(domain.wire.begin(), domain.wire.end(), [](const Packet& p) { return p.from == 2; });
   a.paused = b.paused = true;
-  b.directory.farewell();
+  b.directory.farewell(domain.now);
   domain.run_for(1ms);
   c.hear(delayed);
   EXPECT_EQ(c.directory.peers().size(), 1U);

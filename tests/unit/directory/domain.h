@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,6 +25,12 @@ struct Packet {
 struct Said {
   std::string channel;
   std::string text;
+};
+
+struct HeardStream {
+  std::string channel;
+  StreamReport report;
+  Instant born;
 };
 
 struct RailNews {
@@ -65,6 +72,11 @@ class Member final : public Directory::Host {
     return true;
   }
   void on_topic(const std::string& topic) override { topics.insert(topic); }
+  void on_stream(uint64_t /*node*/, std::string_view channel, const StreamReport& stream, Instant born) override {
+    streams[stream.stream] = {std::string{channel}, stream, born};
+  }
+  void on_subscribers(uint64_t /*node*/, std::string_view /*channel*/) override { ++subscriber_changes; }
+  void on_peer_gone(uint64_t node, bool farewell) override { gone[node] = farewell; }
   void on_mismatch(const std::string& channel, const std::string& text) override {
     mismatches.push_back({channel, text});
   }
@@ -83,6 +95,9 @@ class Member final : public Directory::Host {
   std::vector<Packet> inbox;
   int reports = 0;
   std::set<std::string> topics;
+  std::map<uint64_t, HeardStream> streams;
+  int subscriber_changes = 0;
+  std::map<uint64_t, bool> gone;  // Whether it said farewell.
   std::vector<Said> mismatches;
   std::vector<RailNews> rail_news;
 

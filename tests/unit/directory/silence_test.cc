@@ -50,7 +50,7 @@ TEST_F(Silence, ARailThatIsDeadFromTheStartIsNoticedUntilThePeerLeaves) {
   domain_.drop = [](const Packet& packet, const Member&) { return packet.rail == 0; };
   domain_.run_for(3s);
   EXPECT_EQ(a_.directory.silent_peers(0), 1U);
-  b_.directory.farewell();
+  b_.directory.farewell(domain_.now);
   b_.paused = true;
   domain_.run_for(1ms);
   EXPECT_EQ(a_.directory.silent_peers(0), 0U);
