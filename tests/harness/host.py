@@ -116,6 +116,12 @@ class Host(abc.ABC):
         self.processes.remove(process)
         return process.stdout.decode(errors="replace")
 
+    def make_pipe(self) -> Path:
+        """A named pipe between two of its processes."""
+        path = Path("/dev/shm", f"pipe{next(self._serials)}")
+        self.run("mkfifo", path)
+        return path
+
     def reset(self) -> None:
         """Kills its processes and undoes its faults."""
         # All at once, since one may be unable to die before another: deleting an HCA waits for its users.

@@ -4,6 +4,7 @@ import contextlib
 import os
 import tempfile
 from pathlib import Path
+from typing import BinaryIO
 
 from tests.harness.guest import Guest, build_initramfs
 from tests.harness.host import Host
@@ -47,6 +48,12 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         path = self.directory / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
+
+    def open_pipe(self) -> tuple[Path, BinaryIO]:
+        """A named pipe that namespaces can open, and the test's own end of it, which reads and writes."""
+        path = Path(tempfile.mkdtemp(dir=self.directory), "pipe")
+        os.mkfifo(path)
+        return path, self._cleanup.enter_context(path.open("r+b", buffering=0))
 
     def transcript(self) -> str:
         return "\n".join(process.describe() for host in self.hosts for process in host.processes)

@@ -7,15 +7,7 @@ import unittest
 from pathlib import Path
 
 from tests.harness import Lab, isolate
-from tests.system.scenarios import delivery
-
-
-def count_u16_messages(file: Path) -> int:
-    content, offset, messages = file.read_bytes(), 0, 0
-    while offset < len(content):
-        offset += 2 + int.from_bytes(content[offset:offset + 2], "big")
-        messages += 1
-    return messages
+from tests.system.scenarios import delivery, samples
 
 
 def print_table(results: dict[str, tuple[Path, delivery.Transfer]]) -> None:
@@ -39,12 +31,12 @@ def run(transport: str, own_files: list[Path]) -> None:
             sinks = [sink, sink]
         else:
             source, *sinks = lab.namespaces("source", "sink1", "sink2", "sink3")
-        print(f"Sending to {len(sinks)} subscribers. The switch drops {delivery.LOSS_PERCENT}% of packets each way.\n")
+        print(f"Sending to 2 subscribers on the publisher's host and {len(sinks)} elsewhere. "
+              f"The switch drops {delivery.LOSS_PERCENT}% of packets each way.\n")
         results = {}
-        for file in own_files or [delivery.market_data(lab, 12_000), delivery.scans(lab)[0]]:
-            file_format, messages = ("u16", count_u16_messages(file)) if file.suffix == ".u16" else ("whole", 1)
-            results[file.name] = file, delivery.transfer(lab, {"transport": transport}, source, sinks, [file],
-                                                         file_format, messages)
+        for file in own_files or [samples.generate_market_data(lab).files[0], samples.generate_scans(lab).files[0]]:
+            sample = samples.Sample([file], "u16" if file.suffix == ".u16" else "whole")
+            results[file.name] = file, delivery.transfer(lab, {"transport": transport}, source, sinks, sample)
         print_table(results)
         print("\nEvery subscriber received every byte. The columns from `multicast` on count packets.")
 

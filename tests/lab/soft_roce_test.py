@@ -3,7 +3,7 @@
 from unittest import mock
 
 from tests.harness import Direction
-from tests.system.scenarios import delivery, failover
+from tests.system.scenarios import delivery, failover, samples
 
 VERBS = {"transport": "verbs"}
 UDP = {"transport": "udp"}
@@ -19,16 +19,14 @@ class SoftRoce(failover.RailFaults):
         super().setUpClass()
         cls.lab.guests("source", "sink")
 
-    def transfer_to_two_subscribers(self, files, file_format, messages):
-        result = delivery.transfer(self.lab, VERBS, self.source, [self.sink] * 2, files, file_format, messages)
-        delivery.expect_multicast_data_and_unicast_repairs(result)
-        return result
+    def deliver(self, sample):
+        return delivery.expect_delivery_through_loss(self.lab, VERBS, self.source, self.sinks, sample)
 
-    def test_market_data_reaches_two_subscribers_through_loss(self):
-        self.transfer_to_two_subscribers([delivery.market_data(self.lab, 12_000)], "u16", 12_000)
+    def test_default_market_data_reaches_every_subscriber_through_loss(self):
+        self.deliver(samples.market_data(self.lab))
 
-    def test_scans_reach_two_subscribers_through_loss(self):
-        self.assertGreater(self.transfer_to_two_subscribers(delivery.scans(self.lab), "whole", 2).dropped_back, 0)
+    def test_default_scans_reach_every_subscriber_through_loss(self):
+        self.assertGreater(self.deliver(samples.scans(self.lab)).dropped_back, 0)
 
     test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
 

@@ -3,7 +3,7 @@
 import random
 
 from tests.harness import Direction, LabTest
-from tests.system.scenarios import command, delivery
+from tests.system.scenarios import command, delivery, samples
 
 UDP = {"transport": "udp"}
 
@@ -14,15 +14,21 @@ class Delivery(LabTest):
         super().setUpClass()
         cls.source, *cls.sinks = cls.lab.namespaces("source", "sink1", "sink2", "sink3")
 
-    def test_a_million_messages_reach_three_subscribers_through_loss(self):
-        file = delivery.market_data(self.lab, 1_000_000)
-        result = delivery.transfer(self.lab, UDP, self.source, self.sinks, [file], "u16", 1_000_000)
-        delivery.expect_multicast_data_and_unicast_repairs(result)
-        self.assertGreater(result.dropped_back, 0)
+    def deliver(self, sample, **settings):
+        return delivery.expect_delivery_through_loss(self.lab, UDP, self.source, self.sinks, sample, **settings)
 
-    def test_scans_reach_three_subscribers_through_loss(self):
-        result = delivery.transfer(self.lab, UDP, self.source, self.sinks, delivery.scans(self.lab), "whole", 2)
-        delivery.expect_multicast_data_and_unicast_repairs(result)
+    def test_default_market_data_reaches_every_subscriber_through_loss(self):
+        self.deliver(samples.market_data(self.lab))
+
+    def test_default_scans_reach_every_subscriber_through_loss(self):
+        self.deliver(samples.scans(self.lab))
+
+    def test_with_no_eviction_a_million_messages_reach_every_subscriber_through_loss(self):
+        sample = samples.generate_market_data(self.lab, 1_000_000)
+        self.assertGreater(self.deliver(sample, topics={"**": {"evict_after": "never"}}).dropped_back, 0)
+
+    def test_without_shared_memory_scans_reach_every_subscriber_through_loss(self):
+        self.deliver(samples.scans(self.lab), shared_memory=False)
 
 
 class NoConfiguration(LabTest):
@@ -34,7 +40,8 @@ class NoConfiguration(LabTest):
         escaped = host.ports[0].count(Direction.OUT, "ether type ip")
         subscriber = host.start(command.FANFARE, "sub", "frame", "--format", "whole", "--count", 1)
         subscriber.wait_for("^ready$")
-        host.run(command.FANFARE, "pub", "frame", self.lab.write("frame", content), "--format", "whole")
+        host.run(command.FANFARE, "pub", "frame", self.lab.write("frame", content), "--format", "whole",
+                 "--wait-for", 1)
         command.expect_output(subscriber.finish(), content)
         self.assertEqual(escaped.packets, 0)
 
@@ -44,6 +51,7 @@ class DeliveryWithOffloads(LabTest):
 
     def test_scans_arrive_through_loss(self):
         source, *sinks = self.lab.namespaces("source", "sink1", "sink2", offloads=True)
-        result = delivery.transfer(self.lab, UDP, source, sinks, delivery.scans(self.lab) * 8, "whole", 16)
+        sample = samples.Sample([*samples.scans(self.lab).files] * 8, "whole")
+        result = delivery.transfer(self.lab, UDP, source, sinks, sample)
         self.assertGreater(result.dropped_out, 0)
         self.assertGreater(result.publisher["unicast_repairs"], 0)

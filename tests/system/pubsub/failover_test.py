@@ -1,4 +1,4 @@
-"""The failover scenarios on two UDP rails, with two subscribers of which only the first has faults of its own."""
+"""The failover scenarios on two UDP rails, with two sinks of which only the first has faults of its own."""
 
 import re
 
@@ -19,16 +19,30 @@ class OnUdp:
 class Mirror(OnUdp, failover.RailFaults):
     redundancy = "mirror"
 
-    def test_one_rail_covers_the_others_loss_without_repairs(self):
-        traffic = self.start("mirror")
+    def lose_a_hundred_packets_on_one_rail(self, traffic):
         loss = self.sink.ports[0].blackhole(Direction.IN, f"{DATA} numgen inc mod 10 == 0")
         wait_until(lambda: loss.packets >= 100, "a hundred lost packets")
         traffic.finish()
-        self.assertLess(command.counters(traffic.subscribers[0])["naks_sent"], loss.packets / 2)
+        return loss.packets
+
+    def test_one_rail_covers_the_others_loss_without_repairs(self):
+        traffic = self.start("mirror")
+        for port in self.sink.ports:
+            port.blackhole(Direction.OUT, command.NAK_PACKET)
+        self.lose_a_hundred_packets_on_one_rail(traffic)
+
+    def test_loss_that_the_other_rail_covers_is_seldom_asked_for(self):
+        # One thread for both rails: a busy machine can stall one of two for so long that a NAK is right.
+        traffic = self.start("mirror", threading="caller")
+        lost = self.lose_a_hundred_packets_on_one_rail(traffic)
+        self.assertLess(command.counters(traffic.audience.remote[0])["naks_sent"], lost / 2)
 
 
 class Failover(OnUdp, failover.RailFaults):
     redundancy = "failover"
+
+    def test_without_shared_memory_the_publishers_own_host_fails_over_too(self):
+        self.survive("failover", self.source, failover.port_down, shared_memory=False)
 
     def test_the_standby_carries_data_only_while_it_is_needed(self):
         # One thread for both rails: a busy machine can stall one of two for so long that failing over is right.
@@ -55,15 +69,14 @@ class Balance(OnUdp, failover.RailFaults):
 
 class Recovery(OnUdp, failover.Recovery):
     def test_an_idle_rail_that_falls_silent_shows_in_an_event_and_a_metric(self):
-        config = command.write_config(self.lab, self.rails, metrics={"listen": "127.0.0.1:9464"})
+        config = command.write_config(self.lab, self.rails, **command.METRICS)
         watcher, _ = command.subscribe([self.sink, self.source], config, "idle")
         for port in self.source.ports:
             announcements = port.count(Direction.OUT, command.DIRECTORY_PACKET)
             wait_until(lambda: announcements.packets, "an announcement on each rail")
 
         def silent_peers():
-            metrics = self.sink.run("busybox", "wget", "-q", "-Y", "off", "-O", "-", "http://127.0.0.1:9464/metrics")
-            return dict(re.findall(r'rail_silent_peers\{.*\brail="(\d):.*\} (\d+)', metrics))
+            return dict(re.findall(r'rail_silent_peers\{.*\brail="(\d):.*\} (\d+)', command.scrape(self.sink)))
 
         self.assertEqual(silent_peers(), {"0": "0", "1": "0"})
         with failover.blackhole(Direction.BOTH)(self.source.ports[1]):

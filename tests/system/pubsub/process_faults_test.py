@@ -2,14 +2,25 @@
 
 import re
 import signal
+import time
 
 from tests.harness import Direction, LabTest
 from tests.system.scenarios import command
-from tests.system.scenarios.traffic import LINE_BYTES, TOPIC, Traffic, delivered, lines, start_publisher
+from tests.system.scenarios.audience import TOPIC
+from tests.system.scenarios.traffic import LINE_BYTES, SteppedTraffic, Traffic, delivered, expect_stream, lines
 
 RATE = 1000
 BUFFER_BYTES = 512 << 10
 SECONDS_PER_BUFFER = BUFFER_BYTES / LINE_BYTES / RATE
+
+UDP = {"transport": "udp"}
+# The kernel would otherwise keep all that a stopped process misses.
+SMALL_SOCKET_BUFFER = {**UDP, "socket_buffer": "128KiB"}
+
+
+def signal_all(processes, number):
+    for process in processes:
+        process.signal(number)
 
 
 class ProcessFaults(LabTest):
@@ -18,109 +29,120 @@ class ProcessFaults(LabTest):
         super().setUpClass()
         cls.source, *cls.sinks = cls.lab.namespaces("source", "sink1", "sink2")
 
-    def config(self, **topic):
-        # A small socket buffer, since the kernel would otherwise keep all that a stopped process misses.
-        rail = {"transport": "udp", "socket_buffer": "128KiB"}
-        return command.write_config(self.lab, [rail], topics={TOPIC: {"buffer": f"{BUFFER_BYTES}B", **topic}})
+    def start(self, kind=Traffic, metrics=False, **topic):
+        return kind(self.lab, [SMALL_SOCKET_BUFFER], self.source, self.sinks, RATE, metrics,
+                    topics={TOPIC: {"buffer": f"{BUFFER_BYTES}B", **topic}})
 
-    def start(self, sinks, **topic):
-        return Traffic(self.lab, self.config(**topic), self.source, sinks, RATE)
+    def resume_with_loss(self, traffic, stopped):
+        signal_all(stopped, signal.SIGCONT)
+        for subscriber in stopped:
+            subscriber.wait_for(command.LOSS)
+        traffic.finish(losers=stopped, drain_status=3)
 
-    def wait_for_multicast(self, buffers):
-        """Waits until the publisher has sent that many buffers' worth more."""
-        sent = self.source.ports[0].count(Direction.OUT, command.MULTICAST)
-        copies = len(self.sinks)
-        self.source.processes[-1].wait_until(lambda: sent.bytes > buffers * BUFFER_BYTES * copies, "more data")
+    def lap_the_only_subscriber(self, **topic):
+        """Stops it while four buffers' worth is published. Returns the publisher and it, which have ended."""
+        config = command.write_config(self.lab, [SMALL_SOCKET_BUFFER],
+                                      topics={TOPIC: {"buffer": f"{BUFFER_BYTES}B", **topic}})
+        subscriber, = command.subscribe(self.sinks[:1], config, TOPIC)
+        pipe, writer = self.lab.open_pipe()
+        publisher = command.publish(self.source, config, TOPIC, "--wait-for", 1, stdin=pipe)
+        writer.write(lines([1]))
+        subscriber.wait_for_bytes(LINE_BYTES)
+        subscriber.signal(signal.SIGSTOP)
+        last = 4 * BUFFER_BYTES // LINE_BYTES
+        self.source.run("sh", "-c", 'cat "$0" > "$1"', self.lab.write("rest.txt", lines(range(2, last + 1))), pipe)
+        subscriber.signal(signal.SIGCONT)
+        subscriber.wait_for(command.LOSS)
+        writer.close()
+        self.assertEqual(command.counters(publisher.finish(3))["messages_published"], last)
+        expect_stream(subscriber, last, with_loss=True)
+        return publisher, subscriber
 
-    def test_under_skip_nobody_notices_a_stopped_subscriber(self):
-        traffic = self.start(self.sinks, slow_subscriber="skip")
-        stopped, other = traffic.subscribers
-        stopped.signal(signal.SIGSTOP)
-        traffic.flows(2.5 * SECONDS_PER_BUFFER, to=[other])
-        stopped.signal(signal.SIGCONT)
-        stopped.wait_for(command.LOSS)
-        traffic.finish(losers=[stopped], drain_status=3)
+    def expect_evicted_by_name(self, publisher, subscriber, host):
+        publisher.wait_for(rf"{command.EVICTED}.*\b{host.name}\b.*\b{subscriber.pid}\b")
+
+    def test_under_skip_nobody_notices_stopped_subscribers(self):
+        traffic = self.start(SteppedTraffic, slow_subscriber="skip")
+        stopped = [traffic.audience.remote[0], traffic.audience.local[1]]
+        signal_all(stopped, signal.SIGSTOP)
+        traffic.flows(2.5 * SECONDS_PER_BUFFER, to=[traffic.audience.remote[1], traffic.audience.local[0]])
+        self.resume_with_loss(traffic, stopped)
         self.assertEqual(command.counters(traffic.publisher)["evictions"], 0)
 
     def test_under_skip_the_only_subscriber_may_stop(self):
-        traffic = self.start(self.sinks[:1], slow_subscriber="skip")
-        stopped, = traffic.subscribers
-        stopped.signal(signal.SIGSTOP)
-        self.wait_for_multicast(buffers=3)
-        stopped.signal(signal.SIGCONT)
-        stopped.wait_for(command.LOSS)
-        traffic.finish(losers=[stopped], drain_status=3)
+        self.lap_the_only_subscriber(slow_subscriber="skip")
 
-    def evict_the_first_of(self, sinks):
-        traffic = self.start(sinks, evict_after="2s")
-        stopped = traffic.subscribers[0]
-        stopped.signal(signal.SIGSTOP)
-        event = traffic.publisher.wait_for(f"^.*{command.EVICTED}.*$")[0]
-        self.assertRegex(event, rf"\b{stopped.pid}\b")
-        self.assertIn(sinks[0].name, event)
-        self.wait_for_multicast(buffers=2)
-        stopped.signal(signal.SIGCONT)
-        stopped.wait_for(command.LOSS)
-        traffic.finish(losers=[stopped], drain_status=3)
-        counters = command.counters(traffic.publisher)
-        self.assertEqual(counters["evictions"], 1)
-        self.assertGreater(counters["back_pressured"], 0)
-
-    def test_under_wait_a_stopped_subscriber_holds_the_publisher_until_it_is_evicted_by_name(self):
-        self.evict_the_first_of(self.sinks)
+    def test_under_wait_stopped_subscribers_hold_the_publisher_until_they_are_evicted_by_name(self):
+        traffic = self.start()
+        stopped = [traffic.audience.remote[0], traffic.audience.local[1]]
+        signal_all(stopped, signal.SIGSTOP)
+        for subscriber, host in zip(stopped, (self.sinks[0], self.source)):
+            self.expect_evicted_by_name(traffic.publisher, subscriber, host)
+        traffic.flows(2 * SECONDS_PER_BUFFER, to=[traffic.audience.remote[1], traffic.audience.local[0]])
+        self.resume_with_loss(traffic, stopped)
+        self.assertEqual(command.counters(traffic.publisher)["evictions"], 2)
+        self.assertGreater(command.counters(traffic.publisher)["back_pressured"], 0)
 
     def test_under_wait_the_only_subscriber_is_evicted_too(self):
-        self.evict_the_first_of(self.sinks[:1])
+        publisher, subscriber = self.lap_the_only_subscriber()
+        self.expect_evicted_by_name(publisher, subscriber, self.sinks[0])
+        self.assertEqual(command.counters(publisher)["evictions"], 1)
+        self.assertGreater(command.counters(publisher)["back_pressured"], 0)
 
     def test_a_subscriber_that_is_never_evicted_loses_nothing_in_a_pause_longer_than_any_timeout(self):
-        traffic = self.start(self.sinks, evict_after="never")
-        stopped, other = traffic.subscribers
+        traffic = self.start(metrics=True, evict_after="never")
+        stopped = traffic.audience.remote[0]
         stopped.signal(signal.SIGSTOP)
-        with self.assertRaisesRegex(AssertionError, "waited"):
-            other.wait_for_bytes(delivered(stopped) * LINE_BYTES + 3 * BUFFER_BYTES, timeout=6)
+        traffic.wait_for_back_pressure()
+        time.sleep(6)  # The length of the fault.
+        self.assertLess(max(map(delivered, traffic.audience.all)), delivered(stopped) + 3 * BUFFER_BYTES / LINE_BYTES)
         stopped.signal(signal.SIGCONT)
         traffic.flows()
         traffic.finish()
         self.assertGreater(command.counters(traffic.publisher)["back_pressured"], 0)
 
     def test_a_killed_publisher_vanishes_and_its_successor_is_delivered_from_message_one(self):
-        config = self.config()
-        subscriber, = command.subscribe(self.sinks[:1], config, TOPIC)
-        first = start_publisher(self.lab, self.source, config, RATE, 1)
-        subscriber.wait_for_bytes(50 * LINE_BYTES)
+        traffic = Traffic(self.lab, [UDP], self.source, self.sinks, RATE)
         successor = b"".join(b"successor %d\n" % number for number in range(100))
         file = self.lab.write("successor.txt", successor)
-        first.signal(signal.SIGKILL)
-        command.publish(self.source, config, TOPIC, file).finish()
-        subscriber.wait_for(command.VANISHED)
-        subscriber.signal(signal.SIGINT)
-        output = subscriber.finish().stdout
-        self.assertEqual(b"".join(re.findall(rb"successor \d+\n", output)), successor)
-        old = re.sub(rb"successor \d+\n", b"", output)
-        self.assertEqual(old, lines(range(1, len(old) // LINE_BYTES + 1)))
-        self.assertEqual(command.counters(subscriber)["streams_vanished"], 1)
+        traffic.publisher.signal(signal.SIGKILL)
+        config = command.write_config(self.lab, [UDP])
+        command.publish(self.source, config, TOPIC, file, "--wait-for", len(traffic.audience.all)).finish()
+        for subscriber in traffic.audience.all:
+            subscriber.wait_for(command.VANISHED)
+            subscriber.wait_for(command.ENDED)
+            subscriber.signal(signal.SIGINT)
+            output = subscriber.finish().stdout
+            self.assertEqual(b"".join(re.findall(rb"successor \d+\n", output)), successor)
+            old = re.sub(rb"successor \d+\n", b"", output)
+            self.assertEqual(old, lines(range(1, len(old) // LINE_BYTES + 1)))
+            self.assertEqual(command.counters(subscriber)["streams_vanished"], 1)
 
     def test_a_paused_publisher_goes_and_comes_back_without_a_duplicate(self):
-        traffic = self.start(self.sinks, evict_after="never")
+        traffic = Traffic(self.lab, [UDP], self.source, self.sinks, RATE)
         traffic.publisher.signal(signal.SIGSTOP)
-        for subscriber in traffic.subscribers:
+        for subscriber in traffic.audience.all:
             subscriber.wait_for(command.VANISHED)
         traffic.publisher.signal(signal.SIGCONT)
-        for subscriber in traffic.subscribers:
+        for subscriber in traffic.audience.all:
             subscriber.wait_for(command.STARTED, times=2)
         traffic.flows()
         traffic.finish()
 
     def test_the_drain_succeeds_when_a_counting_subscribers_last_packets_are_lost(self):
-        config = self.config()
+        config = command.write_config(self.lab, [UDP])
         subscriber, = command.subscribe(self.sinks[:1], config, TOPIC, "--count", 20)
-        file = self.lab.write("counted.txt", lines(range(1, 21)))
-        # The first few statuses join it. Then only a repeated LEAVE can say that it has everything.
+        pipe, writer = self.lab.open_pipe()
+        publisher = command.publish(self.source, config, TOPIC, "--rate", 20, "--wait-for", 1, stdin=pipe)
+        writer.write(lines([1]))
+        subscriber.wait_for_bytes(LINE_BYTES)
+        # From here on only a repeated LEAVE can say that it has everything.
         port = self.sinks[0].ports[0]
-        statuses = port.blackhole(Direction.OUT, f"{command.STATUS_PACKET} numgen inc mod 1000000 >= 4")
+        statuses = port.blackhole(Direction.OUT, command.STATUS_PACKET)
         leaves = port.blackhole(Direction.OUT, f"{command.LEAVE_PACKET} numgen inc mod 1000000 < 2")
-        publisher = command.publish(self.source, config, TOPIC, file, "--rate", 20, "--wait-for", 1)
-        command.expect_output(subscriber.finish(), file.read_bytes())
+        publisher.wait_until(lambda: statuses.packets, "a lost status")
+        writer.write(lines(range(2, 21)))
+        writer.close()
+        command.expect_output(subscriber.finish(), lines(range(1, 21)))
         self.assertIn("1 complete", publisher.finish().stderr)
         self.assertEqual(leaves.packets, 2)
-        self.assertGreater(statuses.packets, 0)

@@ -13,6 +13,7 @@ from tests.harness.host import Word
 FANFARE = "tools/fanfare"
 
 # Events, as the command words them.
+READY = r"^ready$"
 STARTED = r"started at message"
 ENDED = r"ended after message"
 VANISHED = r"vanished;"
@@ -24,10 +25,13 @@ MULTICAST = "ip daddr 224.0.0.0/4"
 UNICAST = "ip daddr 10.0.0.0/8"
 
 # The third byte of a packet, on UDP: see docs/wire-format.md.
-DATA_PACKET, STATUS_PACKET, LEAVE_PACKET, DIRECTORY_PACKET = (
-    f"meta l4proto udp @th,80,8 {kind}" for kind in (1, 3, 5, 7))
+DATA_PACKET, STATUS_PACKET, NAK_PACKET, LEAVE_PACKET, DIRECTORY_PACKET = (
+    f"meta l4proto udp @th,80,8 {kind}" for kind in (1, 3, 4, 5, 7))
 
 Settings = dict[str, object]
+
+# Lets `scrape` read one node of a host.
+METRICS: Settings = {"metrics": {"listen": "127.0.0.1:9464"}}
 
 _serials = itertools.count(1)
 
@@ -41,21 +45,29 @@ def rail_up(rail: int) -> str:
 
 
 def write_config(lab: Lab, rails: Sequence[Settings], **settings: object) -> Path:
-    """Puts rail n on network n. Shared memory is off, so that subscribers on the publisher's host use the rails too."""
+    """Puts rail n on network n. Whatever `settings` leaves out keeps its default."""
     placed = [{**rail, "interface": f"eth{index}"} for index, rail in enumerate(rails)]
-    return lab.write(f"config{next(_serials)}.yaml", json.dumps({"rails": placed, "shared_memory": False, **settings}))
+    return lab.write(f"config{next(_serials)}.yaml", json.dumps({"rails": placed, **settings}))
 
 
-def publish(host: Host, config: Path, topic: str, *options: Word) -> Process:
-    return host.start(FANFARE, "pub", topic, *options, "--config", config, "--counters")
+def publish(host: Host, config: Path, topic: str, *options: Word, stdin: Path = Path("/dev/null")) -> Process:
+    return host.start(FANFARE, "pub", topic, *options, "--config", config, "--counters", stdin=stdin)
+
+
+def start_subscriber(host: Host, config: Path, pattern: str, *options: Word) -> Process:
+    return host.start(FANFARE, "sub", pattern, *options, "--config", config, "--counters")
 
 
 def subscribe(hosts: Sequence[Host], config: Path, pattern: str, *options: Word) -> list[Process]:
     """Starts one subscriber on each host, and returns when all have joined."""
-    started = [host.start(FANFARE, "sub", pattern, *options, "--config", config, "--counters") for host in hosts]
+    started = [start_subscriber(host, config, pattern, *options) for host in hosts]
     for subscriber in started:
-        subscriber.wait_for("^ready$")
+        subscriber.wait_for(READY)
     return started
+
+
+def scrape(host: Host) -> str:
+    return host.run("busybox", "wget", "-q", "-Y", "off", "-O", "-", "http://127.0.0.1:9464/metrics")
 
 
 def counters(process: Process) -> dict[str, int]:

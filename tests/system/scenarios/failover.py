@@ -8,11 +8,18 @@ import contextlib
 import operator
 import time
 from collections.abc import Callable, Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tests.harness import Direction, Host, LabTest, Port, Process, wait_until
 from tests.system.scenarios import command
-from tests.system.scenarios.traffic import DATA, Traffic, count_data
+from tests.system.scenarios.audience import TOPIC
+from tests.system.scenarios.traffic import DATA, SteppedTraffic, Traffic, count_data
+
+# The publisher stalls within 80 messages of a subscriber that it cannot hear, and no eviction frees it.
+SMALL_LOSSLESS_BUFFER = {"buffer": "64KiB", "evict_after": "never"}
+
+# A standby that begins to carry a stream goes on for at least this long.
+HOLD_DOWN_SECONDS = 2
 
 # Holds for the length of a `with` block.
 Fault = Callable[[Port], contextlib.AbstractContextManager[None]]
@@ -63,10 +70,13 @@ class TwoRails(LabTest):
     def sink(self) -> Host:
         return self.lab.hosts[1]
 
-    def start(self, redundancy: str, threading: str = "dedicated", **topic: object) -> Traffic:
-        config = command.write_config(self.lab, self.rails, redundancy=redundancy, threading=threading,
-                                      topics={"traffic": {"evict_after": "never", **topic}})
-        return Traffic(self.lab, config, self.source, self.lab.hosts[1:], self.rate)
+    @property
+    def sinks(self) -> list[Host]:
+        """The first, where faults strike, has an exact and a wildcard subscriber."""
+        return [self.sink, *self.lab.hosts[1:]]
+
+    def start(self, redundancy: str, kind: type[Traffic] = Traffic, **settings: Any) -> Traffic:
+        return kind(self.lab, self.rails, self.source, self.sinks, self.rate, redundancy=redundancy, **settings)
 
     def busiest_rail(self, traffic: Traffic) -> int:
         rules = [count_data(port) for port in self.source.ports]
@@ -81,9 +91,9 @@ class TwoRails(LabTest):
         wait_until(lambda: carried.packets, f"rail {rail} to carry data")
         traffic.finish()
 
-    def survive(self, redundancy: str, host: Host, fault: Fault) -> Traffic:
+    def survive(self, redundancy: str, host: Host, fault: Fault, **settings: Any) -> Traffic:
         """Breaks the rail that carries the stream, mends it, and then makes the stream depend on it."""
-        traffic = self.start(redundancy)
+        traffic = self.start(redundancy, **settings)
         rail = self.busiest_rail(traffic)
         with fault(host.ports[rail]):
             traffic.flows(0.2)
@@ -111,7 +121,7 @@ class RailFaults(TwoRails):
 
     def test_one_subscribers_cable_is_pulled(self) -> None:
         traffic = self.survive(self.redundancy, self.sink, cable_pulled)
-        self.expect_counted(traffic.subscribers[0], "rail_failures")
+        self.expect_counted(traffic.audience.remote[0], "rail_failures")
 
     def test_a_rail_drops_everything(self) -> None:
         self.survive(self.redundancy, self.source, blackhole(Direction.BOTH))
@@ -121,7 +131,7 @@ class RailFaults(TwoRails):
 
     def test_a_rail_drops_everything_back_to_the_publisher(self) -> None:
         # A small buffer and some loss make the stream stall unless STATUS and NAKs find the other rail.
-        traffic = self.start(self.redundancy, buffer="64KiB")
+        traffic = self.start(self.redundancy, topics={TOPIC: SMALL_LOSSLESS_BUFFER})
         rail = self.busiest_rail(traffic)
         loss = self.sink.ports[rail].blackhole(Direction.IN, f"{DATA} numgen inc mod 10 == 0")
         with blackhole(Direction.IN)(self.source.ports[rail]):
@@ -135,13 +145,14 @@ class RailFaults(TwoRails):
 
     def test_a_subscribers_device_is_removed_and_added(self) -> None:
         traffic = self.survive(self.redundancy, self.sink, device_removed)
-        self.expect_counted(traffic.subscribers[0], "rail_failures", "rail_rebuilds")
+        self.expect_counted(traffic.audience.remote[0], "rail_failures", "rail_rebuilds")
 
 
 class Recovery(TwoRails):
     """Rails that flap, start broken, or fail while nobody needs them."""
 
     def test_a_port_flaps_twenty_times(self) -> None:
+        began = time.monotonic()
         traffic = self.start("failover")
         before = self.resources(self.source, traffic.publisher)
         for _ in range(20):
@@ -154,46 +165,59 @@ class Recovery(TwoRails):
                    f"a return to {before} resources")
         traffic.finish()
         self.expect_counted(traffic.publisher, "rail_failures", "failovers")
-        self.assertLess(command.counters(traffic.publisher)["failovers"], 10, "the stream bounced between rails")
+        # One more is allowed for the start, when the standby may be on the air first.
+        most = 2 + (time.monotonic() - began) // HOLD_DOWN_SECONDS
+        self.assertLessEqual(command.counters(traffic.publisher)["failovers"], most, "the stream bounced between rails")
 
     def test_a_port_is_down_at_the_start(self) -> None:
         with port_down(self.source.ports[0]), port_down(self.sink.ports[0]):
             traffic = self.start("failover")
-            for process in (traffic.publisher, traffic.subscribers[0]):
+            for process in (traffic.publisher, traffic.audience.remote[0]):
                 process.wait_for(command.rail_down(0))
-        for process in (traffic.publisher, traffic.subscribers[0]):
+        for process in (traffic.publisher, traffic.audience.remote[0]):
             process.wait_for(command.rail_up(0))
         self.finish_on_one_rail(traffic, 0)
 
     def test_a_standby_port_that_goes_down_is_reported(self) -> None:
         traffic = self.start("failover")
         self.sink.ports[1].unplug()
-        traffic.subscribers[0].wait_for(command.rail_down(1))
+        traffic.audience.remote[0].wait_for(command.rail_down(1))
         traffic.finish()
-        self.expect_counted(traffic.subscribers[0], "rail_failures")
+        self.expect_counted(traffic.audience.remote[0], "rail_failures")
 
     def test_a_standby_rail_that_falls_silent_is_reported(self) -> None:
         traffic = self.start("failover")
         with blackhole(Direction.BOTH)(self.source.ports[1]):
-            traffic.subscribers[0].wait_for(command.rail_down(1))
-        traffic.subscribers[0].wait_for(command.rail_up(1))
+            traffic.audience.remote[0].wait_for(command.rail_down(1))
+        traffic.audience.remote[0].wait_for(command.rail_up(1))
         traffic.finish()
 
-    def cut_every_rail_for_two_seconds(self, traffic: Traffic) -> None:
+    @contextlib.contextmanager
+    def every_rail_down(self, traffic: Traffic) -> Iterator[None]:
         with port_down(self.source.ports[0]), port_down(self.source.ports[1]):
             for rail in (0, 1):
                 traffic.publisher.wait_for(command.rail_down(rail))
-            time.sleep(2)  # The length of the fault.
+            yield
         traffic.flows()
 
+    def test_all_rails_down_holds_up_no_subscriber_on_the_publishers_host(self) -> None:
+        traffic = self.start("mirror", SteppedTraffic)
+        with self.every_rail_down(traffic):
+            traffic.flows(0.5, to=traffic.audience.local)
+        traffic.finish()
+        self.expect_counted(traffic.audience.remote[0], "repairs_received")
+
     def test_all_rails_down_loses_nothing_under_wait(self) -> None:
-        traffic = self.start("failover", buffer="64KiB")
-        self.cut_every_rail_for_two_seconds(traffic)
+        traffic = self.start("failover", metrics=True, topics={TOPIC: SMALL_LOSSLESS_BUFFER})
+        with self.every_rail_down(traffic):
+            traffic.wait_for_back_pressure()
+            time.sleep(2)  # The length of the fault.
         traffic.finish()
         self.expect_counted(traffic.publisher, "back_pressured")
 
     def test_all_rails_down_reports_what_the_log_no_longer_holds_under_skip(self) -> None:
-        traffic = self.start("mirror", buffer="256KiB", slow_subscriber="skip")
-        self.cut_every_rail_for_two_seconds(traffic)
-        traffic.finish(losers=traffic.subscribers, drain_status=3)
-        self.expect_counted(traffic.subscribers[0], "lost_network", "repairs_received")
+        traffic = self.start("mirror", SteppedTraffic, topics={TOPIC: {"buffer": "256KiB", "slow_subscriber": "skip"}})
+        with self.every_rail_down(traffic):
+            traffic.flows(2, to=traffic.audience.local)
+        traffic.finish(losers=traffic.audience.remote, drain_status=3)
+        self.expect_counted(traffic.audience.remote[0], "lost_network", "repairs_received")

@@ -3,7 +3,7 @@
 import signal
 
 from tests.harness import Direction, LabTest, wait_until
-from tests.system.scenarios import command, delivery
+from tests.system.scenarios import command, delivery, samples
 
 XDP = {"transport": "xdp"}
 UDP = {"transport": "udp"}
@@ -22,21 +22,20 @@ class Delivery(LabTest):
         cls.source, *cls.sinks = cls.lab.namespaces("source", "sink1", "sink2", "sink3")
 
     def test_a_million_messages_reach_three_subscribers_through_loss_and_past_the_kernel(self):
-        file = delivery.market_data(self.lab, 1_000_000)
+        sample = samples.generate_market_data(self.lab, 1_000_000)
         before = sum(map(datagrams_through_kernel, self.lab.hosts))
-        result = delivery.transfer(self.lab, XDP, self.source, self.sinks, [file], "u16", 1_000_000)
-        delivery.expect_multicast_data_and_unicast_repairs(result)
+        result = delivery.expect_delivery_through_loss(self.lab, XDP, self.source, self.sinks, sample,
+                                                       topics={"**": {"evict_after": "never"}})
         self.assertGreater(result.dropped_back, 0)
         # Only unicast that waits for ARP goes through sockets.
         through_kernel = sum(map(datagrams_through_kernel, self.lab.hosts)) - before
         self.assertLess(through_kernel, result.publisher["data_packets_sent"] / 10)
 
     def test_scans_reach_three_subscribers_through_loss(self):
-        result = delivery.transfer(self.lab, XDP, self.source, self.sinks, delivery.scans(self.lab), "whole", 2)
-        delivery.expect_multicast_data_and_unicast_repairs(result)
+        delivery.expect_delivery_through_loss(self.lab, XDP, self.source, self.sinks, samples.scans(self.lab))
 
     def test_hosts_of_both_kinds_share_a_domain_through_loss(self):
-        files = delivery.scans(self.lab)
+        files = samples.scans(self.lab).files
         xdp, udp = (command.write_config(self.lab, [rail]) for rail in (XDP, UDP))
         options = ("--format", "whole", "--count", len(files))
         for name, config in (("xdp", xdp), ("udp", udp)):
@@ -51,9 +50,9 @@ class Delivery(LabTest):
                     self.assertGreater(loss.packets, 0)
                     self.assertGreater(command.counters(subscriber)["repairs_received"], 0)
 
-    def test_a_udp_subscriber_on_the_publishers_own_interface_gets_everything(self):
-        files = delivery.scans(self.lab)
-        xdp, udp = (command.write_config(self.lab, [rail]) for rail in (XDP, UDP))
+    def test_without_shared_memory_a_udp_subscriber_on_the_publishers_own_interface_gets_everything(self):
+        files = samples.scans(self.lab).files
+        xdp, udp = (command.write_config(self.lab, [rail], shared_memory=False) for rail in (XDP, UDP))
         [subscriber] = command.subscribe([self.source], udp, "scans", "--format", "whole", "--count", len(files))
         command.publish(self.source, xdp, "scans", *files, "--format", "whole", "--wait-for", 1).finish()
         command.expect_output(subscriber.finish(), b"".join(file.read_bytes() for file in files))

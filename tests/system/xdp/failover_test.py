@@ -13,6 +13,11 @@ class OnXdp:
         super().setUpClass()
         cls.lab.namespaces("source", "sink1", "sink2")
 
+    @property
+    def sinks(self):
+        """An XDP interface serves one node."""
+        return self.lab.hosts[1:]
+
 
 class Mirror(OnXdp, failover.RailFaults):
     redundancy = "mirror"
