@@ -1,28 +1,35 @@
 """Runs self-checking publishers and subscribers through loss, cuts, kills, pauses and late joins.
 
-One publisher and one subscriber last the whole run, so their memory must stay flat. That subscriber is never paused or
-cut off, so it must lose nothing on the topic that waits for it.
+One publisher and four subscribers last the whole run, so their memory must stay flat. Those subscribers, exact and
+wildcard on the publishers' host and on another, are never paused or cut off. They must account for every stream, and
+lose nothing on the topics that wait for them.
 """
 
 import argparse
 import collections
+import contextlib
 import itertools
 import random
 import signal
 import sys
 import time
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
-from tests.harness import Direction, Host, Lab, isolate
+from tests.harness import Direction, Host, Lab, isolate, wait_until
 from tests.soak import witnesses
 from tests.soak.witnesses import Witness
 from tests.system.scenarios import command
 
+SKIP_BUFFER_BYTES = 64 << 10
 TOPICS: dict[str, command.Settings] = {
+    "soak.default": {},
     "soak.wait": {"buffer": "256KiB"},
-    "soak.skip": {"buffer": "64KiB", "slow_subscriber": "skip"},
+    "soak.skip": {"buffer": f"{SKIP_BUFFER_BYTES}B", "slow_subscriber": "skip"},
 }
+# Streams that come and go stay off the default topic, whose large buffers would hide a leak in the memory figures.
+SMALL_TOPICS = ["soak.wait", "soak.skip"]
+EXACT, WILDCARD = list(TOPICS), ["soak.*"]
 STEADY_SEED = 1
 LOSS_PERCENT = 3
 
@@ -38,19 +45,24 @@ class Soak:
         self._longest_fault = longest_fault
         self._random = random.Random(seed)
         self._seeds = itertools.count(STEADY_SEED + 2, 2)
-        self._starts = itertools.cycle(["live", "oldest", "last"])
+        self._joins = zip(itertools.cycle(["live", "oldest", "last"]), itertools.cycle([EXACT, WILDCARD]))
         self._losses = [host.ports[0].lose(LOSS_PERCENT) for host in (self._sink, self._victims_host)]
         self._subscribers: list[Witness] = []
+        self._local_subscribers: list[Witness] = []
+        self._publishers: list[Witness] = []
+        self._streams = 0
         self.figures: collections.Counter[str] = collections.Counter()
 
-        self._steady_subscriber = self._subscribe(self._sink, "live")
-        self._subscriber = self._subscribe(self._victims_host, "live")
-        self._steady_publisher = witnesses.publisher(self._source, self._config, STEADY_SEED, rate, *TOPICS)
-        self._publisher = self._publish()
+        self._steady_subscribers = {f"{place} {kind} subscriber": self._subscribe(host, patterns)
+                                    for place, host in (("remote", self._sink), ("local", self._source))
+                                    for kind, patterns in (("exact", EXACT), ("wildcard", WILDCARD))}
+        self._victims = {host: self._subscribe(host, WILDCARD) for host in (self._victims_host, self._source)}
+        self._steady_publisher = self._publish(STEADY_SEED, rate, list(TOPICS))
+        self._replace_publisher()
 
     def run(self, seconds: float) -> None:
         """Plays every fault, in shuffled rounds, until the time is up and at least one round is complete."""
-        faults: list[Callable[[], None]] = [self.kill_subscriber, self.pause_subscriber, self.kill_publisher,
+        faults: list[Callable[[], None]] = [self.kill_subscribers, self.pause_subscribers, self.kill_publisher,
                                             self.close_publisher, self.pause_publisher, self.cut_link]
         deadline = time.monotonic() + seconds
         for turn in itertools.count():
@@ -65,23 +77,35 @@ class Soak:
         self._finish()
         self._measure_memory(judge=seconds >= SECONDS_TO_JUDGE_MEMORY)
 
-    def kill_subscriber(self) -> None:
-        self._kill(self._subscriber)
-        self._subscriber = self._subscribe(self._victims_host, next(self._starts))
+    def kill_subscribers(self) -> None:
+        start, patterns = next(self._joins)
+        for host, victim in self._victims.items():
+            self._kill(victim)
+            self._victims[host] = self._subscribe(host, patterns, start)
 
-    def pause_subscriber(self) -> None:
-        self._pause(self._subscriber)
+    def pause_subscribers(self) -> None:
+        """For at least two laps of the `skip` topic's buffer, however slow the machine."""
+        def published() -> int:
+            return self._steady_publisher.published("soak.skip", "bytes")
+
+        with self._paused(*self._victims.values()):
+            # The newest figure may date from before the pause.
+            stale = published()
+            target = wait_until(lambda: published() > stale and published(), "a report") + 2 * SKIP_BUFFER_BYTES
+            self._let_the_fault_last()
+            self._steady_publisher.process.wait_until(lambda: published() >= target, "two laps of the buffer")
 
     def kill_publisher(self) -> None:
         self._kill(self._publisher)
-        self._publisher = self._publish()
+        self._replace_publisher()
 
     def close_publisher(self) -> None:
         self._publisher.stop()
-        self._publisher = self._publish()
+        self._replace_publisher()
 
     def pause_publisher(self) -> None:
-        self._pause(self._random.choice([self._publisher, self._steady_publisher]))
+        with self._paused(self._random.choice([self._publisher, self._steady_publisher])):
+            self._let_the_fault_last()
 
     def cut_link(self) -> None:
         cut = self._victims_host.ports[0].blackhole(self._random.choice([Direction.IN, Direction.OUT, Direction.BOTH]))
@@ -89,45 +113,63 @@ class Soak:
         cut.lift()
         self.figures["packets dropped by cuts"] += cut.packets
 
-    def _subscribe(self, host: Host, start: str) -> Witness:
-        self._subscribers.append(witnesses.subscriber(host, self._config, "soak.*", start))
-        return self._subscribers[-1]
+    @property
+    def _living_subscribers(self) -> list[Witness]:
+        return [*self._steady_subscribers.values(), *self._victims.values()]
 
-    def _publish(self) -> Witness:
-        return witnesses.publisher(self._source, self._config, next(self._seeds), self._rate // 2, *TOPICS)
+    def _subscribe(self, host: Host, patterns: Sequence[str], start: str = "live") -> Witness:
+        subscriber = witnesses.subscriber(host, self._config, *patterns, start=start)
+        self._subscribers.append(subscriber)
+        if host is self._source:
+            self._local_subscribers.append(subscriber)
+        return subscriber
+
+    def _publish(self, seed: int, rate: int, topics: Sequence[str]) -> Witness:
+        """Returns once every stream has all its subscribers, since no fault may keep one from joining."""
+        publisher = witnesses.publisher(self._source, self._config, seed, rate, *topics,
+                                        subscribers=len(self._living_subscribers))
+        publisher.process.wait_until(
+            lambda: all(publisher.published(topic, "messages") > witnesses.MESSAGES_BEFORE_SUBSCRIBERS
+                        for topic in topics), "every subscriber")
+        self._streams += len(topics)
+        self._publishers.append(publisher)
+        return publisher
+
+    def _replace_publisher(self) -> None:
+        self._publisher = self._publish(next(self._seeds), self._rate // 2, SMALL_TOPICS)
 
     def _kill(self, witness: Witness) -> None:
         witness.process.signal(signal.SIGKILL)
         witness.process.finish(128 + signal.SIGKILL)  # Any other status is a failure that came first.
 
-    def _pause(self, witness: Witness) -> None:
-        witness.process.signal(signal.SIGSTOP)
-        self._let_the_fault_last()
-        witness.process.signal(signal.SIGCONT)
+    @contextlib.contextmanager
+    def _paused(self, *paused: Witness) -> Iterator[None]:
+        for witness in paused:
+            witness.process.signal(signal.SIGSTOP)
+        yield
+        for witness in paused:
+            witness.process.signal(signal.SIGCONT)
 
     def _let_the_fault_last(self) -> None:
         time.sleep(self._longest_fault * self._random.uniform(0.2, 1) ** 2)
 
     def _expect_progress(self) -> None:
-        for witness in (self._publisher, self._steady_publisher, self._subscriber, self._steady_subscriber):
+        for witness in (self._publisher, self._steady_publisher, *self._living_subscribers):
             witness.wait_for_messages(self._rate // 10)
 
     def _finish(self) -> None:
-        """Both living subscribers must account for the steady publisher's streams up to their very last messages."""
         self._expect_progress()
         self._publisher.stop()
         self._steady_publisher.stop()
-        ends = {(record["channel"], record["published"] + 1) for record in self._steady_publisher.records("closed")}
-        assert len(ends) == len(TOPICS), ends
-        for subscriber in (self._steady_subscriber, self._subscriber):
-            subscriber.process.wait_until(
-                lambda: ends <= {(record["channel"], record["sequence"]) for record in subscriber.records("ended")},
-                f"the streams' ends, {ends}")
+        for victim in self._victims.values():
+            self._expect_ends(victim, [self._steady_publisher])
+        for name, subscriber in self._steady_subscribers.items():
+            self._expect_ends(subscriber, self._publishers)
+            self._expect_whole_streams(name, subscriber)
+        for subscriber in self._living_subscribers:
             subscriber.stop()
-
-        steady_losses = [loss for loss in self._steady_subscriber.records("loss")
-                         if loss["channel"] == "soak.wait" and not loss["publisher_gone"]]
-        assert not steady_losses, f"the subscriber that was waited for lost messages: {steady_losses}"
+            shared = command.counters(subscriber.process)["local_streams"] > 0
+            assert shared == (subscriber in self._local_subscribers), f"wrong path: {subscriber.process.title}"
         dropped = [rule.packets for rule in self._losses]
         assert all(dropped), "the switch dropped nothing"
 
@@ -140,8 +182,25 @@ class Soak:
             for kind in ("started", "loss", "vanished", "ended"):
                 self.figures[f"events: {kind}"] += len(subscriber.records(kind))
 
+    @staticmethod
+    def _expect_ends(subscriber: Witness, publishers: Sequence[Witness]) -> None:
+        """It must account for each stream that they closed, up to the very last message."""
+        ends = {(record["channel"], record["published"] + 1)
+                for publisher in publishers for record in publisher.records("closed")}
+        assert len(ends) >= len(TOPICS), ends
+        subscriber.process.wait_until(
+            lambda: ends <= {(record["channel"], record["sequence"]) for record in subscriber.records("ended")},
+            f"the streams' ends, {ends}")
+
+    def _expect_whole_streams(self, name: str, subscriber: Witness) -> None:
+        joined = {record["stream"] for record in subscriber.records("started") if record["sequence"] == 1}
+        assert len(joined) == self._streams, f"the {name} joined {len(joined)} of {self._streams} streams at the start"
+        losses = [loss for loss in subscriber.records("loss")
+                  if loss["channel"] != "soak.skip" and not loss["publisher_gone"]]
+        assert not losses, f"the {name} was waited for, and lost messages: {losses}"
+
     def _measure_memory(self, judge: bool) -> None:
-        for name, witness in (("publisher", self._steady_publisher), ("subscriber", self._steady_subscriber)):
+        for name, witness in {"publisher": self._steady_publisher, **self._steady_subscribers}.items():
             progress = witness.records("progress")
             third = len(progress) // 3
             for resource in ("resident_kib", "descriptors"):
@@ -176,7 +235,7 @@ def main() -> None:
     except unittest.SkipTest as reason:
         sys.exit(f"Cannot run: {reason}")
     for name, value in sorted(soak.figures.items()):
-        print(f"{name:50}{value:12,}")
+        print(f"{name:62}{value:12,}")
     print("No promise was broken.")
 
 

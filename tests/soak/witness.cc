@@ -1,10 +1,11 @@
 // A publisher and a subscriber that check the promise until SIGINT. They write JSON, one object a line.
 //
-//   witness pub CONFIG SEED RATE TOPIC...    RATE is messages a second on each topic.
-//   witness sub CONFIG PATTERN live|oldest|last
+//   witness pub CONFIG SEED RATE SUBSCRIBERS TOPIC...    RATE is messages a second on each topic.
+//   witness sub CONFIG live|oldest|last PATTERN...
 #include <fanfare/fanfare.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -20,6 +21,9 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
+// `wait` protects only subscribers that the publisher has heard, so a stream stops here until it has heard them all.
+constexpr uint64_t kMessagesBeforeSubscribers = 10;
+
 volatile std::sig_atomic_t interrupted = 0;
 
 void print_event(const Event& event) { std::cerr << to_string(event) + "\n"; }
@@ -32,8 +36,8 @@ class Reporter {
     last_message_ = now;
   }
 
-  void report_if_due(Clock::time_point now) {
-    if (now < due_) return;
+  bool report_if_due(Clock::time_point now) {
+    if (now < due_) return false;
     due_ = now + 100ms;
     long size = 0;
     long resident = 0;
@@ -44,6 +48,7 @@ class Reporter {
               << "}\n"
               << std::flush;
     longest_pause_ = {};
+    return true;
   }
 
  private:
@@ -57,8 +62,10 @@ struct Source {
   std::string topic;
   Publisher publisher;
   uint64_t published = 0;
+  uint64_t bytes = 0;
 
-  bool try_publish(uint64_t seed) {
+  bool try_publish(uint64_t seed, size_t subscribers) {
+    if (published == kMessagesBeforeSubscribers && publisher.subscriber_count() < subscribers) return false;
     const Payload payload{seed, published + 1};
     Loan loan = publisher.loan(payload.size());
     if (loan.status() == Status::kBackPressured) return false;
@@ -66,11 +73,17 @@ struct Source {
     payload.write(loan.bytes());
     if (loan.publish() != Status::kOk) throw std::runtime_error{"a loan could not be published"};
     ++published;
+    bytes += payload.size();
     return true;
+  }
+
+  void report() const {
+    std::cout << R"({"kind":"published","channel":)" << std::quoted(topic) << R"(,"messages":)" << published
+              << R"(,"bytes":)" << bytes << "}\n";
   }
 };
 
-void publish(Node& node, uint64_t seed, int rate, std::span<const std::string> topics) {
+void publish(Node& node, uint64_t seed, int rate, size_t subscribers, std::span<const std::string> topics) {
   std::vector<Source> sources;
   for (const std::string& topic : topics) sources.push_back({topic, node.publisher(topic)});
   Reporter reporter;
@@ -79,11 +92,11 @@ void publish(Node& node, uint64_t seed, int rate, std::span<const std::string> t
     const auto now = Clock::now();
     due = std::max(due + interval, now - 10ms);  // Makes up for a late wake-up, but not for a pause.
     for (Source& source : sources) {
-      if (source.try_publish(seed)) reporter.on_message(now);
+      if (source.try_publish(seed, subscribers)) reporter.on_message(now);
       source.publisher.poll(print_event);
     }
     node.poll();
-    reporter.report_if_due(now);
+    if (reporter.report_if_due(now)) std::ranges::for_each(sources, &Source::report);
   }
   for (Source& source : sources) {
     const bool drained = source.publisher.close().ok();
@@ -105,9 +118,10 @@ void record(const Event& event, const Promise& promise) {
             << (event.cause == LossCause::kPublisherGone) << "}\n";
 }
 
-void subscribe(Node& node, const std::string& pattern, const std::string& from) {
+void subscribe(Node& node, const std::string& from, std::span<const std::string> patterns) {
   const std::map<std::string, From> starts{{"live", From::kLive}, {"oldest", From::kOldest}, {"last", From::kLast}};
-  Subscriber subscriber = node.subscriber(pattern, {.from = starts.at(from)});
+  Subscriber subscriber = node.subscriber(patterns.front(), {.from = starts.at(from)});
+  for (const std::string& pattern : patterns.subspan(1)) subscriber.subscribe(pattern);
   std::cerr << "ready\n";
   Promise promise;
   Reporter reporter;
@@ -130,9 +144,9 @@ void run(const std::vector<std::string>& words) {
   Node node{Config::load(words.at(1))};
   if (words.at(0) == "pub") {
     const int rate = std::stoi(words.at(3));
-    publish(node, std::stoull(words.at(2)), rate, std::span{words}.subspan(4));
+    publish(node, std::stoull(words.at(2)), rate, std::stoull(words.at(4)), std::span{words}.subspan(5));
   } else {
-    subscribe(node, words.at(2), words.at(3));
+    subscribe(node, words.at(2), std::span{words}.subspan(3));
   }
   std::map<std::string, uint64_t> totals;
   for (const CounterValue& counter : node.counters()) totals[counter.name] += counter.value;

@@ -9,6 +9,8 @@ from tests.harness import Host, Process
 
 _PROGRAM = "tests/soak/witness"
 
+MESSAGES_BEFORE_SUBSCRIBERS = 10  # As in witness.cc.
+
 Record = dict[str, Any]
 
 
@@ -34,6 +36,10 @@ class Witness:
         progress = self.records("progress")
         return int(progress[-1]["messages"]) if progress else 0
 
+    def published(self, topic: str, unit: str) -> int:
+        """A publisher's `messages` or `bytes` on one topic so far."""
+        return next((record[unit] for record in reversed(self.records("published")) if record["channel"] == topic), 0)
+
     def wait_for_messages(self, more: int) -> None:
         target = self.messages + more
         self.process.wait_until(lambda: self.messages >= target, f"{more} more messages")
@@ -44,12 +50,12 @@ class Witness:
         self.process.finish()
 
 
-def publisher(host: Host, config: Path, seed: int, rate: int, *topics: str) -> Witness:
-    """An odd seed mixes in messages of several packets."""
-    return Witness(host.start(_PROGRAM, "pub", config, seed, rate, *topics))
+def publisher(host: Host, config: Path, seed: int, rate: int, *topics: str, subscribers: int = 1) -> Witness:
+    """An odd seed mixes in messages of several packets. After ten messages, each topic waits for `subscribers`."""
+    return Witness(host.start(_PROGRAM, "pub", config, seed, rate, subscribers, *topics))
 
 
-def subscriber(host: Host, config: Path, pattern: str, start: str = "live") -> Witness:
-    process = host.start(_PROGRAM, "sub", config, pattern, start)
+def subscriber(host: Host, config: Path, *patterns: str, start: str = "live") -> Witness:
+    process = host.start(_PROGRAM, "sub", config, start, *patterns)
     process.wait_for("^ready$")
     return Witness(process)

@@ -41,13 +41,15 @@ class ProcessFaults(LabTest):
 
     def lap_the_only_subscriber(self, **topic):
         """Stops it while four buffers' worth is published. Returns the publisher and it, which have ended."""
-        config = command.write_config(self.lab, [SMALL_SOCKET_BUFFER],
-                                      topics={TOPIC: {"buffer": f"{BUFFER_BYTES}B", **topic}})
+        topics = {TOPIC: {"buffer": f"{BUFFER_BYTES}B", **topic}}
+        config = command.write_config(self.lab, [SMALL_SOCKET_BUFFER], topics=topics)
         subscriber, = command.subscribe(self.sinks[:1], config, TOPIC)
+        config = command.write_config(self.lab, [SMALL_SOCKET_BUFFER], topics=topics, **command.METRICS)
         pipe, writer = self.lab.open_pipe()
         publisher = command.publish(self.source, config, TOPIC, "--wait-for", 1, stdin=pipe)
         writer.write(lines([1]))
         subscriber.wait_for_bytes(LINE_BYTES)
+        self.wait_until_named(publisher, subscriber, self.sinks[0])
         subscriber.signal(signal.SIGSTOP)
         last = 4 * BUFFER_BYTES // LINE_BYTES
         self.source.run("sh", "-c", 'cat "$0" > "$1"', self.lab.write("rest.txt", lines(range(2, last + 1))), pipe)
@@ -58,8 +60,13 @@ class ProcessFaults(LabTest):
         expect_stream(subscriber, last, with_loss=True)
         return publisher, subscriber
 
+    def wait_until_named(self, publisher, subscriber, host):
+        """A process's name comes by the directory, which may be later than its joining."""
+        publisher.wait_until(lambda: f"({host.name}, pid {subscriber.pid})" in command.scrape(self.source), "its name")
+
     def expect_evicted_by_name(self, publisher, subscriber, host):
-        publisher.wait_for(rf"{command.EVICTED}.*\b{host.name}\b.*\b{subscriber.pid}\b")
+        event = publisher.wait_for(rf"{command.EVICTED}.*\b{subscriber.pid}\b.*")[0]
+        self.assertIn(f"({host.name}, pid {subscriber.pid})", event)
 
     def test_under_skip_nobody_notices_stopped_subscribers(self):
         traffic = self.start(SteppedTraffic, slow_subscriber="skip")
@@ -73,21 +80,24 @@ class ProcessFaults(LabTest):
         self.lap_the_only_subscriber(slow_subscriber="skip")
 
     def test_under_wait_stopped_subscribers_hold_the_publisher_until_they_are_evicted_by_name(self):
-        traffic = self.start()
-        stopped = [traffic.audience.remote[0], traffic.audience.local[1]]
+        traffic = self.start(metrics=True)
+        stopped = {traffic.audience.remote[0]: self.sinks[0], traffic.audience.local[1]: self.source}
+        for subscriber, host in stopped.items():
+            self.wait_until_named(traffic.publisher, subscriber, host)
         signal_all(stopped, signal.SIGSTOP)
-        for subscriber, host in zip(stopped, (self.sinks[0], self.source)):
-            self.expect_evicted_by_name(traffic.publisher, subscriber, host)
+        traffic.publisher.wait_for(command.EVICTED, times=2)
         traffic.flows(2 * SECONDS_PER_BUFFER, to=[traffic.audience.remote[1], traffic.audience.local[0]])
         self.resume_with_loss(traffic, stopped)
         self.assertEqual(command.counters(traffic.publisher)["evictions"], 2)
         self.assertGreater(command.counters(traffic.publisher)["back_pressured"], 0)
+        for subscriber, host in stopped.items():
+            self.expect_evicted_by_name(traffic.publisher, subscriber, host)
 
     def test_under_wait_the_only_subscriber_is_evicted_too(self):
         publisher, subscriber = self.lap_the_only_subscriber()
-        self.expect_evicted_by_name(publisher, subscriber, self.sinks[0])
         self.assertEqual(command.counters(publisher)["evictions"], 1)
         self.assertGreater(command.counters(publisher)["back_pressured"], 0)
+        self.expect_evicted_by_name(publisher, subscriber, self.sinks[0])
 
     def test_a_subscriber_that_is_never_evicted_loses_nothing_in_a_pause_longer_than_any_timeout(self):
         traffic = self.start(metrics=True, evict_after="never")
