@@ -37,10 +37,23 @@ struct Options {
 // Each role calls this once it is exchanging messages.
 using OnWorking = std::function<void()>;
 
+// A subscriber that the publisher has counted is owed the stream, whenever the publisher dies.
+void say_stream_is_owed(fanfare::Publisher& publisher) {
+  uint64_t stream = 0;
+  const auto on_event = [&](const fanfare::Event& event) {
+    if (event.kind == EventKind::kSubscriberJoined) stream = event.stream;
+  };
+  while (stream == 0) {
+    if (publisher.poll(on_event) == 0) std::this_thread::yield();
+  }
+  say("owed stream " + to_string(stream));
+}
+
 void publish(const Config& config, const Options& options, const OnWorking& on_working) {
   fanfare::Node node{config, example::say_warnings};
   fanfare::Publisher publisher = node.publisher(options.topic());
   require(publisher.wait_for_subscribers(options.subscribers, kPatience), "too few subscribers came");
+  if (options.subscribers > 0) say_stream_is_owed(publisher);
   std::this_thread::sleep_for(options.delay * 1ms);
   on_working();
   for (uint64_t serial = 1; serial <= options.count; ++serial) {
@@ -48,6 +61,7 @@ void publish(const Config& config, const Options& options, const OnWorking& on_w
     require(loan.status());
     example::fill(loan.bytes(), options.topic(), serial);
     require(loan.publish());
+    if (serial == options.freeze) ::raise(SIGSTOP);
     std::this_thread::sleep_for(options.pause * 1us);
   }
   const fanfare::DrainResult drained = publisher.close(kPatience);
@@ -87,6 +101,7 @@ void subscribe(const Config& config, const Options& options, const OnWorking& on
 void storm(const Config& config, Options options, decltype(publish) victim) {
   std::minstd_rand random{std::random_device{}()};
   const uint64_t kills = std::exchange(options.count, UINT64_MAX);
+  uint64_t at_work = 0;
   for (uint64_t kill = 0; kill < kills; ++kill) {
     std::array<int, 2> working{};
     require(::pipe(working.data()) == 0, "cannot make a pipe");
@@ -99,7 +114,10 @@ void storm(const Config& config, Options options, decltype(publish) victim) {
     }
     ::close(working[1]);
     char nothing = 0;
-    if (kill % 4 != 0) require(::read(working[0], &nothing, 1) == 0, "cannot wait for a child");
+    if (kill % 4 != 0) {
+      require(::read(working[0], &nothing, 1) == 0, "cannot wait for a child");
+      ++at_work;
+    }
     std::this_thread::sleep_for(random() % 4000 * 1us);
     int status = 0;
     ::kill(child, SIGKILL);
@@ -107,7 +125,7 @@ void storm(const Config& config, Options options, decltype(publish) victim) {
     ::close(working[0]);
     require(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "a child ended by itself");
   }
-  say("killed " + to_string(kills));
+  say("killed " + to_string(kills) + ", " + to_string(at_work) + " at work");
 }
 
 }  // namespace
@@ -115,16 +133,17 @@ void storm(const Config& config, Options options, decltype(publish) victim) {
 int main(int argc, char** argv) {
   Options options;
   const auto say_so = [] { say("working"); };
-  return example::run(argc, argv, "peer.yaml",
-                      {{"channel", &options.channel, 0, "the topic is channel.N"},
-                       {"count", &options.count, 0, "messages, or kills"},
-                       {"size", &options.size, 16, "bytes in a message"},
-                       {"pause", &options.pause, 0, "microseconds between messages"},
-                       {"delay", &options.delay, 0, "milliseconds before the first"},
-                       {"subscribers", &options.subscribers, 0, "how many to wait for"},
-                       {"freeze", &options.freeze, 0, "stop the process in this message's handler"}},
-                      {{"pub", [&](const Config& config) { publish(config, options, say_so); }},
-                       {"sub", [&](const Config& config) { subscribe(config, options, say_so); }},
-                       {"kill-pubs", [&](const Config& config) { storm(config, options, publish); }},
-                       {"kill-subs", [&](const Config& config) { storm(config, options, subscribe); }}});
+  return example::run(
+      argc, argv, "peer.yaml",
+      {{"channel", &options.channel, 0, "the topic is channel.N"},
+       {"count", &options.count, 0, "messages, or kills"},
+       {"size", &options.size, 16, "bytes in a message"},
+       {"pause", &options.pause, 0, "microseconds between messages"},
+       {"delay", &options.delay, 0, "milliseconds before the first"},
+       {"subscribers", &options.subscribers, 0, "how many to wait for"},
+       {"freeze", &options.freeze, 0, "stop the process in this message's handler, or after publishing it"}},
+      {{"pub", [&](const Config& config) { publish(config, options, say_so); }},
+       {"sub", [&](const Config& config) { subscribe(config, options, say_so); }},
+       {"kill-pubs", [&](const Config& config) { storm(config, options, publish); }},
+       {"kill-subs", [&](const Config& config) { storm(config, options, subscribe); }}});
 }

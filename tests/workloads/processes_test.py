@@ -1,5 +1,6 @@
 """Shared memory between real processes: what goes on the wire, and processes that are stopped or killed."""
 
+import collections
 import operator
 import os
 import re
@@ -28,6 +29,14 @@ class Holdings(NamedTuple):
 
 def is_stopped(process: Process) -> bool:
     return "State:\tT" in Path(f"/proc/{process.pid}/status").read_text()
+
+
+def histories(subscriber: Process) -> dict[int, str]:
+    """The kinds of each stream's events, in order."""
+    kinds: dict[int, str] = collections.defaultdict(str)
+    for stream, kind in re.findall(r"stream (\w+) (\w+)", subscriber.stderr):
+        kinds[int(stream, 16)] += f"{kind};"
+    return kinds
 
 
 class Processes(LabTest):
@@ -70,7 +79,7 @@ class Processes(LabTest):
         self.assertGreater(large_packets.packets, 0, "the counter should see data when there is some")
 
     def test_a_message_does_not_change_under_a_stopped_handler(self) -> None:
-        self.configure("channel.0: {buffer: 64KiB, evict_after: never}, channel.1: {buffer: 64KiB, evict_after: 2s}")
+        self.configure("channel.0: {buffer: 64KiB, evict_after: never}, channel.1: {buffer: 64KiB}")
         in_place, copying = (self.peer(self.a, "sub", channel=n, count=1000, freeze=5) for n in (0, 1))
         held, free = (self.peer(self.a, "pub", channel=n, count=1000, subscribers=1) for n in (0, 1))
         wait_until(lambda: is_stopped(in_place) and is_stopped(copying), "the handlers to stop")
@@ -87,12 +96,11 @@ class Processes(LabTest):
     def test_a_stopped_publisher_vanishes_and_comes_back_without_loss(self) -> None:
         self.configure("channel.*: {buffer: 64KiB}")
         subscriber = self.peer(self.a, "sub", count=1000)
-        publisher = self.peer(self.a, "pub", count=1000, pause=1000, subscribers=1)
-        subscriber.wait_for("^working$")
-        publisher.signal(signal.SIGSTOP)
-        unknown_from = subscriber.wait_for(r"vanished; anything from message (\d+) on")[1]
+        publisher = self.peer(self.a, "pub", count=1000, freeze=20, subscribers=1)
+        wait_until(lambda: is_stopped(publisher), "the publisher to stop")
+        subscriber.wait_for("vanished; anything from message 21 on")
         publisher.signal(signal.SIGCONT)
-        self.assertIn(f"started at message {unknown_from}\ndelivered 1000, lost 0, local", subscriber.finish().stderr)
+        self.assertIn("started at message 21\ndelivered 1000, lost 0, local", subscriber.finish().stderr)
 
     def test_survivors_of_a_thousand_kills_never_hang_and_stay_flat(self) -> None:
         # With `evict_after: never`, one dead subscriber that still counted would stop its publisher for good.
@@ -101,12 +109,18 @@ class Processes(LabTest):
         writer = self.peer(self.a, "pub", channel=1, pause=1000, size=16384)
         survivors = (reader, writer)
         idle_reader = Holdings.of(reader)
+        owed: set[int] = set()
 
         def storm(kills: int) -> list[Holdings]:
             lanes = [self.peer(self.a, "kill-pubs", channel=0, count=kills // 4, subscribers=1, pause=50) for _ in "12"]
             lanes += [self.peer(self.a, "kill-subs", channel=1, count=kills // 4) for _ in "12"]
             for lane in lanes:
-                self.assertIn(f"killed {kills // 4}", lane.finish(timeout=200).stderr)
+                self.assertIn(f"killed {kills // 4},", lane.finish(timeout=200).stderr)
+            for lane in lanes[:2]:
+                streams = re.findall(r"owed stream (\d+)", lane.stderr)
+                self.assertGreaterEqual(len(streams), int(lane.wait_for(r"(\d+) at work")[1]))
+                owed.update(map(int, streams))
+            reader.wait_until(lambda: owed <= histories(reader).keys(), "every stream that it is owed")
             reader.wait_until(lambda: Holdings.of(reader)[:2] == idle_reader[:2], "the release of the dead's logs")
             return [Holdings.of(survivor) for survivor in survivors]
 
@@ -120,8 +134,13 @@ class Processes(LabTest):
             self.assertLessEqual(late.buffers, early.buffers)
             self.assertLess(late.resident_kib, early.resident_kib + 2048)
 
-        self.assertGreaterEqual(reader.stderr.count(" vanished"), 375)
-        self.assertEqual(reader.stderr.count(" vanished"), reader.stderr.count(" started at"))
+        def all_vanished() -> dict[int, str] | None:
+            streams = histories(reader)
+            return streams if all(kinds.endswith("vanished;") for kinds in streams.values()) else None
+
+        # These include streams whose publisher died before it could say that they were owed.
+        for stream, kinds in reader.wait_until(all_vanished, "the end of every stream").items():
+            self.assertRegex(kinds, r"^(started;vanished;)+$", f"stream {stream:016x}")
         self.assertIn("lost 0, local streams 1", self.peer(self.a, "sub", channel=1, count=100).finish().stderr)
         self.peer(self.a, "pub", channel=0, count=1000, subscribers=1).finish()
         reader.wait_for("ended after message 1000$")
