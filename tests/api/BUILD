@@ -1,10 +1,22 @@
 load("//tools/bazel:rules.bzl", "fanfare_library", "fanfare_test")
 
 fanfare_library(
+    name = "listener",
+    testonly = True,
+    hdrs = [
+        "eventually.h",
+        "listener.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//middleware:fanfare"],
+)
+
+fanfare_library(
     name = "support",
     testonly = True,
     hdrs = ["support.h"],
     deps = [
+        ":listener",
         "//middleware:fanfare",
         "//tools/demo:lossy_transport",
     ],

@@ -40,7 +40,7 @@ extern "C" void* aligned_alloc(size_t alignment, size_t size) {
 }
 // NOLINTEND
 
-namespace fanfare::testing {
+namespace fanfare::test {
 namespace {
 
 TEST(Allocation, IsNoticed) {
@@ -52,7 +52,7 @@ TEST(Allocation, IsNoticed) {
 
 TEST(Allocation, TenThousandTopicsTakeUnderAKibibyteEach) {
   constexpr size_t kTopics = 10'000;
-  Node node{config_for(Path::kUdp, {.pattern = "md.eq.*", .channels = 8})};
+  Node node{config_for(Path::kSharedMemory, {.pattern = "md.eq.*", .channels = 8})};
   Publisher quotes = node.publisher("md.eq.*");
   const auto heap = [] { return ::mallinfo2().uordblks + ::mallinfo2().hblkhd; };
   const size_t before = heap();
@@ -61,11 +61,11 @@ TEST(Allocation, TenThousandTopicsTakeUnderAKibibyteEach) {
   EXPECT_LT(heap(), before + kTopics * 1024);
 }
 
-class SteadyState : public ::testing::TestWithParam<std::tuple<Path, Threading>> {};
+class SteadyState : public testing::TestWithParam<std::tuple<Path, Threading>> {};
 
 INSTANTIATE_TEST_SUITE_P(Allocation, SteadyState,
-                         ::testing::Combine(::testing::Values(Path::kUdp, Path::kSharedMemory, Path::kFailover),
-                                            ::testing::Values(Threading::kDedicated, Threading::kCaller)));
+                         testing::Combine(testing::Values(Path::kSharedMemory, Path::kUdp, Path::kFailover),
+                                          testing::Values(Threading::kDedicated, Threading::kCaller)));
 
 TEST_P(SteadyState, PublishingRepairingAndDeliveringAllocateNothing) {
   const auto [path, threading] = GetParam();
@@ -100,4 +100,4 @@ TEST_P(SteadyState, PublishingRepairingAndDeliveringAllocateNothing) {
 }
 
 }  // namespace
-}  // namespace fanfare::testing
+}  // namespace fanfare::test

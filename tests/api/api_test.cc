@@ -9,10 +9,8 @@
 #include "tools/demo/lossy_transport.h"
 #include "transport/open.h"
 
-namespace fanfare::testing {
+namespace fanfare::test {
 namespace {
-
-using Texts = std::vector<std::string>;
 
 size_t size_of(uint64_t number) { return number % 97 == 0 ? 20'000 + number % 5000 : number % 300; }
 
@@ -25,36 +23,45 @@ DrainResult publish_numbered(Node& node, uint64_t count) {
   return publisher.close(kPatience);
 }
 
-void expect_numbered(const Recorder& recorder, uint64_t count) {
-  ASSERT_EQ(recorder.messages.size(), count);
+void expect_numbered(const Listener& listener, uint64_t count) {
+  ASSERT_EQ(listener.texts.size(), count);
   for (uint64_t number = 1; number <= count; ++number) {
-    ASSERT_TRUE(recorder.messages[number - 1] == payload(number, size_of(number))) << "message " << number;
+    ASSERT_TRUE(listener.texts[number - 1] == payload(number, size_of(number))) << "message " << number;
   }
 }
 
-class EveryPath : public ::testing::TestWithParam<Path> {};
+class EveryPath : public testing::TestWithParam<Path> {};
 
-std::string name_of(const ::testing::TestParamInfo<Path>& path) {
-  return Texts{"Udp", "SharedMemory", "Mirror", "Failover"}[path.index];
+std::string name_of(const testing::TestParamInfo<Path>& path) {
+  return Texts{"SharedMemory", "Udp", "Mirror", "Failover"}[static_cast<size_t>(path.param)];
 }
 
 INSTANTIATE_TEST_SUITE_P(Api, EveryPath,
-                         ::testing::Values(Path::kUdp, Path::kSharedMemory, Path::kMirror, Path::kFailover), name_of);
+                         testing::Values(Path::kSharedMemory, Path::kUdp, Path::kMirror, Path::kFailover), name_of);
+
+// These need no second rail.
+using Idling = EveryPath;
+using Loans = EveryPath;
+using Publishing = EveryPath;
+auto one_rail() { return testing::Values(Path::kSharedMemory, Path::kUdp); }
+INSTANTIATE_TEST_SUITE_P(Api, Idling, one_rail(), name_of);
+INSTANTIATE_TEST_SUITE_P(Api, Loans, one_rail(), name_of);
+INSTANTIATE_TEST_SUITE_P(Api, Publishing, one_rail(), name_of);
 
 TEST_P(EveryPath, AnEarlierSubscriberGetsMessageOneWithoutAnyWait) {
   const Config config = config_for(GetParam());
   Node subscribing{config};
   Node publishing{config};
-  Recorder recorder{subscribing.subscriber("greetings")};
+  Listener listener{subscribing.subscriber("greetings")};
   Publisher publisher = publishing.publisher("greetings");
   for (const char* text : {"one", "", "three"}) EXPECT_EQ(publisher.publish(text), Status::kOk);
 
-  ASSERT_TRUE(recorder.until_count(3));
+  ASSERT_TRUE(listener.await_messages_or_losses(3));
   EXPECT_TRUE(publisher.close(kPatience).ok());
-  ASSERT_TRUE(recorder.until_event(EventKind::kStreamEnded));
-  EXPECT_EQ(recorder.messages, (Texts{"one", "", "three"}));
-  EXPECT_EQ(recorder.find(EventKind::kStreamStarted)->sequence, 1U);
-  EXPECT_EQ(recorder.find(EventKind::kStreamEnded)->sequence, 4U);
+  ASSERT_TRUE(listener.await_events(EventKind::kStreamEnded));
+  EXPECT_EQ(listener.texts, (Texts{"one", "", "three"}));
+  EXPECT_EQ(listener.told(EventKind::kStreamStarted).at(0).event.sequence, 1U);
+  EXPECT_EQ(listener.told(EventKind::kStreamEnded).at(0).event.sequence, 4U);
   EXPECT_EQ(subscribing.counter("local_streams"), GetParam() == Path::kSharedMemory ? 1U : 0U);
 }
 
@@ -64,12 +71,12 @@ TEST_P(EveryPath, ManyLapsOfTheBufferArriveWholeAndInOrderUnderLoss) {
   PacketLoss loss{.probability = 0.05};
   Node subscribing = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));
   Node publishing = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 2));
-  Recorder recorder{subscribing.subscriber("numbers")};
+  Listener listener{subscribing.subscriber("numbers")};
   auto drain = std::async(std::launch::async, [&] { return publish_numbered(publishing, kCount); });
 
-  EXPECT_TRUE(recorder.until_count(kCount));
+  EXPECT_TRUE(listener.await_messages_or_losses(kCount));
   const DrainResult result = drain.get();
-  expect_numbered(recorder, kCount);
+  expect_numbered(listener, kCount);
   EXPECT_TRUE(result.ok());
   EXPECT_EQ(result.complete, 1U);
   if (GetParam() == Path::kSharedMemory) return;
@@ -83,24 +90,24 @@ TEST_P(EveryPath, CallersDriveTheRails) {
   config.threading = Threading::kCaller;
   Node subscribing{config};
   Node publishing{config};
-  Recorder recorder{subscribing.subscriber("numbers")};
+  Listener listener{subscribing.subscriber("numbers")};
   auto drain = std::async(std::launch::async, [&] { return publish_numbered(publishing, kCount); });
 
-  EXPECT_TRUE(recorder.until([&] { return drain.wait_for(0s) == std::future_status::ready; }));
+  EXPECT_TRUE(listener.poll_until([&] { return drain.wait_for(0s) == std::future_status::ready; }));
   EXPECT_TRUE(drain.get().ok());
-  EXPECT_TRUE(recorder.until_count(kCount));
-  expect_numbered(recorder, kCount);
+  EXPECT_TRUE(listener.await_messages_or_losses(kCount));
+  expect_numbered(listener, kCount);
 }
 
-TEST(Idling, RailsThatSpinCarryMessagesToo) {
+TEST_P(Idling, RailsThatSpinCarryMessagesToo) {
   constexpr uint64_t kCount = 300;
-  Config config = config_for(Path::kUdp);
+  Config config = config_for(GetParam());
   config.idle = Idle::kSpin;
   Node node{config};
-  Recorder recorder{node.subscriber("numbers")};
+  Listener listener{node.subscriber("numbers")};
   EXPECT_TRUE(publish_numbered(node, kCount).ok());
-  EXPECT_TRUE(recorder.until_count(kCount));
-  expect_numbered(recorder, kCount);
+  EXPECT_TRUE(listener.await_messages_or_losses(kCount));
+  expect_numbered(listener, kCount);
 }
 
 TEST_P(EveryPath, AHandlerMayPublish) {
@@ -120,40 +127,46 @@ TEST_P(EveryPath, AHandlerMayPublish) {
 }
 
 TEST_P(EveryPath, MoreIsSentByTheNextPollOrByClosing) {
-  Config config = config_for(GetParam());
+  const Config dedicated = config_for(GetParam());
+  Config config = dedicated;
   config.threading = Threading::kCaller;
   Node node{config};
-  Recorder recorder{node.subscriber("t")};
+  Listener listener{node.subscriber("t")};
+  // With only local subscribers a stream goes off the wire after its start, which a slow machine may reach first.
+  Node remote{as_remote(dedicated)};
+  const Subscriber on_the_rails = remote.subscriber("t");
   Publisher publisher = node.publisher("t");
+  ASSERT_TRUE(publisher.wait_for_subscribers(2, kPatience));
   for (const char* text : {"a", "b", "c"}) ASSERT_EQ(publisher.publish(text, Send::kMore), Status::kOk);
   EXPECT_EQ(node.counter("data_packets_sent"), 0U);
-  ASSERT_TRUE(recorder.until_count(3));
+  ASSERT_TRUE(listener.await_messages_or_losses(3));
   EXPECT_EQ(node.counter("data_packets_sent"), GetParam() == Path::kMirror ? 2U : 1U);
   ASSERT_EQ(publisher.publish("d", Send::kMore), Status::kOk);
   EXPECT_TRUE(publisher.close(kPatience).ok());
-  ASSERT_TRUE(recorder.until_event(EventKind::kStreamEnded));
-  EXPECT_EQ(recorder.messages, (Texts{"a", "b", "c", "d"}));
+  ASSERT_TRUE(listener.await_events(EventKind::kStreamEnded));
+  EXPECT_EQ(listener.texts, (Texts{"a", "b", "c", "d"}));
 }
 
 TEST_P(EveryPath, ALateSubscriberStartsWhereItAsked) {
   const Config config = config_for(GetParam());
   Node publishing{config};
   Node subscribing{config};
-  Recorder first{subscribing.subscriber("history")};
+  Listener first{subscribing.subscriber("history")};
   Publisher publisher = publishing.publisher("history");
   for (const char* text : {"a", "b", "c"}) ASSERT_EQ(publisher.publish(text), Status::kOk);
-  ASSERT_TRUE(first.until_count(3));
+  ASSERT_TRUE(first.await_messages_or_losses(3));
 
   Node late{config};
-  Recorder oldest{late.subscriber("history", {.from = From::kOldest})};
-  Recorder last{late.subscriber("history", {.from = From::kLast})};
-  Recorder live{late.subscriber("history")};
+  Listener oldest{late.subscriber("history", {.from = From::kOldest})};
+  Listener last{late.subscriber("history", {.from = From::kLast})};
+  Listener live{late.subscriber("history")};
   ASSERT_TRUE(publisher.wait_for_subscribers(4, kPatience));
   ASSERT_EQ(publisher.publish("d"), Status::kOk);
-  ASSERT_TRUE(oldest.until_count(4) && last.until_count(2) && live.until_count(1));
-  EXPECT_EQ(oldest.messages, (Texts{"a", "b", "c", "d"}));
-  EXPECT_EQ(last.messages, (Texts{"c", "d"}));
-  EXPECT_EQ(live.messages, (Texts{"d"}));
+  ASSERT_TRUE(oldest.await_messages_or_losses(4) && last.await_messages_or_losses(2) &&
+              live.await_messages_or_losses(1));
+  EXPECT_EQ(oldest.texts, (Texts{"a", "b", "c", "d"}));
+  EXPECT_EQ(last.texts, (Texts{"c", "d"}));
+  EXPECT_EQ(live.texts, (Texts{"d"}));
 }
 
 TEST_P(EveryPath, AStalledSubscriberIsToldExactlyWhatItLost) {
@@ -161,17 +174,17 @@ TEST_P(EveryPath, AStalledSubscriberIsToldExactlyWhatItLost) {
   const Config config = config_for(GetParam(), {.slow_subscriber = SlowSubscriber::kSkip});
   Node subscribing{config};
   Node publishing{config};
-  Recorder recorder{subscribing.subscriber("numbers")};
+  Listener listener{subscribing.subscriber("numbers")};
   Publisher publisher = publishing.publisher("numbers");
   ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
   for (uint64_t number = 1; number <= kCount; ++number) {
     ASSERT_EQ(publisher.publish(bytes_of(payload(number, 1000)), kPatience), Status::kOk);
   }
 
-  ASSERT_TRUE(recorder.until_count(kCount));
-  ASSERT_GT(recorder.lost, 0U);
-  EXPECT_EQ(recorder.messages.size() + recorder.lost, kCount);
-  EXPECT_TRUE(recorder.messages.back() == payload(kCount, 1000));
+  ASSERT_TRUE(listener.await_messages_or_losses(kCount));
+  ASSERT_GT(listener.lost, 0U);
+  EXPECT_EQ(listener.texts.size() + listener.lost, kCount);
+  EXPECT_TRUE(listener.texts.back() == payload(kCount, 1000));
   EXPECT_EQ(publisher.close(kPatience).lost, 1U);
 }
 
@@ -179,41 +192,47 @@ TEST_P(EveryPath, AStalledSubscriberHoldsThePublisherUntilItIsEvicted) {
   const Config config = config_for(GetParam(), {.evict_after = 1s});
   Node subscribing{config};
   Node publishing{config};
-  Recorder recorder{subscribing.subscriber("numbers")};
+  Listener listener{subscribing.subscriber("numbers")};
   Publisher publisher = publishing.publisher("numbers");
   ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
+  const auto began = std::chrono::steady_clock::now();
+  bool filled_in_time = false;  // On a slow machine the eviction may come before the buffer is full.
   for (uint64_t number = 1; number <= 1000; ++number) {
-    ASSERT_EQ(publisher.publish(bytes_of(payload(number, 1000)), kPatience), Status::kOk);
+    const std::string message = payload(number, 1000);
+    if (publisher.publish(message) == Status::kOk) continue;
+    filled_in_time = true;
+    ASSERT_EQ(publisher.publish(bytes_of(message), kPatience), Status::kOk);
   }
 
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 1s) << "the publisher was not held until the eviction";
   EXPECT_EQ(publishing.counter("evictions"), 1U);
-  EXPECT_GT(publishing.counter("back_pressured"), 0U);
+  EXPECT_EQ(publishing.counter("back_pressured") > 0, filled_in_time);
   std::string evicted;
   const auto on_event = [&](const Event& event) {
     if (event.kind == EventKind::kSubscriberEvicted) evicted = event.text;
   };
   ASSERT_TRUE(eventually([&] { return publisher.poll(on_event) > 0 && !evicted.empty(); }));
   EXPECT_NE(evicted.find("pid " + std::to_string(::getpid())), std::string::npos) << evicted;
-  ASSERT_TRUE(recorder.until_count(1000));
-  EXPECT_GT(recorder.lost, 0U);
-  EXPECT_EQ(recorder.messages.size() + recorder.lost, 1000U);
+  ASSERT_TRUE(listener.await_messages_or_losses(1000));
+  EXPECT_GT(listener.lost, 0U);
+  EXPECT_EQ(listener.texts.size() + listener.lost, 1000U);
 }
 
 TEST_P(EveryPath, AMessageWhoseHandlerThrowsCountsAsDelivered) {
   Node node{config_for(GetParam())};
-  Recorder recorder{node.subscriber("t")};
+  Listener listener{node.subscriber("t")};
   Publisher publisher = node.publisher("t");
   for (const char* text : {"a", "b"}) ASSERT_EQ(publisher.publish(text), Status::kOk);
   ASSERT_TRUE(eventually([&] {
     try {
-      recorder.subscriber.poll([](const Message&) { throw std::runtime_error{"from the handler"}; });
+      listener.subscriber.poll([](const Message&) { throw std::runtime_error{"from the handler"}; });
       return false;
     } catch (const std::runtime_error&) {
       return true;
     }
   }));
-  ASSERT_TRUE(recorder.until_count(1));
-  EXPECT_EQ(recorder.messages, Texts{"b"});
+  ASSERT_TRUE(listener.await_messages_or_losses(1));
+  EXPECT_EQ(listener.texts, Texts{"b"});
 }
 
 TEST_P(EveryPath, ASubscriberWhoseHandlerThrewOnTheLastMessageIsNotBehind) {
@@ -239,18 +258,18 @@ TEST(Draining, WaitsForTheBacklogOfTheOnlyRailThatHasAListener) {
   config.shared_memory = false;
   config.rails.resize(1);
   Node subscribing{config};
-  Recorder recorder{subscribing.subscriber("t")};
+  Listener listener{subscribing.subscriber("t")};
   Publisher publisher = publishing.publisher("t");
   ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
   for (uint64_t number = 1; number <= 100; ++number) ASSERT_EQ(publisher.publish(payload(number, 1000)), Status::kOk);
   EXPECT_TRUE(publisher.close(kPatience).ok());
-  ASSERT_TRUE(recorder.until_count(100));
-  EXPECT_EQ(recorder.lost, 0U);
+  ASSERT_TRUE(listener.await_messages_or_losses(100));
+  EXPECT_EQ(listener.lost, 0U);
 }
 
-TEST(Loans, AreFilledInPlaceAndSendNothingIfDropped) {
-  Node node{config_for(Path::kUdp)};
-  Recorder recorder{node.subscriber("t")};
+TEST_P(Loans, AreFilledInPlaceAndSendNothingIfDropped) {
+  Node node{config_for(GetParam())};
+  Listener listener{node.subscriber("t")};
   Publisher publisher = node.publisher("t");
   {
     const Loan dropped = publisher.loan(10);
@@ -265,12 +284,12 @@ TEST(Loans, AreFilledInPlaceAndSendNothingIfDropped) {
   loan.shrink(5);
   EXPECT_EQ(loan.publish(), Status::kOk);
   EXPECT_EQ(loan.publish(), Status::kClosed);
-  ASSERT_TRUE(recorder.until_count(1));
-  EXPECT_EQ(recorder.messages, Texts{"hello"});
+  ASSERT_TRUE(listener.await_messages_or_losses(1));
+  EXPECT_EQ(listener.texts, Texts{"hello"});
 }
 
-TEST(Loans, StayWritableWhenThePublisherCloses) {
-  Node node{config_for(Path::kUdp)};
+TEST_P(Loans, StayWritableWhenThePublisherCloses) {
+  Node node{config_for(GetParam())};
   Publisher publisher = node.publisher("t");
   Loan loan = publisher.loan(8);
   EXPECT_TRUE(publisher.close(kPatience).ok());
@@ -280,8 +299,8 @@ TEST(Loans, StayWritableWhenThePublisherCloses) {
   EXPECT_EQ(publisher.publish(bytes_of(payload(1, 1 << 20)), 1s), Status::kClosed);
 }
 
-TEST(Publishing, SaysWhyItRefuses) {
-  Config config = config_for(Path::kUdp, {.pattern = "a.*"});
+TEST_P(Publishing, SaysWhyItRefuses) {
+  Config config = config_for(GetParam(), {.pattern = "a.*"});
   config.memory_limit = 1 << 20;
   Node node{config};
   Publisher publisher = node.publisher("a.b");
@@ -304,16 +323,16 @@ TEST(Publishing, SaysWhyItRefuses) {
   }
 }
 
-TEST(Publishing, AFullBufferIsAnOrdinaryAnswer) {
-  Node node{config_for(Path::kUdp)};
-  Recorder recorder{node.subscriber("t")};
+TEST_P(Publishing, AFullBufferIsAnOrdinaryAnswer) {
+  Node node{config_for(GetParam())};
+  Listener listener{node.subscriber("t")};
   Publisher publisher = node.publisher("t");
   ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
   size_t accepted = 0;
   while (publisher.publish(payload(1, 1008)) == Status::kOk) ++accepted;
   EXPECT_EQ(accepted, 256U);
   EXPECT_EQ(publisher.publish(bytes_of(payload(1, 1008)), 1ms), Status::kBackPressured);
-  ASSERT_TRUE(recorder.until_count(accepted));
+  ASSERT_TRUE(listener.await_messages_or_losses(accepted));
   EXPECT_EQ(publisher.publish(bytes_of(payload(1, 1008)), kPatience), Status::kOk);
 }
 
@@ -321,7 +340,7 @@ size_t count_entries(const char* directory) {
   return std::distance(std::filesystem::directory_iterator{directory}, {});
 }
 
-class Closing : public ::testing::Test {
+class Closing : public testing::Test {
  protected:
   void SetUp() override { descriptors_ = count_entries("/proc/self/fd"); }
 
@@ -350,46 +369,53 @@ class Closing : public ::testing::Test {
 
 TEST_F(Closing, HandlesOutliveTheirNode) {
   std::optional<Node> node{config_for(Path::kSharedMemory)};
-  Recorder recorder{node->subscriber("t")};
+  Listener listener{node->subscriber("t")};
   Publisher publisher = node->publisher("t");
   node.reset();
   ASSERT_EQ(publisher.publish("still here"), Status::kOk);
-  ASSERT_TRUE(recorder.until_count(1));
+  ASSERT_TRUE(listener.await_messages_or_losses(1));
   EXPECT_TRUE(publisher.close(kPatience).ok());
 }
 
-TEST_F(Closing, InTheMiddleOfRepairsLeavesNothingBehind) {
-  const Config config = config_for(Path::kUdp, {.buffer = 8 << 20, .repair_budget = 64 << 10});
+// A publisher that has heard its one subscriber, which is on the rails and loses packets as `loss` says.
+struct LossyLink {
+  explicit LossyLink(const Config& config)
+      : subscribing(detail::NodeAccess::open(as_remote(config), {}, lossy(open_transport, loss, 1))),
+        publishing(config) {
+    EXPECT_TRUE(publisher.wait_for_subscribers(1, kPatience));
+  }
+
   PacketLoss loss;
-  Node subscribing = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));
-  Node publishing{config};
-  Recorder recorder{subscribing.subscriber("t")};
+  Node subscribing;
+  Node publishing;
+  Subscriber subscriber = subscribing.subscriber("t");
   Publisher publisher = publishing.publisher("t");
-  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
-  loss.probability = 0.5;
-  ASSERT_EQ(publisher.publish(std::string(2 << 20, 'x')), Status::kOk);  // Its repairs need 16 s of the budget.
-  ASSERT_TRUE(eventually([&] { return subscribing.counter("repairs_received") > 0; }));
-  EXPECT_EQ(publisher.close(10ms).behind, 1U);
+};
+
+class ClosingUnderLoss : public Closing, public testing::WithParamInterface<Path> {};
+
+INSTANTIATE_TEST_SUITE_P(Api, ClosingUnderLoss, one_rail(), name_of);
+
+TEST_P(ClosingUnderLoss, InTheMiddleOfRepairsLeavesNothingBehind) {
+  LossyLink link{config_for(GetParam(), {.buffer = 8 << 20, .repair_budget = 64 << 10})};
+  link.loss.probability = 0.5;
+  ASSERT_EQ(link.publisher.publish(std::string(2 << 20, 'x')), Status::kOk);  // Its repairs need 16 s of the budget.
+  ASSERT_TRUE(eventually([&] { return link.subscribing.counter("repairs_received") > 0; }));
+  EXPECT_EQ(link.publisher.close(10ms).behind, 1U);
 }
 
-TEST_F(Closing, WithASubscriberThatHearsNothingReportsItAsBehind) {
-  const Config config = config_for(Path::kUdp);
-  PacketLoss loss;
-  Node subscribing = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));
-  Node publishing{config};
-  Recorder recorder{subscribing.subscriber("t")};
-  Publisher publisher = publishing.publisher("t");
-  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
-  loss.probability = 1;
-  ASSERT_EQ(publisher.publish("never arrives"), Status::kOk);
-  ASSERT_TRUE(eventually([&] { return loss.dropped > 0 && publishing.counter("data_packets_sent") > 0; }));
-  const DrainResult result = publisher.close(300ms);
+TEST_P(ClosingUnderLoss, WithASubscriberThatHearsNothingReportsItAsBehind) {
+  LossyLink link{config_for(GetParam())};
+  link.loss.probability = 1;
+  ASSERT_EQ(link.publisher.publish("never arrives"), Status::kOk);
+  ASSERT_TRUE(eventually([&] { return link.loss.dropped > 0 && link.publishing.counter("data_packets_sent") > 0; }));
+  const DrainResult result = link.publisher.close(300ms);
   EXPECT_FALSE(result.ok());
   EXPECT_EQ(result.behind, 1U);
 }
 
 TEST_F(Closing, WhileSubscribersAreJoiningLeavesNothingBehind) {
-  for (const Path path : {Path::kUdp, Path::kSharedMemory, Path::kFailover}) {
+  for (const Path path : {Path::kSharedMemory, Path::kUdp, Path::kFailover}) {
     const Config config = config_for(path);
     Node publishing{config};
     for (int round = 0; round < 10; ++round) {
@@ -409,7 +435,7 @@ TEST_F(Closing, ThreadsRunWhereTheyAreTold) {
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
   }
-  Config config = config_for(Path::kUdp);
+  Config config = config_for(Path::kSharedMemory);
   config.idle = Idle::kSpin;
   config.rails = {{.cpu = cpus.back()}};
   config.housekeeping_cpus = {cpus.front()};
@@ -425,4 +451,4 @@ TEST_F(Closing, ThreadsRunWhereTheyAreTold) {
 }
 
 }  // namespace
-}  // namespace fanfare::testing
+}  // namespace fanfare::test

@@ -4,20 +4,16 @@
 #include <fanfare/fanfare.h>
 #include <gtest/gtest.h>
 
-#include <chrono>
 #include <cstring>
 #include <random>
 #include <string>
-#include <vector>
 
-namespace fanfare::testing {
+#include "tests/api/listener.h"
 
-using namespace std::chrono_literals;
+namespace fanfare::test {
 
-// Only a failing test waits this long.
-inline constexpr auto kPatience = 60s;
-
-enum class Path { kUdp, kSharedMemory, kMirror, kFailover };
+// The first is the default. The others switch shared memory off, so that two nodes of one process use the rails.
+enum class Path { kSharedMemory, kUdp, kMirror, kFailover };
 
 inline Config config_for(Path path, TopicConfig topic = {}) {
   Config config;
@@ -34,6 +30,12 @@ inline Config config_for(Path path, TopicConfig topic = {}) {
   return config;
 }
 
+// A node with these settings reaches a publisher only by the rails, as one on another host would.
+inline Config as_remote(Config config) {
+  config.shared_memory = false;
+  return config;
+}
+
 // Every byte depends on the message's number and its own place.
 inline std::string payload(uint64_t number, size_t size) {
   std::string text(size, '\0');
@@ -46,58 +48,4 @@ inline std::string payload(uint64_t number, size_t size) {
 
 inline std::span<const std::byte> bytes_of(const std::string& text) { return std::as_bytes(std::span{text}); }
 
-template <typename Condition>
-[[nodiscard]] bool eventually(Condition&& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    sched_yield();
-  }
-  return true;
-}
-
-// Keeps all that a subscriber is given.
-struct Recorder {
-  explicit Recorder(Subscriber opened) : subscriber(std::move(opened)) {}
-
-  void poll() {
-    subscriber.poll([&](const Message& message) { messages.emplace_back(message.text()); },
-                    [&](const Event& event) {
-                      events.push_back(
-                          {.kind = event.kind, .sequence = event.sequence, .count = event.count, .cause = event.cause});
-                      if (event.kind == EventKind::kLoss) lost += event.count;
-                    });
-  }
-
-  template <typename Condition>
-  [[nodiscard]] bool until(Condition&& condition) {
-    return eventually([&] {
-      poll();
-      if (condition()) return true;
-      subscriber.wait(10ms);
-      return false;
-    });
-  }
-
-  [[nodiscard]] bool until_count(size_t count) {
-    return until([&] { return messages.size() + lost >= count; });
-  }
-
-  [[nodiscard]] bool until_event(EventKind kind) {
-    return until([&] { return find(kind) != nullptr; });
-  }
-
-  const Event* find(EventKind kind) const {
-    for (const Event& event : events) {
-      if (event.kind == kind) return &event;
-    }
-    return nullptr;
-  }
-
-  Subscriber subscriber;
-  std::vector<std::string> messages;
-  std::vector<Event> events;
-  uint64_t lost = 0;
-};
-
-}  // namespace fanfare::testing
+}  // namespace fanfare::test

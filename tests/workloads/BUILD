@@ -16,6 +16,7 @@ fanfare_library(
         "//middleware:fanfare",
         "//middleware/local",
         "//middleware/topic",
+        "//tests/api:listener",
         "//tools/examples:example",
     ],
     alwayslink = True,

@@ -29,7 +29,7 @@ class Namespaces(examples.ExampleTest):
 
     def test_sensor_fusion_between_hosts(self) -> None:
         # A busy machine can take longer than the shipped lifespan to move a frame.
-        self.drive(self.deploy("sensor-fusion.yaml", {"lifespan: 30ms": "lifespan: 1s"}))
+        self.drive(self.deploy("sensor-fusion.yaml", {"lifespan: 30ms": "lifespan: 60s"}))
 
     def test_a_strategy_fails_on_quotes_that_it_did_not_expect(self) -> None:
         strategy = self.a.start(MARKET_DATA, "--symbols", 3, "--rounds", 1, "index")

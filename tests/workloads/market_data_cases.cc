@@ -13,7 +13,7 @@ namespace fanfare::test {
 namespace {
 
 using MarketData = EitherPath;
-INSTANTIATE_TEST_SUITE_P(Paths, MarketData, testing::Bool(), path_name);
+INSTANTIATE_TEST_SUITE_P(Paths, MarketData, default_path_first(), path_name);
 
 constexpr const char* kSymbols = "topics: {md.eq.*: {channels: 8, buffer: 256KiB}}";
 
@@ -45,10 +45,10 @@ TEST_P(MarketData, TenThousandTopicsShareEightStreams) {
   EXPECT_EQ(strategy.counter("local_streams"), shares_memory() ? 8U : 0U);
 }
 
-TEST_F(Bus, TopicsOfOneChannelSharePackets) {
+TEST_P(MarketData, TopicsOfOneChannelSharePackets) {
   Config caller = config("threading: caller\ntopics: {md.eq.*: {channels: 1, buffer: 256KiB}}");
-  caller.shared_memory = false;
   Node feed{caller};
+  caller.shared_memory = false;  // Packets need a subscriber on the rails.
   caller.threading = Threading::kDedicated;
   Node strategy{caller};
   Listener all{strategy.subscriber("md.eq.*")};

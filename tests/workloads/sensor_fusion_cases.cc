@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
+#include <atomic>
 #include <future>
 
 #include "tests/workloads/bus.h"
@@ -10,7 +11,7 @@ namespace fanfare::test {
 namespace {
 
 using SensorFusion = EitherPath;
-INSTANTIATE_TEST_SUITE_P(Paths, SensorFusion, testing::Bool(), path_name);
+INSTANTIATE_TEST_SUITE_P(Paths, SensorFusion, default_path_first(), path_name);
 
 constexpr const char* kSmallBuffers = "topics: {'**': {buffer: 256KiB}}";
 
@@ -80,19 +81,28 @@ TEST_P(SensorFusion, WaitTimesOutWhenIdleAndTheDescriptorIsReadableOnlyForWork) 
 }
 
 // One end of a rally. Only one message is ever in flight, so a missed wake-up stops the rally for good. Spinning for a
-// random while first lets the other end's message come at any point of falling asleep.
-uint64_t rally(Subscriber& in, Publisher& out, uint64_t returns, const std::function<bool()>& sleep) {
+// random while first lets the other end's message come at any point of falling asleep. One
+// return in 32 waits until the other end has begun to, so that a machine of any speed gives enough such races.
+uint64_t rally(Subscriber& in, Publisher& out, uint64_t returns, const std::function<bool()>& sleep,
+               std::atomic<bool>& sleeping, const std::atomic<bool>& other_sleeping) {
   std::minstd_rand random{std::random_device{}()};
   uint64_t naps = 0;
   for (uint64_t returned = 0; returned < returns; ++returned) {
     for (auto spins = random() % 16; in.poll([](const Message&) {}, 1) == 0;) {
       if (spins > 0) {
         --spins;
-      } else if (++naps; !sleep()) {
+        continue;
+      }
+      ++naps;
+      sleeping = true;
+      sleeping.notify_one();
+      if (!sleep()) {
         ADD_FAILURE() << "a wake-up was missed after " << returned << " messages";
         return naps;
       }
     }
+    sleeping = false;
+    if (returned % 32 == 0 && returned + 1 < returns) other_sleeping.wait(false);
     EXPECT_EQ(out.publish("", kPatience), Status::kOk);
   }
   return naps;
@@ -117,8 +127,11 @@ TEST_P(SensorFusion, SendsThatRaceWithFallingAsleepMissNoWakeUp) {
     return pings.wait(kPatience) && std::chrono::steady_clock::now() < deadline;
   };
   ASSERT_EQ(ping.publish("serve"), Status::kOk);
-  std::future<uint64_t> waits = std::async(std::launch::async, [&] { return rally(pings, pong, sends / 2, by_wait); });
-  EXPECT_GT(rally(pongs, ping, sends / 2, by_epoll), sends / 100);
+  std::atomic<bool> left_sleeping{false};
+  std::atomic<bool> right_sleeping{false};
+  std::future<uint64_t> waits = std::async(
+      std::launch::async, [&] { return rally(pings, pong, sends / 2, by_wait, right_sleeping, left_sleeping); });
+  EXPECT_GT(rally(pongs, ping, sends / 2, by_epoll, left_sleeping, right_sleeping), sends / 100);
   EXPECT_GT(waits.get(), sends / 100);
   EXPECT_EQ(left.counter("messages_delivered") + right.counter("messages_delivered"), sends);
 }

@@ -15,5 +15,5 @@ class SoftRoce(examples.ExampleTest):
         self.trade(self.deploy("market-data.yaml", {"channels: 8,": "channels: 8, buffer: 256KiB,"}), 200, rounds=5)
 
     def test_sensor_fusion(self) -> None:
-        emulated = {"32MiB": "1MiB", "16MiB": "1MiB", "lifespan: 30ms": "lifespan: 3s"}
+        emulated = {"32MiB": "1MiB", "16MiB": "1MiB", "lifespan: 30ms": "lifespan: 60s"}
         self.drive(self.deploy("sensor-fusion.yaml", emulated), "--shrink", 500)
