@@ -42,12 +42,9 @@ class CommandTest(LabTest):
     def config(self, text):
         return "--config", self.lab.write("config.yaml", text)
 
-    def pipe(self, name):
-        """A named pipe, held open for reading and writing until the test ends."""
-        path = self.lab.directory / name
-        os.mkfifo(path)
-        self.addCleanup(path.unlink)
-        return path, self.enterContext(open(path, "r+b", buffering=0))
+    def pub(self, *args, stdin=b""):
+        """Waits for one subscriber, which a busy machine could otherwise hold up for the whole of a short stream."""
+        return self.fanfare("pub", *args, "--wait-for", 1, stdin=stdin)
 
 
 class UsageTest(CommandTest):
@@ -89,7 +86,7 @@ class UsageTest(CommandTest):
 class FormatTest(CommandTest):
     def test_lines_keep_every_other_byte(self):
         sub = self.sub("t")
-        pub = self.fanfare("pub", "t", stdin=b"\xef\xbb\xbfa\r\n\n\x00\xff\x1b\n\nlast").finish()
+        pub = self.pub("t", stdin=b"\xef\xbb\xbfa\r\n\n\x00\xff\x1b\n\nlast").finish()
         sub.wait_for("ended")
         sub.signal(signal.SIGINT)
         self.assertEqual(sub.finish().stdout, b"\xef\xbb\xbfa\r\n\n\x00\xff\x1b\n\nlast\n")
@@ -101,20 +98,20 @@ class FormatTest(CommandTest):
         first, second = b"\0\0\0\1\n", b"\xff\xff" + random.Random(1).randbytes(65535)
         sub = self.sub("t", "--format", "u16", "--count", 9)
         files = self.lab.write("first", first), self.lab.write("second", second)
-        self.fanfare("pub", "t", *files, "--format", "u16", "--repeat", 3).finish()
+        self.pub("t", *files, "--format", "u16", "--repeat", 3).finish()
         self.assertEqual(sub.finish().stdout, (first + second) * 3)
 
     def test_a_pipe_can_be_repeated(self):
         sub = self.sub("t", "--count", 60000)
-        self.shell('seq 0 29999 | "$0" pub t --repeat 2').finish()
+        self.shell('seq 0 29999 | "$0" pub t --repeat 2 --wait-for 1').finish()
         self.assertEqual(sub.finish().stdout, numbers(30000) * 2)
 
     def test_whole_sizes_the_buffer_for_files_and_pipes(self):
         data = random.Random(2).randbytes(6_000_000)
         large, empty = self.lab.write("large", data), self.lab.write("empty", b"")
         sub = self.sub("t", "--format", "whole", "--count", 3)
-        self.fanfare("pub", "t", empty, large, "--format", "whole").finish()
-        self.shell('cat "$1" | "$0" pub t --format whole', large).finish()
+        self.pub("t", empty, large, "--format", "whole").finish()
+        self.shell('cat "$1" | "$0" pub t --format whole --wait-for 1', large).finish()
         self.assertEqual(sub.finish().stdout, data * 2)
 
     def test_bad_input_exits_with_1_and_what_came_before_it_arrives(self):
@@ -125,7 +122,7 @@ class FormatTest(CommandTest):
             ("lines", b"x" * 16384 + b"\n", b"x" * 200000, "message 2 of standard input is too large"),
         ]:
             sub = self.sub("t", "--format", form, "--count", 1, *small)
-            pub = self.fanfare("pub", "t", "--format", form, *small, stdin=good + bad)
+            pub = self.pub("t", "--format", form, *small, stdin=good + bad)
             self.assertIn(message, pub.finish(1).stderr)
             self.assertEqual(sub.finish().stdout, good)
 
@@ -140,7 +137,7 @@ class FormatTest(CommandTest):
 
     def test_sub_refuses_a_message_that_u16_cannot_hold(self):
         sub = self.sub("t", "--format", "u16")
-        self.fanfare("pub", "t", stdin=b"ok\n" + bytes(65536)).wait()
+        self.pub("t", stdin=b"ok\n" + bytes(65536)).wait()
         self.assertIn("too large for --format u16", sub.finish(1).stderr)
         self.assertEqual(sub.stdout, b"\0\2ok")
 
@@ -165,7 +162,7 @@ class FlagTest(CommandTest):
         self.assertGreaterEqual(time.monotonic() - start, 1)
 
     def test_from_picks_where_a_late_subscriber_joins(self):
-        path, writer = self.pipe("input")
+        path, writer = self.lab.open_pipe()
         early = self.sub("t")
         self.fanfare("pub", "t", path)
         writer.write(b"a\nb\nc\n")
@@ -181,7 +178,7 @@ class FlagTest(CommandTest):
     def test_a_wildcard_outlives_publishers_and_verbose_names_each_message(self):
         sub = self.sub("md.*", "--verbose")
         for topic in ("md.a", "other", "md.b"):
-            self.fanfare("pub", topic, stdin=topic.encode()).finish()
+            self.fanfare("pub", topic, "--wait-for", int(topic != "other"), stdin=topic.encode()).finish()
         sub.wait_for(r"^md\.b stream [0-9a-f]{16} sequence 1 bytes 4$")
         sub.signal(signal.SIGINT)
         self.assertEqual(sub.finish().stdout, b"md.a\nmd.b\n")
@@ -189,12 +186,18 @@ class FlagTest(CommandTest):
 
     def test_count_ends_early_and_the_drain_still_succeeds(self):
         sub = self.sub("t", "--count", 3)
-        self.fanfare("pub", "t", stdin=numbers(1000)).finish()
+        self.pub("t", stdin=numbers(1000)).finish()
         self.assertEqual(sub.finish().stdout, numbers(3))
 
     def test_caller_threading_batches_and_is_served_while_input_is_idle(self):
-        caller = self.config("{threading: caller, shared_memory: false}")
-        path, writer = self.pipe("input")
+        self.check_caller_threading("{threading: caller}")
+
+    def test_without_shared_memory_caller_threading_batches_and_is_served_while_input_is_idle(self):
+        self.check_caller_threading("{threading: caller, shared_memory: false}")
+
+    def check_caller_threading(self, settings):
+        caller = self.config(settings)
+        path, writer = self.lab.open_pipe()
         pub = self.fanfare("pub", "t", path, "--counters", *caller)
         pub.wait_for("^ready$")
         writer.write(numbers(5000))
@@ -202,14 +205,14 @@ class FlagTest(CommandTest):
         self.assertEqual(sub.finish().stdout, numbers(5000))
         writer.close()
         self.assertEqual(counters(pub.finish())["messages_published"], 5000)
-        self.assertLess(counters(pub)["data_packets_sent"], 500)
+        self.assertLess(counters(pub).get("data_packets_sent", 0), 500)
         self.assertEqual(counters(sub)["messages_delivered"], 5000)
         self.assertNotIn(0, counters(sub).values())
 
 
 class EndingTest(CommandTest):
     def test_timeout_bounds_every_wait(self):
-        silent, _ = self.pipe("silent")
+        silent, _ = self.lab.open_pipe()
         for process in [self.fanfare(*args, "--timeout", "300ms") for args in [
             ("sub", "a"), ("pub", "b", "--wait-for", 1), ("pub", "c", silent),
             ("pub", "d", silent, "--format", "whole"), ("pub", "e", self.lab.write("slow", numbers(1000)), "--rate", 1),
@@ -221,7 +224,7 @@ class EndingTest(CommandTest):
         self.assertIn("0 of 2 subscribers came", pub.finish(1).stderr)
 
     def test_timeout_ends_a_sub_whose_reader_has_stalled(self):
-        stalled, _ = self.pipe("stalled")
+        stalled, _ = self.lab.open_pipe()
         self.fanfare("pub", "t", "--wait-for", 1, stdin=numbers(100000))
         self.assertIn("timed out", self.shell('exec "$0" sub t --timeout 1s >"$1"', stalled).finish(1).stderr)
 
@@ -254,21 +257,30 @@ class EndingTest(CommandTest):
         self.assertIn("cannot read standard input", self.shell('exec "$0" pub t <&-').finish(1).stderr)
 
     def test_ctrl_c_ends_a_pub_that_is_held_back(self):
-        config = self.config("{shared_memory: false, topics: {t: {buffer: 64KiB, evict_after: never}}}")
-        path, writer = self.pipe("input")
+        # The stopped subscriber has the log mapped, so it will have every message.
+        self.assertIn("0 lost, 0 evicted, 0 behind", self.interrupt_a_pub_that_is_held_back("").finish().stderr)
+
+    def test_without_shared_memory_ctrl_c_ends_a_pub_that_is_held_back(self):
+        self.assertIn("1 behind", self.interrupt_a_pub_that_is_held_back("shared_memory: false").finish(3).stderr)
+
+    def interrupt_a_pub_that_is_held_back(self, settings):
+        config = self.config("topics: {t: {buffer: 64KiB, evict_after: never}}\n" + settings)
+        path, writer = self.lab.open_pipe()
         sub = self.sub("t", *config)
         pub = self.fanfare("pub", "t", path, "--wait-for", 1, *config)
         writer.write(b"tick\n")
         sub.wait_for_bytes(5)
         sub.signal(signal.SIGSTOP)
         writer.write(numbers(9999))
-        self.sub("t", "--from", "oldest", *config).wait_for_stdout("^1000$")
+        self.sub("t", "--from", "oldest", "--count", 1002, *config).finish()
+        pub.wait_for("subscriber left")
         pub.signal(signal.SIGINT)
-        self.assertIn("1 behind", pub.finish(3).stderr)
+        self.assertLess(int(pub.wait_for(r"^published (\d+)")[1]), 10000)
+        return pub
 
     def test_loss_exits_with_3_and_counts_towards_count(self):
         config = self.config("topics: {t: {buffer: 64KiB, evict_after: 200ms}}")
-        path, writer = self.pipe("input")
+        path, writer = self.lab.open_pipe()
         sub = self.sub("t", "--count", 10000, *config)
         pub = self.fanfare("pub", "t", path, "--wait-for", 1, *config)
         writer.write(b"first\n")

@@ -1,6 +1,7 @@
 """Four faults that all make messages late. Each must show as its own metric, and top must name it and its node."""
 
 import os
+import re
 
 from tests.harness import Direction, wait_until
 from tests.system.monitoring.deployment import FANFARE, Deployment, total
@@ -9,6 +10,9 @@ STAGED = {"wire_loss", "receive_queue_full", "slow_subscriber", "rail_silent"}
 
 
 class StagedFaults(Deployment):
+    # Half a default buffer, at which a subscriber counts as slow, is then 8 s of the stream.
+    rate = 500
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -61,6 +65,7 @@ class OneRail(StagedFaults):
         self.assertGreater(total(self.scrape(self.c, self.a), "fanfare_subscriber_naks_total", "risk"), 0)
 
     def test_a_full_receive_queue(self):
+        self.rate = 2000  # Overflows the queue in each stop.
         topic = "{slow_subscriber: skip}"
         subscriber = self.subscribe(self.b, self.config("risk", topic, "socket_buffer: 64KiB"))
         self.publish(self.a, self.config("feed", topic))
@@ -81,8 +86,9 @@ class OneRail(StagedFaults):
         self.assertEqual(self.symptoms(), {"lag"})
         wait_until(lambda: total(self.scrape(self.c, self.a), "fanfare_back_pressure_time_seconds_total"), "a hold-up")
         self.assertGreater(total(self.scrape(self.c, self.a), "fanfare_buffer_used_bytes"), 1 << 19)
-        screen = self.c.run(FANFARE, "top", "--once", "--window", "1s", "--config", self.config("top"))
-        self.assertRegex(screen, r"slow_subscriber: risk \(b, pid \d+\) is \S+ behind feed on orders")
+        top = FANFARE, "top", "--once", "--window", "1s", "--config", self.config("top")
+        line = r"slow_subscriber: risk \(b, pid \d+\) is \S+ behind feed on orders"
+        wait_until(lambda: re.search(line, self.c.run(*top)), "a window in which top hears both nodes")
 
     def test_a_killed_publisher_is_counted_also_by_a_wildcard_subscriber(self):
         subscriber = self.subscribe(self.b, self.config("risk"), "**")
@@ -103,14 +109,24 @@ class OneRail(StagedFaults):
 
 class TwoRails(StagedFaults):
     networks = 2
-    # One thread for both: a busy machine can stall one of two until the stream fails over, which leaves a real gap.
-    threading = "caller"
 
-    def test_a_dead_standby_rail(self):
+    def cut_the_standby(self):
         subscriber = self.subscribe(self.b, self.config("risk"))
         self.publish(self.a, self.config("feed"))
         subscriber.wait_for_bytes(1)
-        hole = self.b.ports[1].blackhole()
+        return self.b.ports[1].blackhole()
+
+    def test_a_dead_standby_rail(self):
+        self.cut_the_standby()
+        self.watch(self.c, lambda view: any((p["kind"], p["rail"]) == ("rail_silent", 1) for p in view["problems"]),
+                   "the rail")
+        wait_until(lambda: "silent_peers" in self.symptoms(), "the metric")
+        self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_messages_lost_total"), 0)
+
+    def test_with_one_thread_a_dead_standby_rail_shows_as_nothing_else(self):
+        # A busy machine can stall one of two rail threads until the stream fails over, which leaves a real gap.
+        self.threading = "caller"
+        hole = self.cut_the_standby()
         self.assertEqual(self.diagnose("rail_silent")["rail"], 1)
         self.assertGreater(hole.packets, 0)
         self.assertEqual(self.symptoms(), {"silent_peers"})

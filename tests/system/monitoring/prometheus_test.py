@@ -63,7 +63,7 @@ class Prometheus(Deployment):
         queries += [re.fullmatch(r"label_values\((.*), \w+\)", variable["query"])[1]
                     for variable in DASHBOARD["templating"]["list"] if variable["type"] == "query"]
         for query in queries:
-            wait_until(lambda: self.query(expand(query)), f"data from {query}", timeout=20)
+            wait_until(lambda: self.query(expand(query)), f"data from {query}")
         self.assertEqual({series["metric"]["channel"] for series in self.query("fanfare_channel_streams")},
                          {AWKWARD_TOPIC})
 
