@@ -12,12 +12,12 @@ PATTERN = "scenario.*"
 
 
 class Audience:
-    """An exact and a wildcard subscriber on `source`, and one on each of `sinks`, exact and wildcard in turn.
+    """An exact and a wildcard subscriber on `source`, if given, and one on each of `sinks`, of each kind in turn.
 
     Name a sink twice to give it both kinds. Returns once all have subscribed.
     """
 
-    def __init__(self, lab: Lab, rails: Sequence[command.Settings], settings: command.Settings, source: Host,
+    def __init__(self, lab: Lab, rails: Sequence[command.Settings], settings: command.Settings, source: Host | None,
                  sinks: Sequence[Host], *options: Word) -> None:
         self._shared_memory = settings.get("shared_memory", True)
         # The publisher owns an XDP interface's queues, so other nodes on its host use sockets.
@@ -29,7 +29,7 @@ class Audience:
                     for host, name in zip(hosts, itertools.cycle([TOPIC, PATTERN]))]
 
         self.remote = start(sinks, rails)
-        self.local = start([source] * 2, local_rails)
+        self.local = start([source] * 2, local_rails) if source else []
         self.all = self.remote + self.local
         for subscriber in self.all:
             subscriber.wait_for(command.READY)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from tests.harness import Direction, Host, Lab
 from tests.system.scenarios import command
@@ -24,7 +25,7 @@ class Transfer:
 
 
 def transfer(lab: Lab, rail: command.Settings, source: Host, sinks: Sequence[Host], sample: Sample,
-             **settings: object) -> Transfer:
+             remote_only: bool = False, **settings: object) -> Transfer:
     """Sends the sample to an Audience while the switch drops packets to and from each sink, and checks every byte."""
     ports = [host.ports[0] for host in dict.fromkeys(sinks)]
     out = [port.lose(LOSS_PERCENT, Direction.IN) for port in ports]
@@ -33,7 +34,8 @@ def transfer(lab: Lab, rail: command.Settings, source: Host, sinks: Sequence[Hos
     unicast = source.ports[0].count(Direction.OUT, command.UNICAST)
 
     options = ("--format", sample.file_format)
-    audience = Audience(lab, [rail], settings, source, sinks, *options, "--count", sample.count_messages())
+    audience = Audience(lab, [rail], settings, None if remote_only else source, sinks, *options,
+                        "--count", sample.count_messages())
     publisher = command.publish(source, command.write_config(lab, [rail], **settings), TOPIC, *sample.files, *options,
                                 "--wait-for", len(audience.all))
     publisher.finish()
@@ -58,7 +60,7 @@ def _expect_multicast_data_and_unicast_repairs(result: Transfer) -> None:
 
 
 def expect_delivery_through_loss(lab: Lab, rail: command.Settings, source: Host, sinks: Sequence[Host], sample: Sample,
-                                 **settings: object) -> Transfer:
+                                 **settings: Any) -> Transfer:
     """A transfer that must have needed repairs. It says what it sent, which may be files from outside."""
     result = transfer(lab, rail, source, sinks, sample, **settings)
     _expect_multicast_data_and_unicast_repairs(result)

@@ -24,14 +24,15 @@ class Delivery(LabTest):
     def test_a_million_messages_reach_three_subscribers_through_loss_and_past_the_kernel(self):
         sample = samples.generate_market_data(self.lab, 1_000_000)
         before = sum(map(datagrams_through_kernel, self.lab.hosts))
-        result = delivery.expect_delivery_through_loss(self.lab, XDP, self.source, self.sinks, sample,
+        # A subscriber on the publisher's host would have sockets, which the kernel's count includes.
+        result = delivery.expect_delivery_through_loss(self.lab, XDP, self.source, self.sinks, sample, remote_only=True,
                                                        topics={"**": {"evict_after": "never"}})
         self.assertGreater(result.dropped_back, 0)
         # Only unicast that waits for ARP goes through sockets.
         through_kernel = sum(map(datagrams_through_kernel, self.lab.hosts)) - before
         self.assertLess(through_kernel, result.publisher["data_packets_sent"] / 10)
 
-    def test_scans_reach_three_subscribers_through_loss(self):
+    def test_default_scans_reach_every_subscriber_through_loss(self):
         delivery.expect_delivery_through_loss(self.lab, XDP, self.source, self.sinks, samples.scans(self.lab))
 
     def test_hosts_of_both_kinds_share_a_domain_through_loss(self):
