@@ -58,9 +58,10 @@ class BazelConsumers(unittest.TestCase):
         """Returns the libraries that the programs load."""
         self.bazel(launcher, "build", "--experimental_repository_disable_download", "--dynamic_mode=off",
                    *QUIET, *flags, "//:all")
-        settings = f"{{domain: consumer-{uuid.uuid4().hex[:8]}, shared_memory: false}}"
-        self.assertEqual(run(self.project / "bazel-bin/hello_cc", settings), "hello from C++\n")
-        self.assertEqual(run(self.project / "bazel-bin/hello_c", settings), "hello from C\n")
+        domain = f"domain: consumer-{uuid.uuid4().hex[:8]}\n"
+        for settings in (domain, domain + "shared_memory: false"):
+            self.assertEqual(run(self.project / "bazel-bin/hello_cc", settings), "hello from C++\n")
+            self.assertEqual(run(self.project / "bazel-bin/hello_c", settings), "hello from C\n")
         return re.findall(r"NEEDED +(\w+)", run("objdump", "--private-headers", self.project / "bazel-bin/hello_cc"))
 
     def test_bazel_4_by_workspace(self):

@@ -35,7 +35,7 @@ class Doctor : public DoubleTestbed {
       for (const RailConfig& rail : settings) {
         rails.push_back({open_verbs_transport(config, rail), effective_packet_size(rail), {}});
       }
-      doctor::PeerCheck{config, rails}.run(1, 2s, [] { return false; });
+      doctor::PeerCheck{config, rails}.run(1, 5s, [] { return false; });
       std::string text;
       for (size_t i = 0; i < rails.size(); ++i) {
         text += std::to_string(count(rails[i].findings, doctor::Verdict::kProblem)) + " wrong on rail " +

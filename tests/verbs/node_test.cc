@@ -2,6 +2,8 @@
 #include <fanfare/fanfare.h>
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "middleware/topic/topic_map.h"
 #include "tests/verbs/double/fabric.h"
 
@@ -13,16 +15,20 @@ using testing::HasSubstr;
 
 class Nodes : public testing::TestWithParam<JoinMethod> {
  protected:
+  void SetUp() override { ASSERT_NE(::mkdtemp(directory.data()), nullptr); }
+
   void TearDown() override {
+    std::filesystem::remove_all(directory);
     EXPECT_EQ(fabric.violations(), std::vector<std::string>{});
     EXPECT_EQ(fabric.counts().open_objects, 0U);
   }
 
+  // The receiving node shares no memory, as if it were on another host. The other keeps the default.
   Node node_on(const fake::Hca& hca, Threading threading = Threading::kDedicated) const {
     return Node{{.rails = {hca.rail(GetParam())},
                  .threading = threading,
-                 .shared_memory = false,
-                 .shared_memory_directory = testing::TempDir()}};
+                 .shared_memory = &hca != &receiving,
+                 .shared_memory_directory = directory}};
   }
 
   void publish(Publisher& publisher, size_t count) {
@@ -50,6 +56,7 @@ class Nodes : public testing::TestWithParam<JoinMethod> {
     return text.value_or("no such event came");
   }
 
+  std::string directory = "/tmp/fanfare-XXXXXX";  // Bazel's own is too long for a socket's path.
   fake::Fabric fabric;
   fake::Hca sending = fabric.add_hca();
   fake::Hca receiving = fabric.add_hca();
@@ -62,11 +69,18 @@ INSTANTIATE_TEST_SUITE_P(Joins, Nodes, testing::Values(JoinMethod::kRdmaCm, Join
 
 TEST_P(Nodes, MessageOneArrivesThoughTheSwitchRoutesLate) {
   Node subscribing = node_on(receiving);
+  sending.set_link(false);
   Node publishing = node_on(sending);
   Subscriber subscriber = subscribing.subscriber("quotes");
-  fabric.set_routing_delay(150ms);
+  // The messages wait for the link, and the switch for the first of them, so no step races another.
+  fabric.set_routing_delay(24h);
   Publisher publisher = publishing.publisher("quotes");
   publish(publisher, 100);
+  sending.set_link(true);
+  for (const Instant deadline = Clock::now() + 20s; publishing.counter("data_packets_sent") == 0; sched_yield()) {
+    ASSERT_LT(Clock::now(), deadline);
+  }
+  fabric.set_routing_delay(0s);
   expect_all(subscriber);
   EXPECT_GT(fabric.counts().unrouted_drops, 0U);
   EXPECT_GT(publishing.counter("repair_sent_bytes"), 0U);

@@ -82,8 +82,8 @@ static fanfare_status say(fanfare_topic* topic, const char* text) {
   return fanfare_topic_publish(topic, text, strlen(text), 0, 0);
 }
 
-static void delivers_a_stream_with_its_events(void) {
-  Link link = open_link("shared_memory: false\ntopics: {a: {timestamps: true}}");
+static void deliver_a_stream(const char* settings) {
+  Link link = open_link(settings);
   Inbox inbox = {0};
   CHECK(say(link.topic, "one") == FANFARE_OK);
   CHECK(fanfare_topic_publish(link.topic, NULL, 0, FANFARE_FOREVER, 0) == FANFARE_OK);
@@ -103,6 +103,11 @@ static void delivers_a_stream_with_its_events(void) {
   CHECK(say(link.topic, "late") == FANFARE_CLOSED);
   receive(link.subscriber, &inbox, &inbox.events[FANFARE_EVENT_STREAM_ENDED], 1);
   close_link(&link);
+}
+
+static void delivers_a_stream_with_its_events(void) {
+  deliver_a_stream("topics: {a: {timestamps: true}}");
+  deliver_a_stream("shared_memory: false\ntopics: {a: {timestamps: true}}");
 }
 
 static void a_loan_is_published_shrunk_or_dropped(void) {
@@ -201,8 +206,8 @@ static void the_descriptor_wakes_an_event_loop(void) {
   close_link(&link);
 }
 
-static void the_caller_can_drive_the_rails(void) {
-  Link link = open_link("threading: caller\nshared_memory: false");
+static void drive_the_rails(const char* settings) {
+  Link link = open_link(settings);
   Inbox inbox = {0};
   CHECK(fanfare_topic_publish(link.topic, "held", 4, 0, FANFARE_SEND_MORE) == FANFARE_OK);
   bool worked = false;
@@ -211,6 +216,11 @@ static void the_caller_can_drive_the_rails(void) {
   uint64_t published = 0;
   CHECK(fanfare_node_counter(link.node, "messages_published", &published, NULL) == FANFARE_OK && published == 1);
   close_link(&link);
+}
+
+static void the_caller_can_drive_the_rails(void) {
+  drive_the_rails("threading: caller");
+  drive_the_rails("threading: caller\nshared_memory: false");
 }
 
 static void waits_time_out(void) {
