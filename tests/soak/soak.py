@@ -32,6 +32,7 @@ SMALL_TOPICS = ["soak.wait", "soak.skip"]
 EXACT, WILDCARD = list(TOPICS), ["soak.*"]
 STEADY_SEED = 1
 LOSS_PERCENT = 3
+LOCAL_SEATS = 64  # How many subscribers can read one node's logs.
 
 # Memory is judged only in runs so long that each third holds many streams' whole lives.
 SECONDS_TO_JUDGE_MEMORY = 300
@@ -64,6 +65,9 @@ class Soak:
         """Plays every fault, in shuffled rounds, until the time is up and at least one round is complete."""
         faults: list[Callable[[], None]] = [self.kill_subscribers, self.pause_subscribers, self.kill_publisher,
                                             self.close_publisher, self.pause_publisher, self.cut_link]
+        judge_memory = seconds >= SECONDS_TO_JUDGE_MEMORY
+        if judge_memory:
+            self._use_every_seat()
         deadline = time.monotonic() + seconds
         for turn in itertools.count():
             if turn >= len(faults) and time.monotonic() > deadline:
@@ -75,7 +79,7 @@ class Soak:
             fault()
             self.figures[f"faults: {fault.__name__.replace('_', ' ')}"] += 1
         self._finish()
-        self._measure_memory(judge=seconds >= SECONDS_TO_JUDGE_MEMORY)
+        self._measure_memory(judge_memory)
 
     def kill_subscribers(self) -> None:
         start, patterns = next(self._joins)
@@ -123,6 +127,13 @@ class Soak:
         if host is self._source:
             self._local_subscribers.append(subscriber)
         return subscriber
+
+    def _use_every_seat(self) -> None:
+        """A publisher keeps a descriptor for each seat that has been used, which would look like a leak until then."""
+        for _ in range(LOCAL_SEATS):
+            visitor = witnesses.subscriber(self._source, self._config, "soak.default")
+            visitor.process.wait_for(command.STARTED)
+            visitor.stop()
 
     def _publish(self, seed: int, rate: int, topics: Sequence[str]) -> Witness:
         """Returns once every stream has all its subscribers, since no fault may keep one from joining."""
