@@ -34,7 +34,7 @@ class Audience {
   const std::map<uint64_t, FollowerNote>& followers() const { return followers_; }
   std::map<uint64_t, Absence>& absences() { return absences_; }
   bool is_awaited() const;
-  size_t rows() const { return followers_.size() + departed_.size() + absences_.size(); }
+  size_t rows() const { return followers_.size() + departed_.size(); }
 
   // Counts a subscriber of several streams once, by the worst.
   static DrainResult count(std::span<const Audience* const> audiences);

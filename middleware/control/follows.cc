@@ -294,7 +294,9 @@ void Follows::end(SubscriberPort& port, uint64_t stream) {
   if (reader != nullptr) {
     const bool real = !follow->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0;
     PastStreams::Past& past = real ? port.past[stream] : port.past.doubtful(stream);
-    past.ended = reader->ended;
+    // A heartbeat that outlived a process on this host must not bring its stream back.
+    const bool hung_up = follow->presence.get() == Presence::kGone;
+    past.ended = reader->ended || (vanished && hung_up && context_.rendezvous->has_exited(follow->node));
     past.resume = vanished ? reader->next : Mark{};
     past.told = true;
     past.missed = false;

@@ -17,7 +17,9 @@ bool LogClient::reach(uint64_t node, Instant now) {
 
 void LogClient::attach(uint64_t node, const Request& request, Instant now) {
   Server& server = servers_.at(node);
-  if (server.seated.insert(request.subscriber).second) {
+  const auto [seating, is_new] = server.seated.try_emplace(request.subscriber, Seating::kAskedOnce);
+  if (is_new || seating->second == Seating::kRefused) {
+    if (!is_new) seating->second = Seating::kAskedAgain;
     Letter seat{
         .kind = Letter::Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber};
     process_.copy(seat.name.data(), seat.name.size());
@@ -44,7 +46,10 @@ void LogClient::detach(uint64_t node, uint64_t subscriber, uint64_t stream) {
 
 void LogClient::unseat(uint64_t subscriber) {
   for (auto& [node, server] : servers_) {
-    if (server.seated.erase(subscriber) == 0 || server.connection.recall(Letter::Kind::kSeat, subscriber, 0)) continue;
+    const auto seating = server.seated.extract(subscriber);
+    if (!seating) continue;
+    const bool recalled = server.connection.recall(Letter::Kind::kSeat, subscriber, 0);
+    if (recalled && seating.mapped() == Seating::kAskedOnce) continue;
     server.connection.send({.kind = Letter::Kind::kUnseat, .subscriber = subscriber});
   }
 }
@@ -104,6 +109,7 @@ void LogClient::read(uint64_t node, Server& server, Instant now) {
     } else if (letter.kind == Letter::Kind::kGrant && parcel->files.size() == 1) {
       host_.on_grant(letter, parcel->files[0]);
     } else if (letter.kind == Letter::Kind::kGrant || letter.kind == Letter::Kind::kRefuse) {
+      if (server.seated.contains(letter.subscriber)) server.seated.at(letter.subscriber) = Seating::kRefused;
       host_.on_refusal(letter.subscriber, letter.stream);
     }
   }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "middleware/local/board.h"
 #include "middleware/local/connection.h"
@@ -64,6 +63,9 @@ class LogClient {
   void run(bool activity, bool seeking, Instant now);
 
  private:
+  // A refusal may mean that no seat was free, so the next request asks for one again.
+  enum class Seating { kAskedOnce, kRefused, kAskedAgain };
+
   struct Server {
     Server(std::unique_ptr<LocalSocket> socket, Instant now) : connection(std::move(socket)), heard_at(now) {}
 
@@ -71,7 +73,7 @@ class LogClient {
     Instant heard_at;
     bool answered = false;
     bool silent = false;
-    std::set<uint64_t> seated;
+    std::map<uint64_t, Seating> seated;  // By subscriber.
     std::map<uint64_t, Offer> offers;
   };
 

@@ -149,24 +149,29 @@ TEST_F(LossReport, CoversARecordWhosePayloadIsMisaligned) {
 // say so.
 TEST_F(LossReport, ReachesTheCloseWhenOnlyTwoRailsTogetherShowIt) {
   config = make_config({.slow_subscriber = SlowSubscriber::kSkip}, 2);
-  world.publish(world.start(config), "t").send({.messages = 100, .size = 1000});
-  world.run_for(300ms);
+  connect(config);
+  producer().send({.messages = 10, .size = 1000});
+  world.run_for(1ms);
   world.subscribe(world.start(config), "t").stop_polling();
-  receiver().port(1).link.delay = 100ms;
+  receiver(1).port(1).link.delay = 100ms;
   bool probed = false;
-  world.network().on_send = [&](const Packet& packet) { probed |= packet.is(wire::Type::kStatus); };
+  world.network().on_send = [&](const Packet& packet) {
+    probed |= packet.from == &receiver(1).port() && packet.is(wire::Type::kStatus);
+  };
   ASSERT_TRUE(world.run_until([&] { return probed; }, 1s));
   world.network().on_send = nullptr;
   world.network().drops = [this, index = 0](const Packet& packet, const Port& to) mutable {
-    return packet.is(wire::Type::kData) && (&to != &receiver().port(1) || index++ >= 5);
+    return packet.is(wire::Type::kData) &&
+           (&to == &receiver(1).port(0) || (&to == &receiver(1).port(1) && index++ >= 5));
   };
-  producer().send({.messages = 200, .size = 1000, .interval = 10us});
+  producer().send({.messages = 200, .size = 1000, .interval = 100us});
   world.run_for(300ms);
   world.network().heal();
-  consumer().resume_polling();
+  consumer(1).resume_polling();
   ASSERT_TRUE(settles());
-  ASSERT_EQ(account().start, 101U);
-  ASSERT_EQ(account().losses.at(0).sequence, 106U);
+  ASSERT_EQ(account().lost, 0U);
+  ASSERT_EQ(account(1).start, 11U);
+  ASSERT_EQ(account(1).losses.at(0).sequence, 16U);
   EXPECT_EQ(close().lost, 1U);
 }
 

@@ -140,7 +140,7 @@ class Processes(LabTest):
 
         # These include streams whose publisher died before it could say that they were owed.
         for stream, kinds in reader.wait_until(all_vanished, "the end of every stream").items():
-            self.assertRegex(kinds, r"^(started;vanished;)+$", f"stream {stream:016x}")
+            self.assertRegex(kinds, r"^started;vanished;$", f"stream {stream:016x}")
         self.assertIn("lost 0, local streams 1", self.peer(self.a, "sub", channel=1, count=100).finish().stderr)
         self.peer(self.a, "pub", channel=0, count=1000, subscribers=1).finish()
         reader.wait_for("ended after message 1000$")

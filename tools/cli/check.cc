@@ -12,6 +12,7 @@
 #include "config/effective.h"
 #include "config/pattern.h"
 #include "config/units.h"
+#include "middleware/control/stream_memory.h"
 #include "middleware/wire/record.h"
 #include "tools/cli/endpoint.h"
 #include "tools/cli/table.h"
