@@ -32,10 +32,10 @@ enum class EventKind {
 enum class LossCause {
   kNone,
   kNetwork,         // Lost on the way, and not repaired while the publisher still held it.
-  kSlowSubscriber,  // The subscriber fell a whole buffer behind.
+  kSlowSubscriber,  // The subscriber fell a whole buffer behind, or its own node dropped them.
   kExpired,         // Its `lifespan` ran out first.
-  kPublisherGone,   // The publisher went away before repairing it.
-  kPassedOver,      // By Subscriber::jump_to_newest.
+  kPublisherGone,   // The publisher went away before repairing it, or before the subscriber had joined.
+  kPassedOver,      // By Subscriber::jump_to_newest, or as the history of a topic added on a shared channel.
 };
 
 // Its views live until the handler returns. Fields that do not apply to the kind are empty or zero.

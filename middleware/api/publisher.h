@@ -99,9 +99,9 @@ class FANFARE_API Topic {
 
 // How closing went, counted in subscribers.
 struct DrainResult {
-  size_t complete = 0;  // Have every message since they joined.
-  size_t lost = 0;      // Lost some.
-  size_t evicted = 0;
+  size_t complete = 0;   // Have every message since they joined.
+  size_t lost = 0;       // Lost some.
+  size_t evicted = 0;    // Lack some, and were given up: they stalled, died, or never joined.
   size_t behind = 0;     // Still lacked some at the deadline.
   bool all_sent = true;  // False if messages never left, as when every rail is down.
 
@@ -144,7 +144,8 @@ class FANFARE_API Publisher {
   }
 
   // Stops taking messages and waits, for up to `timeout`, until every subscriber has them all. A stream younger than
-  // 250 ms first waits out that age, for subscribers that it has yet to hear from. Later calls repeat the answer.
+  // 250 ms first waits out that age. Subscribers that the directory knows of count before they have joined. Later
+  // calls repeat the answer.
   DrainResult close(std::chrono::nanoseconds timeout = std::chrono::seconds{10});
 
   // The first half of `close`, for an event loop: stops taking messages and says whether `close` would return at once.

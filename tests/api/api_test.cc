@@ -443,6 +443,7 @@ TEST_F(Closing, ThreadsRunWhereTheyAreTold) {
   {
     const Node node{config};
     const std::map<std::string, std::string> expected{{"fanfare-control", std::to_string(cpus.front())},
+                                                      {"fanfare-pager", std::to_string(cpus.front())},
                                                       {"fanfare-rail-0", std::to_string(cpus.back())}};
     EXPECT_EQ(threads(), expected);
   }

@@ -22,6 +22,7 @@ local COUNTERS = {
   "packets_received", "received_bytes", "malformed_packets", "unknown_version_packets", "foreign_packets",
   "early_packet_drops", "send_queue_full", "send_drops", "receive_drops", "qkey_violations", "rail_failures",
   "rail_rebuilds", "queue_overflows", "streams_refused", "mismatches", "events_dropped", "local_streams",
+  "unknown_type_packets",
 }
 
 local malformed = ProtoExpert.new("fanfare.malformed", "Malformed", expert.group.MALFORMED, expert.severity.ERROR)
@@ -84,12 +85,13 @@ local heartbeat = struct("heartbeat.", {
   {"flags", 2, flags = {
     "closed", "wants_status", "answer", "best_effort", "expired", "standby", "patient", "gone", "shared_memory",
   }},
-  {"capacity_log2", 1}, {false, 5},
+  {"capacity_log2", 1}, {false, 1}, {"capabilities", 4, hex = true},
 })
 local status = struct("status.", {
   {"stream", 8, hex = true}, {"subscriber", 8, hex = true}, {"consumed", 8}, {"received", 8}, {"number", 4},
   {"window", 4}, {"timestamp", 4}, {"round_trip_microseconds", 4}, {"naks", 4},
-  {"flags", 2, flags = {"wants_answer", "joining", "lost", "needs_data", "saw_close"}}, {false, 2},
+  {"flags", 2, flags = {"wants_answer", "joining", "lost", "needs_data", "saw_close"}},
+  {"capabilities", 2, hex = true},
 })
 local nak = struct("nak.", {{"stream", 8, hex = true}, {"number", 4}, {"timestamp", 4}})
 local nak_range = struct("nak.", {{"begin", 8}, {"end", 8}})
@@ -126,6 +128,7 @@ local function show_record(range, tree)
   show(record, range, tree)
   if has(flags, PADDING) then return true end
   if topic_offset + topic_length > payload_offset or payload_offset > range(0, 4):le_uint() then return false end
+  if payload_offset % 8 ~= 0 then return false end
   if payload_offset > range:len() then return true end
   if has(flags, TIMESTAMPED) then
     local nanoseconds, billion = range(RECORD_HEADER, 8):le_uint64(), UInt64(1000000000)
@@ -179,12 +182,15 @@ end
 local counter_names = {}
 for i, name in ipairs(COUNTERS) do counter_names[i - 1] = name end
 local counters = {"counters", fields = message("counter.", counter_names)}
+local stream = {"stream", fields = message("directory.stream.", {
+  {"id", hex = true}, "buffer_bytes", "buffer_used_bytes", "born_microseconds", "first_sequence", "end_sequence",
+})}
 
 local part = message("directory.", {
   "uptime_microseconds", "round", "rail_index", "rail_count", "packet_size", "query", "farewell",
   [16] = {"node", fields = message("directory.node.", {
     {"name", text = true}, {"host", text = true}, "pid", "groups", {"qkey", hex = true}, {"config_hash", hex = true},
-    "memory_bytes", "memory_limit", counters, "entry_count",
+    "memory_bytes", "memory_limit", counters, "entry_count", {"capabilities", hex = true}, {"local_scope", hex = true},
   })},
   [17] = {"rail", fields = message("directory.rail.", {
     "index", {"name", text = true}, "transport", "packet_size", "up", "silent_peers", "queue_capacity",
@@ -194,13 +200,18 @@ local part = message("directory.", {
     {"name", text = true}, "piece", "last_piece", "roles", {"type", text = true}, "channel_count", "group_index",
     "subscribers", "observers", counters,
     {"rail_counters", fields = message("directory.rail_counters.", {"rail", counters})},
-    {"stream", fields = message("directory.stream.", {{"id", hex = true}, "buffer_bytes", "buffer_used_bytes"})},
+    stream,
     {"follower", fields = message("directory.follower.", {
       {"stream", hex = true}, {"subscriber", hex = true}, {"node", hex = true}, "lag_bytes", "naks", "flags",
     })},
   })},
   [19] = {"pattern", text = true},
   [20] = {"entry", fields = message("directory.entry.", {{"pattern", text = true}, "channels"})},
+  [21] = {"wildcard", fields = message("directory.wildcard.", {
+    {"subscriber", hex = true}, {"pattern", text = true}, {"entry", text = true}, "withdrawn",
+  })},
+  [22] = {"unsubscribed", text = true},
+  [23] = {"closed_stream", fields = message("directory.closed_stream.", {{"channel", text = true}, [12] = stream})},
 })
 
 -- Returns the value and the offset after it.
