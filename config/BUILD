@@ -71,6 +71,7 @@ fanfare_library(
     hdrs = [
         "config_hash.h",
         "keys.h",
+        "keys_1_0.h",
         "setting_error.h",
     ],
     deps = [

@@ -1,6 +1,6 @@
 // A node's settings. Load them from YAML or fill them in by name; each field is the YAML key of the same name.
 // These are plain values: any thread may use its own copy. Each has an initialiser, so that leaving it out of a
-// designated list draws no warning.
+// designated list draws no warning. Later releases append fields, whose defaults keep earlier behaviour.
 #pragma once
 
 #include <fanfare/error.h>
@@ -29,6 +29,7 @@ enum class SlowSubscriber { kWait, kSkip };
 enum class Priority { kLow, kNormal, kHigh };
 
 // One HCA port or network interface. A UDP rail that names neither an interface nor a subnet is on loopback.
+// With both, the subnet chooses among the interface's addresses.
 struct RailConfig {
   TransportKind transport = TransportKind::kUdp;
   std::string interface = {};
@@ -81,11 +82,11 @@ struct MetricsConfig {
 
 struct FANFARE_API Config {
   // Each throws ConfigError, naming the file, line, key, value and cure.
-  static Config load(const std::string& path);
-  static Config parse(std::string_view yaml, const std::string& origin = "<string>");
+  FANFARE_SETTINGS_ABI static Config load(const std::string& path);
+  FANFARE_SETTINGS_ABI static Config parse(std::string_view yaml, const std::string& origin = "<string>");
 
   // Throws ConfigError for settings that no host could run. A node calls this itself.
-  void validate() const;
+  FANFARE_SETTINGS_ABI void validate() const;
 
   std::string domain = "default";
   std::string name{};  // Shown by the tools. By default the program's.

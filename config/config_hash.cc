@@ -3,8 +3,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <algorithm>
+
 #include "config/effective.h"
 #include "config/keys.h"
+#include "config/keys_1_0.h"
 
 namespace fanfare {
 namespace {
@@ -27,9 +30,10 @@ std::string yaml_value(const Key& key) {
 }
 
 // `margin` starts the first line, and as many spaces start the others.
-void append_keys(std::string& yaml, std::string margin, const std::vector<Key>& keys) {
-  for (const Key& key : keys) {
-    if (!key.applies || key.values.empty()) continue;
+template <typename Section>
+void append_keys(std::string& yaml, std::string margin, Section section) {
+  Section defaults;
+  for (const Key& key : keys_to_print(keys_of(section), keys_of(defaults), keys_in_1_0(section))) {
     yaml.append(margin).append(key.name).append(": ").append(yaml_value(key)).append("\n");
     margin.assign(margin.size(), ' ');
   }
@@ -37,25 +41,37 @@ void append_keys(std::string& yaml, std::string margin, const std::vector<Key>& 
 
 }  // namespace
 
+std::vector<Key> keys_to_print(const std::vector<Key>& keys, const std::vector<Key>& defaults,
+                               std::span<const std::string_view> in_1_0) {
+  std::vector<Key> printed;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const Key& key = keys[i];
+    if (!key.applies || key.values.empty()) continue;
+    const bool is_later = std::find(in_1_0.begin(), in_1_0.end(), key.name) == in_1_0.end();
+    if (!is_later || key.values != defaults.at(i).values) printed.push_back(key);
+  }
+  return printed;
+}
+
 std::string effective_yaml(const Config& config) {
-  Config copy = config;
   std::string yaml;
-  append_keys(yaml, "", keys_of(copy));
+  append_keys(yaml, "", config);
 
   yaml += "rails:\n";
   for (RailConfig& rail : effective_rails(config)) {
     rail.packet_size = effective_packet_size(rail);
-    append_keys(yaml, "  - ", keys_of(rail));
+    append_keys(yaml, "  - ", rail);
   }
 
-  if (!config.metrics.listen.empty()) yaml += "metrics:\n";
-  append_keys(yaml, "  ", keys_of(copy.metrics));
+  std::string metrics;
+  append_keys(metrics, "  ", config.metrics);
+  if (!metrics.empty()) yaml += "metrics:\n" + metrics;
 
   yaml += "topics:\n";
   for (TopicConfig& topic : effective_topics(config)) {
     topic.buffer = effective_buffer(topic);
     yaml.append("  ").append(yaml_text(topic.pattern)).append(":\n");
-    append_keys(yaml, "    ", keys_of(topic));
+    append_keys(yaml, "    ", topic);
   }
   return yaml;
 }

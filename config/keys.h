@@ -1,4 +1,5 @@
 // The one table of configuration keys. Loading, validating, printing and hashing all walk it.
+// docs/compatibility.md says how to add one.
 #pragma once
 
 #include <fanfare/config.h>

@@ -35,9 +35,6 @@ void check_keys(const std::string& path, Section copy) {
 
 void check_rail(const std::string& path, const RailConfig& rail) {
   check_keys(path, rail);
-  if (!rail.interface.empty() && !rail.subnet.empty()) {
-    refuse_setting(key_path(path, "subnet"), rail.subnet, "is a second name for the rail; keep interface or subnet");
-  }
   if (rail.join == JoinMethod::kDirect && rail.device.empty()) {
     refuse_setting(key_path(path, "join"), "direct", "needs the rail's device; add one that `fanfare devices` lists");
   }

@@ -1,8 +1,10 @@
 // Fanfare: reliable multicast pub/sub. Start at Node.
 //
 // A handle that has been moved from may only be assigned to or destroyed. Assigning to one first destroys what it held,
-// and so waits as its destructor does. Later releases may add values to any enum, and may change all
-// that is in fanfare::detail.
+// and so waits as its destructor does.
+//
+// Later releases may append values to any enum, and fields to the settings structs. Programs must not name anything in
+// fanfare::detail, which may change, except that detail::Callback keeps its layout: `poll` passes it to the library.
 #pragma once
 
 #include <fanfare/config.h>

@@ -42,14 +42,14 @@ struct CounterValue {
 class FANFARE_API Node {
  public:
   // Opens every rail, which can take a moment. Throws Error. A port that is down is an event, not an error.
-  explicit Node(const Config& config = {}, LogHandler on_log = {});
+  FANFARE_SETTINGS_ABI explicit Node(const Config& config = {}, LogHandler on_log = {});
   Node(Node&& other) noexcept;
   Node& operator=(Node&& other) noexcept;
   ~Node();
 
   // Each takes a topic or a pattern and throws Error. They allocate, and a subscriber waits as `subscribe` does.
   Publisher publisher(std::string_view pattern);
-  Subscriber subscriber(std::string_view pattern, const SubscriberOptions& options = {});
+  FANFARE_SETTINGS_ABI Subscriber subscriber(std::string_view pattern, const SubscriberOptions& options = {});
 
   // With `threading: caller`, drives the rails once and returns whether there was work. A subscriber's `poll` does this
   // too. Otherwise it does nothing. Never waits.

@@ -1,3 +1,3 @@
 #pragma once
 
-#define FANFARE_VERSION "1.0.0"
+#define FANFARE_VERSION "1.1.0"

@@ -1,8 +1,5 @@
 """Programs, command lines and YAML written against version 1."""
 
-import subprocess
-from pathlib import Path
-
 from tests.harness import LabTest
 
 FANFARE = "tools/fanfare"
@@ -37,13 +34,6 @@ class Version1Test(LabTest):
         self.host.run(FANFARE, "pub", "in", self.lab.write("message", "hello\n"), "--wait-for", "1")
         self.assertEqual(relay.finish().stdout.decode(), LAYOUTS)
         self.assertEqual(sub.finish().stdout, b"hello\nin\n")
-
-    def test_the_shared_library_keeps_every_symbol(self):
-        listing = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", "tools/package/libfanfare.so.1"]
-        exported = subprocess.check_output(listing, text=True).replace("@@", "@").split()
-        promised = Path("tests/compat/symbols_v1.txt").read_text().split()
-        self.assertGreater(len(promised), 50)
-        self.assertEqual([symbol for symbol in promised if symbol not in exported], [])
 
     def test_each_format_keeps_its_framing(self):
         cases = [

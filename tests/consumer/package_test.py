@@ -115,7 +115,8 @@ class PackageTest(LabTest):
     def test_both_libraries_export_the_public_api_and_nothing_else(self):
         def exported(*arguments):
             listing = run("nm", "--demangle", "--defined-only", "--extern-only", "--format=just-symbols", *arguments)
-            return {symbol.partition("@")[0] for symbol in listing.splitlines()} - {"FANFARE_1", "fanfare.o:", ""}
+            symbols = {symbol.partition("@")[0] for symbol in listing.splitlines()}
+            return symbols - {"FANFARE_1", "FANFARE_1.1", "fanfare.o:", ""}
 
         shared = exported("--dynamic", self.lib / "libfanfare.so")
         self.assertEqual(shared, exported(self.lib / "libfanfare.a"))

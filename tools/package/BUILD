@@ -5,9 +5,27 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 SONAME = "libfanfare.so.1"
 
+exports_files([
+    "stage.py",
+    "symbol_versions.lds",
+])
+
+config_setting(
+    name = "address_sanitizer",
+    define_values = {"sanitizer": "address"},
+)
+
+cc_library(
+    name = "contents",
+    deps = [
+        "//:fanfare",
+        "//middleware/compat",
+    ],
+)
+
 sealed_object(
     name = "sealed",
-    library = "//:fanfare",
+    library = ":contents",
     link_flags = "link_flags.txt",
     object = "fanfare.o",
 )
@@ -18,8 +36,13 @@ cc_binary(
     linkopts = [
         "-Wl,-soname," + SONAME,
         "-Wl,--version-script=$(location symbol_versions.lds)",
-        "-Wl,--no-undefined",
-    ],
+        "-Wl,--no-undefined-version",
+        # The library calls its own definitions, never a program's copy that was compiled from older headers.
+        "-Wl,-Bsymbolic",
+    ] + select({
+        ":address_sanitizer": [],  # The sanitizer's runtime is in the program.
+        "//conditions:default": ["-Wl,--no-undefined"],
+    }),
     linkshared = True,
     deps = [
         "symbol_versions.lds",

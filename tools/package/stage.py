@@ -54,6 +54,9 @@ def stage(tree: Path, prefix: Path, libdir: Path) -> None:
     (lib / soname).symlink_to(f"libfanfare.so.{version}")
     (lib / "libfanfare.so").symlink_to(soname)
     subprocess.run(["ar", "rcsD", lib / "libfanfare.a", BUILT / "fanfare.o"], check=True)
+    # The build keeps debug information for some files, for abidiff.
+    binaries = [tree / "bin/fanfare", lib / f"libfanfare.so.{version}", lib / "libfanfare.a"]
+    subprocess.run(["strip", "--strip-debug", "--enable-deterministic-archives", *binaries], check=True)
 
     values = {
         "VERSION": version,

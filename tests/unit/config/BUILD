@@ -4,13 +4,18 @@ fanfare_test(
     name = "config_test",
     size = "small",
     srcs = [
+        "growth_test.cc",
         "loader_test.cc",
         "values_test.cc",
     ],
     data = [
         "//config:examples",
+        "//tests/compat:every_key_v1.yaml",
         "//tests/fuzz/config:corpus/every_key.yaml",
     ],
     tags = ["sanitize"],
-    deps = ["//config"],
+    deps = [
+        "//config",
+        "//middleware/compat:settings_1_0",
+    ],
 )

@@ -80,6 +80,15 @@ TEST(Loader, ReadsEveryRailKey) {
   EXPECT_EQ(rails[2].queues, (std::vector{0, 2}));
 }
 
+TEST(Loader, TakesARailWithBothInterfaceAndSubnet) {
+  for (const std::string transport : {"udp", "verbs", "xdp"}) {
+    const Config config =
+        Config::parse("rails: [{interface: eth0, subnet: 10.2.0.0/24, transport: " + transport + "}]");
+    EXPECT_EQ(config.rails.at(0).interface, "eth0");
+    EXPECT_EQ(config.rails.at(0).subnet, "10.2.0.0/24");
+  }
+}
+
 TEST(Loader, ReadsEveryTopicKey) {
   const std::vector<TopicConfig> topics = Config::load(kEveryKey).topics;
   ASSERT_EQ(topics.size(), 2U);
@@ -173,8 +182,6 @@ TEST(Loader, NamesTheFileLineKeyValueAndCure) {
        R"(3: rails[1].pkey: "0xffff" has no effect with transport: udp; remove the key, or set transport)"},
       {"rails:\n- transport: verbs\n  packet_size: 8000",
        R"(3: rails[0].packet_size: "8000" is more than a UD packet can hold; write at most 4096)"},
-      {"rails:\n- interface: a\n  subnet: 10.0.0.0/8",
-       R"(3: rails[0].subnet: "10.0.0.0/8" is a second name for the rail; keep interface or subnet)"},
       {"rails: [{}, {}, {}, {}, {}]", "1: rails: there are 5; list at most 4"},
       {R"(name: "a\e[2J")",
        R"(1: name: "a\x1b[2J" has a control character or is not UTF-8; remove the bytes shown as \xNN)"},
