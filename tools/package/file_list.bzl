@@ -3,7 +3,7 @@
 def _write_list(ctx, files):
     listing = ctx.actions.declare_file(ctx.label.name + ".txt")
     ctx.actions.write(listing, "\n".join([file.short_path for file in files]))
-    return [DefaultInfo(files = depset([listing] + files))]
+    return [DefaultInfo(files = depset([listing] + files), runfiles = ctx.runfiles([listing] + files))]
 
 def _file_list(ctx):
     return _write_list(ctx, ctx.files.srcs)
