@@ -77,8 +77,9 @@ bool sent_on_rail(const fanfare::Node& node, int rail) {
 }
 
 void exchange(fanfare::Node& node, const std::string& topic, size_t buffer) {
-  const auto observing = std::make_unique<fanfare::SubscriberOptions>(fanfare::From::kLive, true);
-  const auto from_oldest = std::make_unique<fanfare::SubscriberOptions>(fanfare::From::kOldest, false);
+  using Options = fanfare::SubscriberOptions;
+  const auto observing = std::make_unique<Options>(Options{.observe = true});
+  const auto from_oldest = std::make_unique<Options>(Options{fanfare::From::kOldest, false});
   const fanfare::Subscriber observer = node.subscriber(topic, *observing);
   fanfare::Subscriber subscriber = node.subscriber(topic, *from_oldest);
   fanfare::Publisher publisher = node.publisher(topic);

@@ -15,7 +15,9 @@ constexpr const char* kEveryKeyOf10 = "tests/compat/every_key_v1.yaml";
 
 struct AnyField {
   template <typename Field>
-  operator Field() const;
+  operator Field() const {
+    return {};
+  }
 };
 
 template <typename Struct, typename... Fields>
