@@ -13,6 +13,7 @@ from tests.compat import release
 from tests.harness.isolation import require_tools
 
 SETTINGS = ["Config", "RailConfig", "TopicConfig", "MetricsConfig", "SubscriberOptions"]
+C_HANDLES = ["fanfare_node", "fanfare_publisher", "fanfare_subscriber", "fanfare_topic"]
 GROW_AT_THE_END = ["fanfare::Message", "fanfare_message", "fanfare_event"]
 FROZEN = ["fanfare::Event", "fanfare::DrainResult", "fanfare::CounterValue", "fanfare::DevicePort", "fanfare::Loan",
           "fanfare::Topic", "fanfare::Node", "fanfare::Publisher", "fanfare::Subscriber", "fanfare_drain_result",
@@ -20,7 +21,20 @@ FROZEN = ["fanfare::Event", "fanfare::DrainResult", "fanfare::CounterValue", "fa
 
 
 def describe(library):
-    return ElementTree.fromstring(subprocess.check_output(["abidw", "--exported-interfaces-only", library]))
+    """The library's interface, with the types that programs only point to made opaque and nameless.
+
+    Suppressing those types would not do: abidiff then passes over a change to any class that points to one.
+    """
+    interface = ElementTree.fromstring(subprocess.check_output(["abidw", "--exported-interfaces-only", library]))
+    in_detail = interface.findall("abi-instr/namespace-decl[@name='fanfare']/namespace-decl[@name='detail']/class-decl")
+    private = [struct for struct in in_detail if not struct.get("name").startswith("Callback<")]
+    for handle in C_HANDLES:
+        private += interface.findall(f"abi-instr/class-decl[@name='{handle}']")
+    for struct in private:
+        struct.attrib = {"name": "opaque", "is-declaration-only": "yes", "id": struct.get("id")}
+        # Other types may refer to those nested in it.
+        struct[:] = struct.findall("member-type")
+    return interface
 
 
 def definitions(interface, name):
@@ -104,6 +118,6 @@ class AbiTest(unittest.TestCase):
         self.assertEqual([name for name in FROZEN if f"appended_to_{name}'" not in report], [], report)
 
     def test_a_field_appended_where_the_rules_allow_it_passes(self):
-        allowed = [*GROW_AT_THE_END, "fanfare_node", *(f"fanfare::{name}" for name in SETTINGS)]
+        allowed = [*GROW_AT_THE_END, *(f"fanfare::{name}" for name in SETTINGS)]
         report = self.changes(with_fields_appended(self.new, allowed))
         self.assertFalse(report, report)
