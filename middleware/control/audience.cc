@@ -5,8 +5,13 @@
 namespace fanfare {
 namespace {
 
+constexpr size_t kMostAbsences = 64;  // Before those that are given up become a mere count.
+
 // A local subscriber that has no mapping yet may still have to turn to the rails.
 bool is_reading(const FollowerNote& note) { return !note.local || note.mapped; }
+
+bool has_failed(const FollowerNote& note) { return note.lost || note.died; }
+bool bears_on_close(const FollowerNote& note) { return has_failed(note) || note.complete; }
 
 }  // namespace
 
@@ -24,15 +29,27 @@ Standing Audience::on_note(FollowerNote note) {
 
 // One that left in good order matters only until the directory has heard so too, and gives way first.
 void Audience::add_departed(const FollowerNote& note) {
-  const auto has_failed = [](const FollowerNote& one) { return one.lost || one.died; };
   if (departed_.size() == limits::kSubscribersPerStream) {
-    std::erase_if(departed_, [&](const auto& row) { return !has_failed(row.second) && !row.second.complete; });
+    std::erase_if(departed_, [&](const auto& row) { return !bears_on_close(row.second); });
   }
   if (departed_.size() < limits::kSubscribersPerStream) {
     departed_[note.subscriber] = note;
   } else if (has_failed(note)) {
     ++uncounted_failures_;
   }
+}
+
+bool Audience::forget_departed(uint64_t subscriber) {
+  return departed_.contains(subscriber) && !bears_on_close(departed_.at(subscriber)) && departed_.erase(subscriber) > 0;
+}
+
+// The directory bounds its peers, but not how many it has forgotten in a stream's life.
+void Audience::make_room_for_absence() {
+  if (absences_.size() < kMostAbsences) return;
+  std::erase_if(absences_, [this](const auto& absence) {
+    if (absence.second.given_up) uncounted_failures_ += absence.second.subscribers.size();
+    return absence.second.given_up;
+  });
 }
 
 bool Audience::has_joined(uint64_t subscriber) const {
@@ -56,6 +73,8 @@ void Audience::expect(uint64_t node, const Subscribers& subscribers, Instant now
   if (absent.empty()) {
     absences_.erase(node);
   } else {
+    absent.resize(std::min(absent.size(), limits::kSubscribersPerStream));
+    if (!absences_.contains(node)) make_room_for_absence();
     absences_.try_emplace(node, Absence{.since = now}).first->second.subscribers = std::move(absent);
   }
 }
@@ -91,7 +110,7 @@ DrainResult Audience::count(std::span<const Audience* const> audiences) {
   std::map<uint64_t, Outcome> outcomes;
   for (const Audience* audience : audiences) {
     audience->add_outcomes(outcomes);
-    result.lost = std::max(result.lost, audience->uncounted_failures_);
+    result.evicted = std::max(result.evicted, audience->uncounted_failures_);
   }
   for (const auto& [subscriber, outcome] : outcomes) {
     ++*std::array{&result.complete, &result.behind, &result.lost, &result.evicted}[outcome];

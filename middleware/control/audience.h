@@ -28,6 +28,10 @@ class Audience {
   // Returns the subscriber's standing before.
   Standing on_note(FollowerNote note);
 
+  // For one that left in good order, once the directory has heard so. It would otherwise be taken for another of its
+  // node's subscribers. Returns whether there was such a row.
+  bool forget_departed(uint64_t subscriber);
+
   // Sets or clears the node's absence, from all the subscribers that it has for the stream's channel.
   void expect(uint64_t node, const Subscribers& subscribers, Instant now);
 
@@ -42,6 +46,7 @@ class Audience {
  private:
   enum Outcome { kComplete, kBehind, kLost, kEvicted };
 
+  void make_room_for_absence();
   void add_departed(const FollowerNote& note);
   void add_outcomes(std::map<uint64_t, Outcome>& outcomes) const;
   bool has_joined(uint64_t subscriber) const;
@@ -51,7 +56,7 @@ class Audience {
   std::map<uint64_t, FollowerNote> followers_;
   std::map<uint64_t, FollowerNote> departed_;
   std::map<uint64_t, Absence> absences_;  // By node.
-  size_t uncounted_failures_ = 0;         // Departures that lost messages or died, and found no row.
+  size_t uncounted_failures_ = 0;         // Subscribers that lack messages, and found no row.
 };
 
 }  // namespace fanfare

@@ -20,19 +20,12 @@ void DormantStreams::on_dormancy(uint64_t stream) {
   }
 }
 
-void DormantStreams::abandon_trimmed() {
-  for (auto& [key, watch] : watched_) {
-    const Follow* follow = find(key.first, key.second);
-    if (follow == nullptr || !watch.trimming || !follow->inflow->all_lanes(&Lane::trimmed)) continue;
-    if (!std::exchange(watch.abandoned, true)) context_.rails.post_all(command::Abandon{key.second});
-  }
-}
-
 void DormantStreams::run(Instant now) {
   for (auto entry = watched_.begin(); entry != watched_.end();) {
     Follow* follow = find(entry->first.first, entry->first.second);
     entry = follow != nullptr && keep_watching(*follow, entry->second, now) ? std::next(entry) : watched_.erase(entry);
   }
+  short_of_room_ = false;
 }
 
 bool DormantStreams::keep_watching(Follow& follow, Watch& watch, Instant now) {
@@ -45,6 +38,8 @@ bool DormantStreams::keep_watching(Follow& follow, Watch& watch, Instant now) {
     return false;
   }
   const bool trimmed = watch.trimming && inflow.all_lanes(&Lane::trimmed);
+  if (trimmed && short_of_room_ && !std::exchange(watch.abandoned, true))
+    context_.rails.post_all(command::Abandon{follow.stream});
   if (!trimmed && now >= watch.retry_at && inflow.consumed.get() >= inflow.frontier()) {
     watch.retry_at = now + kTrimRetry;
     trim(follow, watch);

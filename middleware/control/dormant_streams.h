@@ -13,7 +13,7 @@ class DormantStreams {
   void on_dormancy(uint64_t stream);
 
   // A trimmed stream still has its share of `memory_limit`, since it may come back. This has each vanish now instead.
-  void abandon_trimmed();
+  void abandon_trimmed() { short_of_room_ = true; }
 
   void run(Instant now);
 
@@ -31,6 +31,7 @@ class DormantStreams {
 
   Context& context_;
   SubscriberPorts& ports_;
+  bool short_of_room_ = false;
   std::map<std::pair<uint64_t, uint64_t>, Watch> watched_;  // By subscriber and stream.
 };
 

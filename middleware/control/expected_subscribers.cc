@@ -41,6 +41,7 @@ void ExpectedSubscribers::on_follower(Publication& publication, uint64_t node) {
 // Its absences stay, because it never said that it had left.
 void ExpectedSubscribers::on_forgotten(uint64_t node, Instant now) {
   changed_nodes_.erase(node);
+  if (ever_absent_.erase(node) == 0) return;
   for (const auto& [stream, publication] : std::map{awaited_}) {
     if (publication->audience.absences().contains(node)) give_up(*publication, node, now);
   }
@@ -49,8 +50,11 @@ void ExpectedSubscribers::on_forgotten(uint64_t node, Instant now) {
 void ExpectedSubscribers::update(Publication& publication, uint64_t node, Instant now) {
   const Channel& channel = publication.channel->channel;
   const bool own = node == context_.identity.node;
+  // A close that is ready to return must not be failed by a newcomer that it had no time to wait for.
+  if (publication.outflow.drained.get() && !publication.audience.absences().contains(node)) return;
   publication.audience.expect(node, own ? own_.subscribers_of(channel) : directory_.subscribers_of(node, channel.name),
                               now);
+  if (publication.audience.absences().contains(node)) ever_absent_.insert(node);
   // Past the limit, subscribers are refused, and so are not waited for.
   if (publication.audience.followers().size() >= context_.tables.subscribers_per_stream) {
     publication.audience.absences().clear();
@@ -107,6 +111,8 @@ void ExpectedSubscribers::check_for_exits(std::span<Publication* const> publicat
 
 Instant ExpectedSubscribers::run(Instant now) {
   for (const uint64_t node : std::exchange(changed_nodes_, {})) {
+    const bool was_absent = ever_absent_.erase(node) > 0;
+    if (!was_absent && node != context_.identity.node && !directory_.has_wildcards(node)) continue;
     for (const auto& [stream, publication] : streams_) update(*publication, node, now);
   }
   for (const auto& [stream, node] : std::exchange(changed_, {})) {

@@ -17,7 +17,7 @@ class ExpectedSubscribers {
   void add(Publication& publication, Instant now);
   void remove(Publication& publication);
 
-  // What a node subscribes to has changed: on one channel, or on any if that is empty.
+  // As Directory::Host's.
   void on_subscribers(uint64_t node, std::string_view channel);
   void on_follower(Publication& publication, uint64_t node);
   void on_forgotten(uint64_t node, Instant now);
@@ -40,6 +40,7 @@ class ExpectedSubscribers {
   SubscriberEvents& events_;
   std::multimap<std::string_view, Publication*> by_channel_;
   std::set<uint64_t> changed_nodes_;
+  std::set<uint64_t> ever_absent_;  // Nodes that may have an absence. Most have none, and cost no visit to each stream.
   std::set<std::pair<uint64_t, uint64_t>> changed_;  // Streams and nodes.
   std::map<uint64_t, Publication*> streams_;
   std::map<uint64_t, Publication*> awaited_;

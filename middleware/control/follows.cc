@@ -300,7 +300,7 @@ void Follows::end(SubscriberPort& port, uint64_t stream) {
     past.resume = vanished ? reader->next : Mark{};
     past.told = true;
     past.missed = false;
-    past.lost = vanished && follow->inflow && follow->inflow->lost.get();
+    past.lost = vanished && follow->inflow && follow->inflow->has_lost();
     past.rails_only |= vanished && follow->board_slot;
   }
   if (follow->board_slot) {

@@ -4,6 +4,12 @@
 #include "middleware/control/stream_memory.h"
 
 namespace fanfare {
+namespace {
+
+// By then the directory has dropped a subscription that ended, even if it missed the news.
+constexpr Duration kDepartureAnnounced = 4s;
+
+}  // namespace
 
 static_assert(sizeof(Publication) + 4096 < stream_memory::kForStream);
 static_assert(sizeof(Station) + Repairs::heap_bytes() + 16384 < stream_memory::kForRail);
@@ -128,7 +134,8 @@ void Publications::on_note(const FollowerNote& note, Instant now) {
 void Publications::update_audience(Publication& publication, const FollowerNote& note, Instant now) {
   if (note.observer) return;
   const Standing before = publication.audience.on_note(note);
-  publication.audience_memory = context_.memory.charge(publication.audience.rows() * stream_memory::kForSubscriber);
+  charge_audience(publication);
+  if (note.standing == Standing::kLeft) departures_.push_back({now, note.stream, note.subscriber, note.node});
   expected_.on_follower(publication, note.node);
   if (note.standing == before) return;
 
@@ -136,6 +143,20 @@ void Publications::update_audience(Publication& publication, const FollowerNote&
   events_.tell(publication, kKinds[static_cast<size_t>(note.standing)], note, now);
   if (before == Standing::kActive || note.standing == Standing::kActive) {
     count_subscriber(*publication.port, note.subscriber, note.standing == Standing::kActive);
+  }
+}
+
+void Publications::charge_audience(Publication& publication) {
+  publication.audience_memory = context_.memory.charge(publication.audience.rows() * stream_memory::kForSubscriber);
+}
+
+void Publications::forget_departures(Instant now) {
+  for (; !departures_.empty() && now - departures_.front().at >= kDepartureAnnounced; departures_.pop_front()) {
+    const Departure& departure = departures_.front();
+    const auto found = publications_.find(departure.stream);
+    if (found == publications_.end() || !found->second->audience.forget_departed(departure.subscriber)) continue;
+    charge_audience(*found->second);
+    expected_.on_subscribers(departure.node, found->second->channel->channel.name);
   }
 }
 
@@ -149,6 +170,7 @@ Instant Publications::run(bool local_activity, Instant now) {
   for (const std::string& channel : std::exchange(context_.resubscribed, {})) {
     expected_.on_subscribers(context_.identity.node, channel);
   }
+  forget_departures(now);
   const Instant due = expected_.run(now);
   events_.run(now);
   return due;

@@ -43,6 +43,8 @@ class Publications final : LogServer::Host {
   size_t take_slot();
   size_t choose_home() const;
   void count_subscriber(PublisherPort& port, uint64_t subscriber, bool present);
+  void charge_audience(Publication& publication);
+  void forget_departures(Instant now);
   void update_audience(Publication& publication, const FollowerNote& note, Instant now);
 
   Context& context_;
@@ -50,6 +52,13 @@ class Publications final : LogServer::Host {
   SubscriberEvents events_{context_, directory_};
   ExpectedSubscribers expected_;
   std::map<uint64_t, std::shared_ptr<Publication>> publications_;
+  struct Departure {
+    Instant at;
+    uint64_t stream = 0;
+    uint64_t subscriber = 0;
+    uint64_t node = 0;
+  };
+  std::deque<Departure> departures_;  // Recent ones, the oldest first.
   std::vector<size_t> free_slots_;
   std::array<size_t, limits::kRails> homed_{};  // How many streams call each rail home.
   Seats seats_{context_.tables.local_subscribers};

@@ -48,6 +48,7 @@ Dispatcher::Outcome Dispatcher::follow(Reader& reader, const Step& first) {
         break;
       }
       case Step::Kind::kLoss:
+        if (step.firm && !std::exchange(reader.firm_start, true)) reader.reported = reader.next.sequence;
         if (reader.firm_start) reader.feed->on_loss();  // Before its progress shows, or a drain could miss it.
         lose_until(reader, step.to.sequence, step.cause);
         reader.consumed.set(reader.next.position = step.to.position);

@@ -25,6 +25,7 @@ struct Step {
 
   Kind kind = Kind::kIdle;
   bool overdue = false;  // Report the loss without waiting for more.
+  bool firm = false;     // It is a loss even if it comes before the first message.
   LossCause cause = LossCause::kNone;
   Bytes records;
   Mark to;

@@ -31,7 +31,11 @@ Step WindowFeed::search(Position position) {
   }
   if (loss != nullptr) {
     after_loss_ = true;
-    return {.kind = Step::Kind::kLoss, .overdue = loss->overdue, .cause = loss->cause, .to = loss->to};
+    return {.kind = Step::Kind::kLoss,
+            .overdue = loss->overdue,
+            .firm = loss->started,
+            .cause = loss->cause,
+            .to = loss->to};
   }
   return elsewhere ? Step{.kind = Step::Kind::kAwaiting} : without_records(position);
 }

@@ -334,6 +334,10 @@ Subscribers Directory::subscribers_of(uint64_t node, std::string_view channel) c
                                                             : found->second.peer.subscribers_of(channel);
 }
 
+bool Directory::has_wildcards(uint64_t node) const {
+  return state_->peers.contains(node) && state_->peers.at(node).peer.has_wildcards();
+}
+
 uint64_t Directory::local_scope(uint64_t node) const {
   const auto found = state_->peers.find(node);
   return found == state_->peers.end() ? 0 : found->second.peer.local_scope();

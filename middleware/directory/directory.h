@@ -38,7 +38,8 @@ class Directory {
     // and may be late but not early. Release 1.0 gives no birth, and its node's start stands in.
     virtual void on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) = 0;
 
-    // A peer's subscribers of the channel have changed, or those of any channel if it is empty.
+    // A peer's subscribers of the channel have changed. With no channel, its wildcards have, or subscriptions have
+    // ended.
     virtual void on_subscribers(uint64_t node, std::string_view channel) = 0;
 
     // A peer has said farewell, or else has been silent for so long that it is forgotten.
@@ -84,6 +85,7 @@ class Directory {
 
   std::vector<uint64_t> nodes() const;
   Subscribers subscribers_of(uint64_t node, std::string_view channel) const;
+  bool has_wildcards(uint64_t node) const;
   uint64_t local_scope(uint64_t node) const;
 
   // "name (host, pid N)", free of control characters, or empty for a node that it has not heard. It outlasts the peer,

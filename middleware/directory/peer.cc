@@ -26,6 +26,10 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
 
   if (part.node && uptime >= node_uptime_) {
     news.profile_changed = news.wildcards_changed = !node_;
+    // What came before the node's capabilities counts only now.
+    if (!node_) {
+      for (const auto& [name, use] : profile_.channels) news.resubscribed.push_back(name);
+    }
     node_uptime_ = uptime;
     node_ = part.node->report;
     profile_.groups = node_->groups;

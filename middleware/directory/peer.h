@@ -28,6 +28,7 @@ class Peer {
 
   // Its subscribers of a channel. None for a node that does not announce when a subscription ends.
   Subscribers subscribers_of(std::string_view channel) const;
+  bool has_wildcards() const { return !wildcards_.empty(); }
   uint64_t local_scope() const { return node_ ? node_->local_scope : 0; }
 
   const Profile& profile() const { return profile_; }

@@ -22,7 +22,10 @@ class Board {
 
   // Slots are used in rotation, so a publisher is long done with one before it means another stream.
   uint32_t take_slot();
-  void free_slot(uint32_t slot) { taken_[slot] = false; }
+  void free_slot(uint32_t slot) {
+    progress(slot).left.set(1);
+    taken_[slot] = false;
+  }
 
  private:
   BoardLayout& layout() { return *reinterpret_cast<BoardLayout*>(mapping_.data()); }

@@ -167,7 +167,7 @@ void LogServer::detach(Guest& guest, uint64_t stream, bool died) {
                       .local = true,
                       .observer = join.observer,
                       .mapped = join.progress->mapped.get() != 0,
-                      .died = died,
+                      .died = died && join.progress->left.get() == 0,
                       .lost = join.progress->lost.get() != 0,
                       .complete = outflow.log.closed() && consumed >= outflow.log.head()});
 }

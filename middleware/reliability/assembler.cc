@@ -1,5 +1,7 @@
 #include "middleware/reliability/assembler.h"
 
+#include <tuple>
+
 namespace fanfare {
 namespace {
 
@@ -13,6 +15,7 @@ constexpr uint64_t kMostKeptByTrim = 256 << 10;
 
 Assembler::Assembler(Inflow& inflow, Lane& lane, Counters& counters)
     : inflow_(inflow),
+      lane_(lane),
       window_(lane.window),
       counters_(counters),
       published_(inflow.start.position),
@@ -117,6 +120,7 @@ void Assembler::discard_unassembled(Instant now) {
 }
 
 void Assembler::jump_to(Position boundary) {
+  lane_.skipped_to.set(boundary);
   base_ = boundary;
   seen_ = std::max(seen_, boundary);
   gaps_.drop_before(boundary);
@@ -139,22 +143,17 @@ bool Assembler::trim(RingMemory& spare) {
   return true;
 }
 
-bool Assembler::give_up(Mark to, LossCause cause, Instant now) {
-  if (stuck_ || to.position <= base_) return false;
+void Assembler::give_up(Mark to, LossCause cause, bool started, Instant now) {
   losing_since_ = std::min(losing_since_, now);
   const bool overdue = now - losing_since_ >= kLongestUnreportedLoss;
-  if (base_ != published_) {
-    if (!publish_jump()) return false;
-    published_ = base_;
-  }
-  if (!window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue})) return false;
+  if (base_ != published_) publish_jump();
+  std::ignore = window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue, .started = started});
   if (overdue) losing_since_ = now;
   published_ = to.position;
   jump_to(to.position);
   publish_records(now);
   if (gaps_.empty()) overflowed_ = false;
   inflow_.bell->ring();
-  return true;
 }
 
 Mark Assembler::resume_point() const {

@@ -41,14 +41,18 @@ class Assembler {
   // Trades the window's ring for `spare`, unless the subscriber has yet to read it. Returns whether it did.
   bool trim(RingMemory& spare);
 
-  // Gives up everything before `to`. Returns false if the subscriber must first read on.
-  bool give_up(Mark to, LossCause cause, Instant now);
+  // False if the subscriber must first read on.
+  bool can_give_up(Mark to) const { return !stuck_ && to.position > base_ && window_.room_for_skips() >= 2; }
+
+  // Gives up everything before `to`. With `started`, that is a loss even if the subscriber has been told nothing yet.
+  void give_up(Mark to, LossCause cause, bool started, Instant now);
 
   // The nearest place after the first gap at which delivery could resume. Sequence 0 if none is known.
   Mark resume_point() const;
 
   Gaps& gaps() { return gaps_; }
   bool is_whole() const { return gaps_.empty() && !stuck_; }
+  Position base() const { return base_; }
   Position seen() const { return seen_; }
   Position filled() const { return gaps_.empty() ? seen_ : gaps_.front().range.begin; }
 
@@ -67,6 +71,7 @@ class Assembler {
   void jump_to(Position boundary);
 
   Inflow& inflow_;
+  Lane& lane_;
   Window& window_;
   Counters& counters_;
   Position published_;  // The window's `complete`.

@@ -55,11 +55,14 @@ struct Lane {
   Shared<Instant> healthy_since{kEndOfTime};          // It has worked both ways since then.
   Shared<bool> depended_on;
   Shared<bool> silent;
-  Shared<bool> attached;          // Its rail has replayed the packets that it kept for the window.
-  Shared<bool> overflowed;        // Its gaps are the subscriber's own doing.
-  Shared<bool> dormant;           // For the control thread: the publisher has missed its heartbeats.
-  Shared<bool> trimmed;           // For the control thread: the window has been traded for one with no pages yet.
-  Shared<Position> abandoned_to;  // The end of the last range that it gave up.
+  Shared<bool> attached;               // Its rail has replayed the packets that it kept for the window.
+  Shared<bool> overflowed;             // Its gaps are the subscriber's own doing.
+  Shared<bool> dormant;                // For the control thread: the publisher has missed its heartbeats.
+  Shared<bool> trimmed;                // For the control thread: the window has been traded for one with no pages yet.
+  Shared<Position> started_at{kOpen};  // Among its first records. Only with several rails.
+  Shared<Position> skipped_to;         // The end of the last range that it gave up or jumped over.
+  Shared<bool> unsettled;              // It has given up a range, and has yet to decide whether that is a loss.
+  Shared<bool> lost;
   Shared<uint32_t> naks;
 };
 
@@ -74,7 +77,7 @@ struct Inflow {
   std::vector<std::unique_ptr<Lane>> lanes;
 
   alignas(kFalseSharingBytes) Shared<Position> consumed;  // Written by the subscriber.
-  Shared<bool> lost;  // By the subscriber, before `consumed` passes the loss. Only it knows what no rail brought.
+  Shared<bool> lost;                                      // By the subscriber, before `consumed` passes the loss.
   alignas(kFalseSharingBytes) std::atomic<bool> farewell_heard{false};  // By whichever rail hears the LEAVE's answer.
 
   // Until then a late joiner is told nothing, and what it cannot get only moves its start.
@@ -88,6 +91,8 @@ struct Inflow {
   bool all_lanes(Shared<bool> Lane::*flag) const {
     return std::all_of(lanes.begin(), lanes.end(), [&](const auto& lane) { return ((*lane).*flag).get(); });
   }
+
+  bool has_lost() const { return lost.get() || any_lane(&Lane::lost); }
 
   // Everything before this is in some window, given up, or jumped over.
   Position frontier() const {

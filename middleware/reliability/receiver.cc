@@ -75,6 +75,7 @@ void Receiver::on_repair(Position end, Instant now) {
 
 void Receiver::share_progress(wire::DataPacket packet, Instant now) {
   if (packet.range().begin > lane_.seen.get()) choice_.on_missed_data(now);
+  if (lane_.started_at.get() == Lane::kOpen) lane_.started_at.update(lane_.window.newest());
   lane_.filled.set(assembler_.filled());
   lane_.seen.set(assembler_.seen());
   if (!packet.has(wire::DataHeader::kRepair)) choice_.on_data(now);
@@ -120,12 +121,11 @@ Instant Receiver::tend(const Path& path, Outbox& outbox, Instant now) {
   if (!assembler_.gaps().empty()) {
     share_newest(path);
     give_up_before(oldest_, expired_ ? LossCause::kExpired : LossCause::kNetwork, now);
-    const bool repairable = !best_effort_ && !inflow_.observer;
     if (!lane_.silent.get() || now < path.heard_at + kLastPackets) {
-      due = std::min(due, repairable ? ask_for_repairs(path, outbox, now) : abandon_gaps(path, now));
+      due = std::min(due, is_repairable() ? ask_for_repairs(path, outbox, now) : abandon_gaps(path, now));
     }
   }
-  due = std::min({due, watch_silence(path, now), watch_subscriber(now)});
+  due = std::min({due, watch_silence(path, now), verdict_.tend(now), watch_subscriber(now)});
   lane_.filled.update(assembler_.filled());
   return std::exchange(waits_for_other_rail_, false) ? std::min(due, now + kReorderWait) : due;
 }
@@ -210,15 +210,20 @@ bool Receiver::give_up(Mark to, LossCause cause, Instant now) {
   const bool useful =
       consumed >= inflow_.frontier() || to.position + lane_.window.capacity() / 4 <= assembler_.refresh_limit();
   if (!useful && !lane_.silent.get()) return false;
-  // Set first, so that no rail's status shows the range as received before the subscriber has said whether it lost it.
-  lane_.abandoned_to.set(std::max(lane_.abandoned_to.get(), to.position));
-  return assembler_.give_up(
-      to, assembler_.overflowed() || inflow_.any_lane(&Lane::overflowed) ? LossCause::kSlowSubscriber : cause, now);
+  const bool started = inflow_.has_started();
+  if (!assembler_.can_give_up(to)) return false;
+  verdict_.on_giving_up({assembler_.base(), to.position}, started, now);
+  assembler_.give_up(
+      to, assembler_.overflowed() || inflow_.any_lane(&Lane::overflowed) ? LossCause::kSlowSubscriber : cause, started,
+      now);
+  return true;
 }
 
 // A subscriber that has fallen behind can jump to a record that the window lacks, while it can still be fetched.
 void Receiver::share_newest(const Path& path) {
-  const Mark newest = assembler_.overflowed() && !path.gone && !path.dormant ? assembler_.newest() : Mark{};
+  const bool fetchable =
+      is_repairable() && !path.gone && !path.dormant && assembler_.newest().position >= oldest_.position;
+  const Mark newest = fetchable && assembler_.overflowed() ? assembler_.newest() : Mark{};
   if (std::exchange(shared_beyond_, newest.sequence) != newest.sequence) lane_.beyond.set(newest);
 }
 
@@ -235,7 +240,7 @@ Instant Receiver::watch_silence(const Path& path, Instant now) {
   }
 
   // A patient publisher may yet come back with the repairs, so for it the unknown tail starts at the first gap.
-  const LossCause cause = best_effort_ || inflow_.observer ? LossCause::kNetwork : LossCause::kPublisherGone;
+  const LossCause cause = is_repairable() ? LossCause::kPublisherGone : LossCause::kNetwork;
   bool settled = assembler_.filled() >= oldest_.position || assembler_.gaps().empty();
   if (path.gone || !patient_) {
     if (end_.sequence != 0) assembler_.expect(end_.position, now);
@@ -268,22 +273,15 @@ Instant Receiver::watch_subscriber(Instant now) {
 }
 
 uint16_t Receiver::flags() const {
-  return static_cast<uint16_t>((inflow_.lost.get() ? Status::kLost : 0) |
+  return static_cast<uint16_t>((inflow_.has_lost() ? Status::kLost : 0) |
                                (choice_.depended_on() ? Status::kNeedsData : 0) |
                                (end_.sequence != 0 ? Status::kSawClose : 0));
 }
 
-// A range that one rail has given up counts only once the subscriber is past it, because another may yet bring it.
-Position Receiver::received() const {
-  const Position consumed = inflow_.consumed.get();
-  const Position frontier = inflow_.frontier();
-  const auto is_unsettled = [&](const auto& lane) { return lane->abandoned_to.get() > consumed; };
-  return std::any_of(inflow_.lanes.begin(), inflow_.lanes.end(), is_unsettled) ? consumed : frontier;
-}
-
 bool Receiver::has_urgent_news() const {
   if (inflow_.observer) return false;
-  const bool finished = end_.sequence != 0 && reported_.received < end_.position && received() >= end_.position;
+  const bool finished =
+      end_.sequence != 0 && reported_.received < end_.position && verdict_.received() >= end_.position;
   return finished || flags() != reported_.flags ||
          inflow_.consumed.get() >= reported_.consumed + lane_.window.capacity() / 8;
 }
@@ -296,7 +294,7 @@ bool Receiver::has_news() const {
 void Receiver::report(Status& status) {
   // The flags are read last, so that no status shows a loss as received without showing the loss.
   reported_.consumed = inflow_.consumed.get();
-  reported_.received = received();
+  reported_.received = verdict_.received();
   reported_.flags = flags();
   if (inflow_.observer) return;
   status.subscriber = inflow_.subscriber;

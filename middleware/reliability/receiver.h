@@ -3,6 +3,7 @@
 #pragma once
 
 #include "middleware/reliability/assembler.h"
+#include "middleware/reliability/loss_verdict.h"
 #include "middleware/reliability/outbox.h"
 #include "middleware/reliability/rail_choice.h"
 #include "middleware/reliability/round_trip.h"
@@ -61,8 +62,8 @@ class Receiver {
   void share_newest(const Path& path);
   Instant watch_silence(const Path& path, Instant now);
   Instant watch_subscriber(Instant now);
+  bool is_repairable() const { return !best_effort_ && !inflow_.observer; }
   uint16_t flags() const;
-  Position received() const;
 
   Inflow& inflow_;
   Lane& lane_;
@@ -71,6 +72,7 @@ class Receiver {
   Position attention_at_;  // Once this is seen, the subscriber's progress is worth watching.
   Assembler assembler_;
   RailChoice choice_;
+  LossVerdict verdict_{inflow_, lane_};
 
   // From heartbeats.
   Mark oldest_;

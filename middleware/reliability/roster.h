@@ -18,6 +18,7 @@ struct alignas(64) LocalProgress {
   Shared<Position> consumed;
   Shared<uint8_t> lost;
   Shared<uint8_t> mapped;
+  Shared<uint8_t> left;  // In good order. Its process may end before its socket has taken the message that says so.
 };
 
 // Where a subscriber wants to start.

@@ -84,6 +84,7 @@ void Source::finish_attaching(Tap& tap, Instant now) {
 
 void Source::detach(Tap& tap, bool say_so, Instant now) {
   taps_.erase(Taps::s_iterator_to(tap));
+  delivered_to_ = std::max(delivered_to_, tap.receiver.inflow().consumed.get());
   if (!has_taps() && !undecided()) retry_at_ = kEndOfTime;
   if (!say_so) return tap.released.set(true);
   tap.leave_by = now + timing::kLeave;
@@ -101,7 +102,8 @@ void Source::learn_address(const PeerAddress& from, uint32_t number) {
 void Source::notice(wire::DataPacket packet, const PeerAddress& from) {
   if (!packet.has(wire::DataHeader::kUnicast)) learn_address(from, packet.number());
   busy_ = true;
-  if (undecided() && discovery_.first_heard.sequence == 0 && packet.has(wire::DataHeader::kStartsRecord)) {
+  const bool starts_news = packet.has(wire::DataHeader::kStartsRecord) && packet.position() >= delivered_to_;
+  if (undecided() && discovery_.first_heard.sequence == 0 && starts_news) {
     discovery_.first_heard = packet.first_record();
   }
 }
@@ -126,9 +128,11 @@ void Source::on_heartbeat(const Heartbeat& beat, const Remote& from, Instant now
   const Instant born = now - Duration{beat.age_nanoseconds};
   discovery_.born = discovery_.heartbeat.stream == stream_ ? std::min(discovery_.born, born) : born;
   discovery_.node = from.node;
-  if (!described_ || !undecided()) discovery_.heartbeat = beat;
-  if (undecided() && discovery_.first_heard.sequence == 0) discovery_.first_heard = beat.head;
-  described_ = true;
+  if (beat.head.position >= delivered_to_) {
+    if (!described_ || !undecided()) discovery_.heartbeat = beat;
+    if (undecided() && discovery_.first_heard.sequence == 0) discovery_.first_heard = beat.head;
+    described_ = true;
+  }
   for (Tap& tap : taps_) {
     tap.receiver.on_heartbeat(beat, now);
     tap.receiver.on_fresh_head(beat.head.position);

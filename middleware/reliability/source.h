@@ -114,8 +114,9 @@ class Source {
   Instant undecided_since_ = kEndOfTime;
   Interest interest_;
   Discovery discovery_;
-  bool described_ = false;  // `discovery_` has a heartbeat from after the question arose.
-  bool ask_again_ = false;  // The control thread has refused it for now.
+  bool described_ = false;     // `discovery_` has a heartbeat from after the question arose.
+  bool ask_again_ = false;     // The control thread has refused it for now.
+  Position delivered_to_ = 0;  // By taps that have left. An overtaken packet must not start a later one before this.
   Instant noted_at_ = kLongAgo;
   Duration ask_again_in_{};
   Backoff refusal_interval_;

@@ -17,6 +17,7 @@ struct Skip {
   Mark to;                             // Its sequence is set only for a loss.
   LossCause cause = LossCause::kNone;  // kNone: another rail's window has it.
   bool overdue = false;                // Loss has gone on for long. Report it without waiting for its end.
+  bool started = false;  // The rails count it as a loss, so it must not merely move a late joiner's start.
 };
 
 class Window {
@@ -49,6 +50,8 @@ class Window {
     std::memcpy(other.at(unpublished.begin), at(unpublished.begin), unpublished.size());
     std::swap(memory_, other);
   }
+
+  size_t room_for_skips() const { return skips_.size() - (skips_written_.get() - skips_read_.get()); }
 
   // Returns false if the subscriber has too many left to read.
   [[nodiscard]] bool publish(const Skip& skip) {

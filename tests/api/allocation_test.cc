@@ -19,12 +19,13 @@ namespace {
 std::atomic<bool> counting{false};
 std::atomic<uint64_t> allocations{0};
 
-// Only the control thread may allocate.
+// Only the control thread and the pager may allocate.
 void count_allocation() {
   if (!counting) return;
   std::array<char, 16> name{};
   ::prctl(PR_GET_NAME, name.data());
-  if (std::string_view{name.data()} != "fanfare-control") ++allocations;
+  const std::string_view thread{name.data()};
+  if (thread != "fanfare-control" && thread != "fanfare-pager") ++allocations;
 }
 
 }  // namespace

@@ -301,7 +301,7 @@ TEST_P(Loans, StayWritableWhenThePublisherCloses) {
 
 TEST_P(Publishing, SaysWhyItRefuses) {
   Config config = config_for(GetParam(), {.pattern = "a.*"});
-  config.memory_limit = 1 << 20;
+  config.memory_limit = 4 * (256 + 96) << 10;  // Four buffers and their tables.
   Node node{config};
   Publisher publisher = node.publisher("a.b");
   ASSERT_EQ(publisher.max_message_size(), 64U << 10);
@@ -317,7 +317,7 @@ TEST_P(Publishing, SaysWhyItRefuses) {
   for (const char* topic : {"a.1", "a.2", "a.3"}) EXPECT_EQ(pattern.topic(topic).publish("x"), Status::kOk);
   try {
     pattern.topic("a.4");
-    ADD_FAILURE() << "five buffers of 256 KiB fit in 1 MiB";
+    ADD_FAILURE() << "five streams fit in the room for four";
   } catch (const Error& error) {
     EXPECT_NE(std::string{error.what()}.find("Raise `memory_limit`"), std::string::npos) << error.what();
   }

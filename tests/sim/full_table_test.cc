@@ -137,6 +137,21 @@ TEST_F(FullTable, OfCommandsStopsGrowingWhileTheRailIsNotPolled) {
   EXPECT_EQ(producer().subscriber_count(), 1U);
 }
 
+TEST_F(FullTable, OfLocalMessagesMakesNoOrderlyExitLookLikeADeath) {
+  config.topics[0] = {.pattern = "t.*", .channels = 40, .buffer = 64 << 10};
+  Process& publishing = world.start(config, {.host = 0});
+  Publisher publisher = publishing.node().publisher("t.*");
+  publishing.after_set_up();
+  world.subscribe(world.start(config, {.host = 0}), "t.*").ignore_invented_streams();
+  world.run_for(300ms);
+  ASSERT_EQ(receiver().counter("local_streams"), 40U);
+  receiver().exit();
+  world.run_for(1ms);
+  for (int topic = 0; topic < 200; ++topic)
+    ASSERT_EQ(publisher.topic("t." + std::to_string(topic)).publish("x"), Status::kOk);
+  EXPECT_EQ(publisher.close(0s).evicted, 0U);
+}
+
 TEST_F(FullTable, OfSeatsKeepsOneUntilTheRailHasLetGoOfIt) {
   publish_one(world.start(config, {.host = 0, .tables = {.local_subscribers = 1}}), "t");
   world.subscribe(world.start(config, {.host = 0}), "t");

@@ -68,6 +68,51 @@ TEST_P(Jump, AtEveryRarePollStillDelivers) {
 
 INSTANTIATE_TEST_SUITE_P(HostsAndRails, Jump, testing::Combine(testing::Values(0, 1), testing::Values(1, 2)));
 
+TEST_F(LossReport, AJumpStaysWithinWhatHasArrivedWhereNothingIsRepaired) {
+  config.topics[0].delivery = Delivery::kBestEffort;
+  Subscriber subscriber = world.start(config).node().subscriber("t");
+  world.publish(world.start(config), "t");
+  poll_for(subscriber, 300ms);
+  producer().send({.messages = 1000, .size = 1000, .interval = 100us});
+  world.run_for(200ms);
+  EXPECT_EQ(subscriber.jump_to_newest(), 63U);
+  EXPECT_EQ(poll_for(subscriber, 10ms).messages, std::vector<Sequence>{64});
+}
+
+TEST_F(LossReport, ReachesTheCloseAtOnceAlthoughTheSubscriberHasNotPolled) {
+  for (const size_t rails : {1, 2}) {
+    const std::string topic = "t" + std::to_string(rails);
+    config = make_config({.lifespan = 1ms}, rails);
+    world.subscribe(world.start(config), topic).stop_polling();
+    Producer& made = world.publish(world.start(config), topic);
+    world.run_for(300ms);
+    world.network().drops = [](const Packet& packet, const Port&) { return packet.is(wire::Type::kData); };
+    made.send({.messages = 1});
+    world.run_for(10ms);
+    made.close(200ms);
+    world.run_for(201ms);
+    EXPECT_TRUE(made.drained_in_time()) << rails;
+    EXPECT_EQ(made.result().value().lost, 1U) << rails;
+  }
+}
+
+TEST_F(LossReport, AnOvertakenHeartbeatRepeatsNothingToASubscriberThatComesBack) {
+  std::vector<std::byte> overtaken;
+  world.network().on_send = [&](const Packet& packet) {
+    if (packet.is(wire::Type::kHeartbeat) && overtaken.empty()) overtaken = packet.bytes;
+  };
+  connect(config);
+  world.network().on_send = nullptr;
+  producer().send({.messages = 1});
+  ASSERT_TRUE(settles());
+  consumer().leave();
+  world.run_for(1ms);
+  world.subscribe(receiver(), "t");
+  sender().port().inject(receiver().port(), overtaken);
+  world.run_for(100ms);
+  EXPECT_EQ(account(1).start, 2U);
+}
+
 TEST_F(LossReport, BlamesAHandlerThatKeepsItsOwnRailFromBeingPolled) {
   Config driven = make_config({.buffer = 1 << 20, .slow_subscriber = SlowSubscriber::kSkip});
   world.subscribe(world.start(driven), "t");

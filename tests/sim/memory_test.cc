@@ -28,6 +28,13 @@ TEST_F(Memory, CountsALogOnceForANodeAndItsHeapForEachUser) {
   EXPECT_EQ(sender().memory_used(), 0U);
 }
 
+TEST_F(Memory, OfASubscriberThatHasLeftComesBack) {
+  connect(config);
+  consumer().leave();
+  world.run_for(5s);
+  EXPECT_EQ(sender().memory_used(), kBuffer + stream_memory::of_publisher(1));
+}
+
 TEST_F(Memory, RefusesLogsPastTheLimitWhileClosedOnesAreUnread) {
   Config limited = config;
   limited.memory_limit = 3 * kBuffer;

@@ -214,23 +214,29 @@ void Process::kill() {
   killed_at_ = scheduler_.now();
   for (Port* port : ports_) port->set_up(false);
   member_.sever();
-  hide_logs();
+  hide_shared_memory();
   exit();
 }
 
-// Gives the process a private copy of each log's header, so that its readers never see it closed.
-void Process::hide_logs() {
+// Gives the process private copies of its logs' headers and its boards, so that its peers never see them closed.
+void Process::hide_shared_memory() {
   if (!has_neighbours()) return;
   const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
-  for (const Publication* publication :
-       runtime_->inspect([](Control& control) { return control.publications().list(); })) {
-    const Log& log = publication->outflow.log;
-    auto* header = const_cast<std::byte*>(log.at(0)) + 2 * log.capacity();
-    const std::vector<std::byte> copy{header, header + page};
-    if (::mmap(header, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != header)
+  const auto hide = [](void* address, size_t size, size_t kept) {
+    const std::vector<std::byte> copy{static_cast<std::byte*>(address), static_cast<std::byte*>(address) + kept};
+    if (::mmap(address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != address)
       std::abort();
-    std::copy(copy.begin(), copy.end(), header);
-  }
+    std::copy(copy.begin(), copy.end(), static_cast<std::byte*>(address));
+  };
+  runtime_->inspect([&](Control& control) {
+    for (const Publication* publication : control.publications().list()) {
+      const Log& log = publication->outflow.log;
+      hide(const_cast<std::byte*>(log.at(0)) + 2 * log.capacity(), page, page);
+    }
+    for (const auto& [id, port] : control.subscriptions().ports()) {
+      if (port->board) hide(&port->board->naps(), sizeof(BoardLayout), page);
+    }
+  });
 }
 
 void Process::exit() {

@@ -136,7 +136,7 @@ class Process {
   void after_node_work();
   void tell_neighbours();
   void before_mapping();
-  void hide_logs();
+  void hide_shared_memory();
   std::vector<CounterValue> counters() const { return node_ ? node_->counters() : last_counters_; }
 
   Scheduler& scheduler_;

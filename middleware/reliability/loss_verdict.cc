@@ -1,0 +1,47 @@
+#include "middleware/reliability/loss_verdict.h"
+
+namespace fanfare {
+namespace {
+
+// A rail that has not reached the range by then is taken not to have it. That errs, if at all, towards a loss.
+constexpr Duration kLongestSkew = 100ms;
+constexpr Duration kSettlePoll = 2ms;
+
+}  // namespace
+
+void LossVerdict::on_giving_up(Range range, bool started, Instant now) {
+  if (unsettled_.empty()) {
+    unsettled_.begin = range.begin;
+    since_ = now;
+  }
+  unsettled_.end = range.end;
+  started_ = started;
+  lane_.unsettled.set(true);
+}
+
+Instant LossVerdict::settle(Instant now) {
+  bool all_passed = true;
+  bool rescued = false;
+  bool started = started_;
+  for (const auto& other : inflow_.lanes) {
+    if (other.get() == &lane_) continue;
+    const bool passed = other->filled.get() >= unsettled_.end;
+    all_passed &= passed || other->silent.get();
+    rescued |= passed && other->skipped_to.get() <= unsettled_.begin;
+    started |= other->started_at.get() < unsettled_.end;
+  }
+  const bool read = inflow_.consumed.get() >= unsettled_.end;  // Then the subscriber has given the verdict itself.
+  if (!read && !rescued && !all_passed && !(started && now >= since_ + kLongestSkew)) return now + kSettlePoll;
+  if (!read && !rescued && started) lane_.lost.set(true);
+  lane_.unsettled.set(false);
+  unsettled_ = {};
+  return kEndOfTime;
+}
+
+Position LossVerdict::received() const {
+  const Position consumed = inflow_.consumed.get();
+  const Position frontier = inflow_.frontier();
+  return inflow_.any_lane(&Lane::unsettled) ? consumed : frontier;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,33 @@
+// Decides whether a range that one rail has given up is a loss that the publisher must hear of. It is not if another
+// rail brings it after all, or if it only moves a late joiner's start. The subscriber finds that out when it reads, but
+// a close must not have to wait for a subscriber that is not polling.
+#pragma once
+
+#include "middleware/reliability/inflow.h"
+
+namespace fanfare {
+
+class LossVerdict {
+ public:
+  LossVerdict(const Inflow& inflow, Lane& lane) : inflow_(inflow), lane_(lane) {}
+
+  // Before the window shows the range as skipped. `started` is the inflow's `has_started`.
+  void on_giving_up(Range range, bool started, Instant now);
+
+  // Returns when to call again.
+  Instant tend(Instant now) { return unsettled_.empty() ? kEndOfTime : settle(now); }
+
+  // What a status may call received: nothing from an unsettled range on. Read `Inflow::has_lost` after it.
+  Position received() const;
+
+ private:
+  Instant settle(Instant now);
+
+  const Inflow& inflow_;
+  Lane& lane_;
+  Range unsettled_;
+  bool started_ = false;
+  Instant since_;
+};
+
+}  // namespace fanfare
