@@ -26,7 +26,7 @@ std::unique_ptr<PublisherState> PublisherState::open(std::shared_ptr<Runtime> ru
     for (const Channel& channel : channels) {
       if (channel.shared()) state->outlet_for(channel);
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     state->close(Duration::zero());
     throw;
   }

@@ -86,7 +86,7 @@ void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool ask_again, I
   egress_.make_room(now);
   slot->source.on_decision(generation, ask_again, egress_.outbox(), now);
   if (ask_again) blame_this_node(*slot);
-  if (ask_again || !slot->source.undecided()) stop_stashing(*slot);
+  if (!slot->source.keeps_packets()) stop_stashing(*slot);
   timers_.wake_by(*slot, now);
 }
 

@@ -41,8 +41,10 @@ bool Source::remind() {
 void Source::reconsider(const Interest& interest, Instant now) {
   interest_ = interest;
   if (!undecided()) discovery_.first_heard = {};
+  // Normally wait for a fresh heartbeat. Keep one that has yet to be acted on, or the last after kGone: no other may
+  // come.
+  described_ &= path_.gone || keeps_packets();
   undecided_since_ = now;
-  described_ &= path_.gone;  // Normally wait for a fresh heartbeat. After kGone none will come, so keep the last.
   refusal_interval_.restart(kFirstRefusalRetry);
   noted_at_ = kLongAgo;
   ask_again_ = false;
@@ -51,7 +53,7 @@ void Source::reconsider(const Interest& interest, Instant now) {
 }
 
 void Source::on_decision(uint64_t generation, bool ask_again, Outbox& outbox, Instant now) {
-  if (!undecided() || generation != interest_.generation) return;
+  if (!undecided() || generation != interest_.generation || (ask_again && !described_)) return;
   ask_again_ = ask_again;
   if (ask_again) {
     ask_again_in_ = discovery_.verified ? refusal_interval_.next(kLongestRefusalRetry) : kLongestRefusalRetry;

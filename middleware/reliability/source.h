@@ -39,6 +39,7 @@ class Source {
 
   // Whether the control thread has yet to say who follows it, so that its data is worth keeping.
   bool undecided() const { return undecided_since_ != kEndOfTime; }
+  bool keeps_packets() const { return undecided() && !ask_again_; }
   bool has_taps() const { return !taps_.empty(); }
 
   bool unused() const { return !has_taps() && leaving_.empty(); }

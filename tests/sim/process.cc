@@ -178,7 +178,10 @@ void Process::tell_neighbours() {
 }
 
 void Process::before_mapping() {
-  if (random_.percent(allocation.failures)) throw Error("cannot map memory: none is left");
+  if (random_.percent(allocation.failures)) {
+    if (random_.percent(50)) throw std::bad_alloc{};
+    throw Error("cannot map memory: none is left");
+  }
   if (allocation.time == 0ns) return;
   control_held_until_ = std::max(control_held_until_, scheduler_.now() + allocation.time);
   has_stalled_ = true;

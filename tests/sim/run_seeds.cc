@@ -1,4 +1,5 @@
-// run_seeds FIRST COUNT runs a range of seeds. run_seeds SEED replays one, and prints all that happens in it.
+// run_seeds FIRST COUNT runs a range of seeds. run_seeds SEED replays one, and prints all that happens in it. The
+// digest covers every packet's time and size, so a change that keeps it has changed no behaviour that the seeds reach.
 #include <iostream>
 
 #include "tests/sim/seeded_run.h"
@@ -14,10 +15,11 @@ int main(int argc, char** argv) {
   const uint64_t count = replay ? 1 : std::stoull(argv[2]);
   sim::Totals totals;
   uint64_t failures = 0;
+  uint64_t digest = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const sim::Outcome outcome = sim::run_seed(seed, totals, replay ? &std::cout : nullptr);
     totals["steps"] += outcome.steps;
-    if (replay) std::cout << "digest " << outcome.digest << '\n';
+    digest = 31 * digest + outcome.digest;
     if ((seed - first + 1) % 1000 == 0) std::cout << "reached seed " << seed << std::endl;
     if (outcome.failure.empty()) continue;
     ++failures;
@@ -27,6 +29,6 @@ int main(int argc, char** argv) {
     for (const auto& [name, total] : totals) std::cout << name << ' ' << total << '\n';
     for (const std::string& path : sim::unreached_paths(totals)) std::cout << "never reached: " << path << '\n';
   }
-  std::cout << count << " seeds, " << failures << " failed\n";
+  std::cout << "digest " << digest << '\n' << count << " seeds, " << failures << " failed\n";
   return failures == 0 ? 0 : 1;
 }

@@ -69,7 +69,7 @@ Producer* Turmoil::open_producer(Process& process, const std::string& topic) try
   watch(producer);
   audit_.watch(producer);
   return &producer;
-} catch (const Error& error) {
+} catch (const std::exception& error) {
   if (!plan_.has_small_tables() && process.allocation.failures == 0) throw Violation(error.what());
   note(process, error.what());
   return nullptr;
