@@ -37,7 +37,7 @@ class Outlet {
   Publication& publication() const { return publication_; }
 
   // The common case of `claim` and `commit`. If it returns null, use those; otherwise fill the payload and `announce`.
-  std::byte* append(const TopicState& topic, size_t size) {
+  [[gnu::always_inline]] std::byte* append(const TopicState& topic, size_t size) {
     const size_t payload_offset = topic.payload_offset;
     if (state_ != State::kFlowing || !log_.has_plain_room(wire::align8(payload_offset + size))) [[unlikely]]
       return nullptr;
