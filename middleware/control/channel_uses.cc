@@ -66,7 +66,7 @@ bool ChannelUses::add(SubscriberPort& port, const Channel& channel, const std::s
   use.patterns.emplace(pattern, since);
   if (use.state) return false;
   use.state = context_.channels.open(channel);
-  use.membership = context_.channels.join(channel.group, Channels::Use::kReceive);
+  use.membership = context_.rails.join(channel.group, Membership::kReceive);
   ChannelState& state = *use.state;
   used_.insert(channel.id);
   ++(port.options.observe ? state.observers : state.subscribers);

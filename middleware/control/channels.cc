@@ -7,25 +7,13 @@ std::shared_ptr<ChannelState> Channels::open(const Channel& channel) {
   const auto close = [this](ChannelState* closing) {
     const std::unique_ptr<ChannelState> owned{closing};
     past_ += closing->tally.read();
-    for (size_t rail = 0; rail < rails_.size(); ++rail) past_by_rail_[rail] += closing->read_rail(rail);
+    for (size_t rail = 0; rail < past_by_rail_.size(); ++rail) past_by_rail_[rail] += closing->read_rail(rail);
     channels_.erase(closing->channel.id);
   };
   std::shared_ptr<ChannelState> state{
-      new ChannelState{.channel = channel, .rail_tallies = std::vector<Tally>(rails_.size())}, close};
+      new ChannelState{.channel = channel, .rail_tallies = std::vector<Tally>(past_by_rail_.size())}, close};
   channels_[channel.id] = state;
   return state;
-}
-
-std::shared_ptr<void> Channels::join(const Group& group, Use use) {
-  count(group, use, 1);
-  return {this, [group, use](Channels* channels) { channels->count(group, use, -1); }};
-}
-
-void Channels::count(const Group& group, Use use, int change) {
-  Users& users = groups_[group.index];
-  const Membership before = users.membership();
-  (use == Use::kSend ? users.senders : users.receivers) += change;
-  if (users.membership() != before) rails_.set_membership(group, users.membership());
 }
 
 std::vector<std::shared_ptr<ChannelState>> Channels::list() const {

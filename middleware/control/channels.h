@@ -1,10 +1,11 @@
-// The channels that a node uses, the groups that it joins for them, and their counters.
+// The channels that a node uses, and their counters.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 
-#include "middleware/control/rails.h"
+#include "middleware/counters/counters.h"
 #include "middleware/topic/topic_map.h"
 
 namespace fanfare {
@@ -50,18 +51,13 @@ struct ChannelState {
 
 class Channels {
  public:
-  enum class Use { kSend, kReceive };
-
-  explicit Channels(Rails& rails) : rails_(rails), past_by_rail_(rails.size()) {}
+  explicit Channels(size_t rails) : past_by_rail_(rails) {}
 
   // A channel is listed for as long as a handle to it lives.
   std::shared_ptr<ChannelState> open(const Channel& channel);
   std::shared_ptr<ChannelState> find(uint64_t id) const {
     return channels_.contains(id) ? channels_.at(id).lock() : nullptr;
   }
-
-  // A group is joined for as long as a handle to the membership lives.
-  std::shared_ptr<void> join(const Group& group, Use use);
 
   size_t size() const { return channels_.size(); }
   std::vector<std::shared_ptr<ChannelState>> list() const;
@@ -71,20 +67,7 @@ class Channels {
   const CounterValues& past(size_t rail) const { return past_by_rail_[rail]; }
 
  private:
-  struct Users {
-    uint32_t senders = 0;
-    uint32_t receivers = 0;
-
-    Membership membership() const {
-      return receivers > 0 ? Membership::kReceive : senders > 0 ? Membership::kSend : Membership::kNone;
-    }
-  };
-
-  void count(const Group& group, Use use, int change);
-
-  Rails& rails_;
   std::map<uint64_t, std::weak_ptr<ChannelState>> channels_;
-  std::map<uint32_t, Users> groups_;
   CounterValues past_;
   std::vector<CounterValues> past_by_rail_;
 };

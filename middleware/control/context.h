@@ -7,6 +7,7 @@
 #include "middleware/control/budget.h"
 #include "middleware/control/channels.h"
 #include "middleware/control/herald.h"
+#include "middleware/control/rails.h"
 
 namespace fanfare {
 
@@ -42,7 +43,7 @@ struct Context {
   Budget memory;
   std::map<uint64_t, std::weak_ptr<void>> charged_logs;  // By stream.
   Rails rails;
-  Channels channels{rails};
+  Channels channels{rails.size()};
   std::unique_ptr<Rendezvous> rendezvous;  // With shared memory.
   bool profile_changed = false;            // The directory should announce it.
   std::set<std::string> resubscribed;  // Channels whose subscribers here have changed. An empty name stands for any.

@@ -14,7 +14,7 @@ constexpr size_t kNotesPerPass = 256;
 
 Control::Control(const Config& config, const TransportFactory& open, Environment environment)
     : context_(config, open, std::move(environment)),
-      directory_membership_(context_.channels.join(context_.topics.directory_group(), Channels::Use::kReceive)),
+      directory_membership_(context_.rails.join(context_.topics.directory_group(), Membership::kReceive)),
       directory_(*this, context_.identity.node, std::vector<size_t>(context_.rails.size(), Broadcast::kBytes),
                  context_.started_at, context_.config.topics),
       subscriptions_(context_, context_.started_at),

@@ -177,7 +177,7 @@ bool Follows::follow_by_rails(SubscriberPort& port, const Discovery& discovery) 
   try {
     make_windows(port, follow, discovery);
     hand_over(port, follow, std::make_unique<WindowFeed>(*follow.inflow), follow.inflow->start,
-              follow.inflow->firm_start);
+              follow.inflow->has_started());
   } catch (const std::exception& error) {
     refuse(port, beat.stream, follow.channel->channel.name, error.what(), discovery.verified);
     return false;
@@ -222,7 +222,7 @@ void Follows::make_windows(SubscriberPort& port, Follow& follow, const Discovery
   inflow.channel = beat.channel;
   inflow.subscriber = port.id;
   inflow.observer = port.options.observe;
-  inflow.firm_start = start_is_firm(request, discovery.born) || (unrepaired && request.from != From::kLive);
+  const bool firm = start_is_firm(request, discovery.born) || (unrepaired && request.from != From::kLive);
   inflow.start = choose_start(request, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
   inflow.bell = &port.sleeper.bell();
   inflow.lost.set(port.past.get(beat.stream).lost);
@@ -230,7 +230,8 @@ void Follows::make_windows(SubscriberPort& port, Follow& follow, const Discovery
   const Rails& rails = context_.rails;
   for (size_t rail = 0; rail < rails.size(); ++rail) {
     inflow.lanes.push_back(std::make_unique<Lane>(RingMemory::create(follow.capacity, rails.placement(rail), false),
-                                                  inflow.start.position));
+                                                  inflow.start.position,
+                                                  firm ? WindowStart::kStarted : WindowStart::kStartMayMove));
   }
   for (size_t rail = 0; rail < rails.size(); ++rail) follow.taps.push_back(std::make_unique<Tap>(inflow, rail));
 }
@@ -290,13 +291,14 @@ void Follows::reap(SubscriberPort& port) {
 void Follows::end(SubscriberPort& port, uint64_t stream) {
   std::unique_ptr<Follow> follow = std::move(port.follows.extract(stream).mapped());
   const Reader* reader = follow->reader.get();
-  const bool vanished = reader != nullptr && !reader->ended && !reader->cancelled.get();
+  const bool vanished = reader != nullptr && reader->state != Reader::State::kEnded && !reader->cancelled.get();
   if (reader != nullptr) {
     const bool real = !follow->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0;
     PastStreams::Past& past = real ? port.past[stream] : port.past.doubtful(stream);
     // A heartbeat that outlived a process on this host must not bring its stream back.
     const bool hung_up = follow->presence.get() == Presence::kGone;
-    past.ended = reader->ended || (vanished && hung_up && context_.rendezvous->has_exited(follow->node));
+    past.ended = reader->state == Reader::State::kEnded ||
+                 (vanished && hung_up && context_.rendezvous->has_exited(follow->node));
     past.resume = vanished ? reader->next : Mark{};
     past.told = true;
     past.missed = false;

@@ -57,7 +57,7 @@ Publication& Publications::open(const Channel& channel, PublisherPort& port, Log
   publication->log_memory = context_.charge_log(plan.stream, std::move(memory.for_log));
   publication->heap_memory = std::move(memory.for_heap);
   publication->channel = context_.channels.open(channel);
-  publication->membership = context_.channels.join(channel.group, Channels::Use::kSend);
+  publication->membership = context_.rails.join(channel.group, Membership::kSend);
 
   ChannelState& state = *publication->channel;
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {

@@ -102,10 +102,19 @@ Duration Rails::catch_up() {
   return left ? catch_up_interval_.next(1s) : kNever;
 }
 
-void Rails::set_membership(const Group& group, Membership membership) {
-  groups_[group.index] = group;
-  if (membership == Membership::kNone) groups_.erase(group.index);
-  for (Link& link : links_) link.transport->set_membership(group, membership);
+std::shared_ptr<void> Rails::join(const Group& group, Membership membership) {
+  count_member(group, membership, 1);
+  return {this, [group, membership](Rails* rails) { rails->count_member(group, membership, -1); }};
+}
+
+void Rails::count_member(const Group& group, Membership membership, int change) {
+  Members& members = groups_.try_emplace(group.index, Members{group}).first->second;
+  const Membership before = members.membership();
+  (membership == Membership::kSend ? members.senders : members.receivers) += change;
+  const Membership after = members.membership();
+  if (after == Membership::kNone) groups_.erase(group.index);
+  if (after == before) return;
+  for (Link& link : links_) link.transport->set_membership(group, after);
 }
 
 bool Rails::joined(const Group& group) const {
@@ -115,7 +124,7 @@ bool Rails::joined(const Group& group) const {
 
 bool Rails::has_joined_all(const Link& link) const {
   return std::all_of(groups_.begin(), groups_.end(),
-                     [&](const auto& group) { return link.transport->joined(group.second); });
+                     [&](const auto& group) { return link.transport->joined(group.second.group); });
 }
 
 Instant Rails::maintain(size_t rail, Instant now, std::vector<LinkEvent>& events) {

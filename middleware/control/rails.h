@@ -1,4 +1,5 @@
-// The control thread's end of the rails: their transports, their command queues and what they have yet to let go of.
+// The control thread's end of the rails: their transports and groups, their command queues and what they have yet to
+// let go of.
 #pragma once
 
 #include <deque>
@@ -48,7 +49,8 @@ class Rails {
   // while no rail moves: a caller that drives them may be away for long.
   Duration catch_up();
 
-  void set_membership(const Group& group, Membership membership);
+  // The group is joined for as long as the handle lives. A member that receives may send too.
+  std::shared_ptr<void> join(const Group& group, Membership membership);
 
   // On every rail that is up.
   bool joined(const Group& group) const;
@@ -75,15 +77,25 @@ class Rails {
 
     bool works() const { return up && !joins_failing; }
   };
+  struct Members {
+    Group group;
+    uint32_t senders = 0;
+    uint32_t receivers = 0;
+
+    Membership membership() const {
+      return receivers > 0 ? Membership::kReceive : senders > 0 ? Membership::kSend : Membership::kNone;
+    }
+  };
   struct Grave {
     Ticket ticket;
     std::shared_ptr<void> object;
   };
 
   static void flush(Link& link);
+  void count_member(const Group& group, Membership membership, int change);
   bool has_joined_all(const Link& link) const;
 
-  std::map<uint32_t, Group> groups_;
+  std::map<uint32_t, Members> groups_;  // By index.
   std::deque<Grave> graves_;
   uint64_t done_before_ = 0;
   Backoff catch_up_interval_;

@@ -127,19 +127,19 @@ void Subscriptions::on_stream(const StreamNews& news) {
 void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) {
   const wire::Heartbeat& beat = discovery.heartbeat;
   discovery.verified |= missed_.contains(beat.stream);  // It was announced, so it is no stray packet.
-  bool ask_again = false;
+  bool refused = false;
   bool asked_locally = false;
   for (const auto& [id, port] : ports_) {
     const auto use = port->uses.find(beat.channel);
     if (use == port->uses.end()) continue;
     // The rail has yet to hear of the latest subscriber, and will ask anew when it has.
     if (use->second.state->generation != discovery.generation) return;
-    ask_again |= !follows_.consider(*port, discovery, now);
+    refused |= !follows_.consider(*port, discovery, now);
     const auto follow = port->follows.find(beat.stream);
     if (follow != port->follows.end() && !follow->second->reader)
       asked_locally = follow->second->delays_decision = true;
   }
-  if ((asked_locally || (ask_again && discovery.verified)) && !missed_.contains(beat.stream)) {
+  if ((asked_locally || (refused && discovery.verified)) && !missed_.contains(beat.stream)) {
     missed_.on_news({.node = discovery.node,
                      .stream = beat.stream,
                      .channel = beat.channel,
@@ -147,7 +147,7 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
                      .first = beat.origin.sequence});
   }
   // The log may be gone by the time that the request arrives, and then the rail's packets are all that there is.
-  if (!asked_locally) context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, ask_again});
+  if (!asked_locally) context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, refused});
 }
 
 void Subscriptions::on_unfollowed(const Unfollowed& note) {

@@ -55,9 +55,7 @@ Dispatcher::Outcome Dispatcher::follow(Reader& reader, const Step& first) {
         if (step.overdue) tell_untold(reader);
         break;
       case Step::Kind::kAwaiting:
-        if (!reader.announced && reader.firm_start) {
-          reader.announced = true;
-          reader.silent = false;
+        if (reader.must_announce() && reader.firm_start) {
           tell(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
         }
         return Outcome::kBusy;
@@ -71,9 +69,8 @@ Dispatcher::Outcome Dispatcher::follow(Reader& reader, const Step& first) {
         tell_vanished(reader);
         return Outcome::kFinished;
       case Step::Kind::kEnded:
-        if (reader.ended) return Outcome::kFinished;
+        if (reader.state == Reader::State::kEnded) return Outcome::kFinished;
         tell_untold(reader);
-        reader.ended = true;
         tell(reader, {.kind = EventKind::kStreamEnded, .sequence = reader.next.sequence});
         return Outcome::kFinished;
     }
@@ -132,7 +129,7 @@ void Dispatcher::discard(Reader& reader, Bytes records) {
 // Returns whether the record is a message for the handler.
 bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::byte* record, Message& message) {
   if ((header.flags & RecordHeader::kPadding) != 0 || header.sequence < reader.next.sequence) return false;
-  if (header.sequence != reader.reported || !reader.announced) {
+  if (header.sequence != reader.reported || reader.must_announce()) {
     lose_until(reader, header.sequence, LossCause::kNetwork);
     tell_untold(reader);
   }
@@ -155,10 +152,8 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
 
 void Dispatcher::tell_untold(Reader& reader) {
   const Sequence lost_until = reader.passed_from != 0 ? reader.passed_from : reader.next.sequence;
-  if (!reader.announced) {
+  if (reader.must_announce()) {
     if (!reader.firm_start) reader.reported = lost_until;
-    reader.announced = reader.firm_start = true;
-    reader.silent = false;
     tell(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
   }
   tell_loss(reader, lost_until, reader.cause);
@@ -175,15 +170,14 @@ void Dispatcher::tell_loss(Reader& reader, Sequence end, LossCause cause) {
 }
 
 void Dispatcher::tell_vanished(Reader& reader) {
-  if (reader.silent) return;
+  if (reader.state == Reader::State::kVanished) return;
   tell_untold(reader);
-  reader.silent = true;
-  reader.announced = false;
   reader.counters.add(Counter::kStreamsVanished);
   tell(reader, {.kind = EventKind::kStreamVanished, .sequence = reader.next.sequence});
 }
 
-void Dispatcher::tell(const Reader& reader, Event event) {
+void Dispatcher::tell(Reader& reader, Event event) {
+  reader.on_event(event.kind);
   if (reader.wants == Reader::Wants::kNone) return;
   event.channel = reader.channel;
   event.stream = reader.stream;

@@ -29,8 +29,9 @@ class Dispatcher {
 
   static bool has_work(const Reader& reader, const Step& step) {
     if (step.kind == Step::Kind::kIdle) return reader.has_untold();
-    if (step.kind == Step::Kind::kAwaiting) return reader.passed_from != 0 || (!reader.announced && reader.firm_start);
-    return step.kind != Step::Kind::kSilent || !reader.silent;
+    if (step.kind == Step::Kind::kAwaiting)
+      return reader.passed_from != 0 || (reader.must_announce() && reader.firm_start);
+    return step.kind != Step::Kind::kSilent || reader.state != Reader::State::kVanished;
   }
 
   // Fills in what all of a new reader's messages share.
@@ -55,7 +56,7 @@ class Dispatcher {
   void tell_untold(Reader& reader);
   void tell_loss(Reader& reader, Sequence end, LossCause cause);
   void tell_vanished(Reader& reader);
-  void tell(const Reader& reader, Event event);
+  void tell(Reader& reader, Event event);
 
   const TopicFilter& filter_;
   Callback<Message> on_message_;

@@ -7,6 +7,7 @@
 
 #include "config/limits.h"
 #include "middleware/delivery/dispatcher.h"
+#include "middleware/sync/check.h"
 #include "middleware/sync/mailbox.h"
 
 namespace fanfare {
@@ -16,7 +17,7 @@ class Readers {
   Readers(const TopicFilter& filter, const std::function<Instant()>& now);
 
   // The control thread. It follows no more streams than fit.
-  void hand_over(Reader& reader) { arrivals_.push(&reader); }
+  void hand_over(Reader& reader) { FANFARE_CHECK(arrivals_.push(&reader)); }
   uint64_t retirements() const { return retirements_.get(); }
 
   [[gnu::always_inline]] void poll(detail::Dispatcher& dispatcher) {

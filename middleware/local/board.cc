@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "middleware/sync/check.h"
 #include "middleware/sync/system_error.h"
 
 namespace fanfare {
@@ -34,7 +35,9 @@ Board::Board()
 }
 
 uint32_t Board::take_slot() {
-  while (taken_[next_slot_ %= limits::kStreams]) ++next_slot_;
+  // The node follows no more streams than there are slots.
+  for (size_t tries = 1; taken_[next_slot_ %= limits::kStreams]; ++next_slot_)
+    FANFARE_CHECK(++tries <= limits::kStreams);
   taken_[next_slot_] = true;
   progress(next_slot_).consumed.set(0);
   progress(next_slot_).lost.set(0);

@@ -2,8 +2,14 @@
 // subscriber's process can write it.
 #pragma once
 
-#include "middleware/reliability/roster.h"
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "middleware/reliability/join.h"
 #include "middleware/ring/memory.h"
+#include "middleware/sync/ready_set.h"
+#include "middleware/sync/sleep.h"
 
 namespace fanfare {
 

@@ -8,6 +8,7 @@
 #include "middleware/local/connection.h"
 #include "middleware/local/log_feed.h"
 #include "middleware/local/rendezvous.h"
+#include "middleware/reliability/outbox.h"
 
 namespace fanfare {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "middleware/delivery/feed.h"
-#include "middleware/reliability/roster.h"
+#include "middleware/reliability/join.h"
 
 namespace fanfare {
 

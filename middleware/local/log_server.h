@@ -8,6 +8,8 @@
 #include "middleware/local/board.h"
 #include "middleware/local/connection.h"
 #include "middleware/local/rendezvous.h"
+#include "middleware/reliability/notes.h"
+#include "middleware/reliability/outflow.h"
 
 namespace fanfare {
 

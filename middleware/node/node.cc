@@ -20,7 +20,7 @@ Subscriber Node::subscriber(std::string_view pattern, const SubscriberOptions& o
   return subscriber;
 }
 
-bool Node::poll() { return runtime_->caller_drives() && runtime_->drive(); }
+bool Node::poll() { return runtime_->caller_drives() && runtime_->caller().drive(); }
 
 std::vector<CounterValue> Node::counters() const {
   return runtime_->inspect([](Control& control) { return control.counters(); });

@@ -42,7 +42,7 @@ std::byte* Outlet::claim(const TopicState& topic, size_t size) {
 std::byte* Outlet::claim_under_pressure(uint64_t footprint) {
   const bool pressed_before = state_ == State::kBackPressured;
   if (!pressed_before) outflow_.nudge(0);
-  if (caller_drives_) runtime_.drive();
+  if (caller_drives_) runtime_.caller().drive();
 
   // Time is counted at each attempt, so that a publisher that is held for long shows in the metrics while it is.
   const Instant now = runtime_.now();
@@ -75,7 +75,7 @@ void Outlet::wake_others() {
 
 void Outlet::close() {
   closed_while_lent_ = std::exchange(state_, State::kClosed) == State::kLent;
-  if (deferred_) runtime_.end_deferrals();
+  if (deferred_) runtime_.caller().end_deferrals();
   outflow_.log.close();
   seats_.ring(outflow_.local_seats.get());
   outflow_.nudge_from(0);

@@ -47,11 +47,11 @@ class Outlet {
   void announce(Send send) {
     if (!caller_drives_) return reveal();
     if (send == Send::kMore) {
-      if (!std::exchange(deferred_, true)) next_deferred_ = runtime_.defer(*this);
+      if (!std::exchange(deferred_, true)) next_deferred_ = runtime_.caller().defer(*this);
       return;
     }
     reveal();
-    runtime_.send_now(publication_.stations);
+    runtime_.caller().send_now(publication_.stations);
   }
 
   // Reveals what Send::kMore held back, and returns the next outlet that has some. Local subscribers are spared it

@@ -66,7 +66,7 @@ Outlet& PublisherState::outlet_for(const Channel& channel) {
     rails.catch_up();
     return !rails.has_done(rails.ticket());
   })) {
-    runtime_->drive();
+    runtime_->caller().drive();
   }
   return outlets_.try_emplace(channel.id, *runtime_, publication).first->second;
 }
@@ -76,7 +76,7 @@ bool PublisherState::drain() {
   if (!std::exchange(draining_, true)) {
     for (auto& [channel, outlet] : outlets_) outlet.close();
   }
-  if (runtime_->caller_drives()) runtime_->drive();
+  if (runtime_->caller_drives()) runtime_->caller().drive();
   return std::all_of(outlets_.begin(), outlets_.end(),
                      [](const auto& outlet) { return outlet.second.publication().outflow.drained.get(); });
 }

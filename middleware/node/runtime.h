@@ -7,11 +7,10 @@
 #include <mutex>
 #include <thread>
 
-#include "middleware/control/control.h"
+#include "middleware/node/caller_driver.h"
+#include "middleware/node/control_thread.h"
 
 namespace fanfare::detail {
-
-class Outlet;
 
 class Runtime {
  public:
@@ -39,8 +38,7 @@ class Runtime {
   template <typename Action>
   decltype(auto) change(Action&& action) {
     const std::scoped_lock lock{mutex_};
-    changed_.store(true);
-    context_.sleeper.bell().ring();
+    control_thread_.request_pass();
     return action(control_);
   }
 
@@ -55,24 +53,12 @@ class Runtime {
 
   bool has_threads() const { return context_.environment.threads; }
 
-  // ---- With `threading: caller`.
-
+  // Only with `threading: caller`.
   bool caller_drives() const { return caller_drives_; }
-  bool drive();
+  CallerDriver& caller() { return caller_; }
 
-  // For a subscriber's poll. Rails that have nothing to do with its messages are spared most of the system calls.
-  void drive_for_subscriber();
-
-  // Sends what was just appended to a stream. `stations` has one for each rail.
-  void send_now(std::span<const std::unique_ptr<Station>> stations);
-
-  // Outlets that hold messages back form a list. Returns the one to put after this.
-  Outlet* defer(Outlet& outlet) { return std::exchange(deferred_, &outlet); }
-  void end_deferrals();
-
-  // ---- Without threads: one pass of the control side. Returns when to make the next.
-
-  Instant step_control();
+  // Without threads: one pass of the control side. Returns when to make the next.
+  Instant step_control() { return control_thread_.step(); }
 
   // It is destroyed before the node stops.
   void attach(std::shared_ptr<void> service) { service_ = std::move(service); }
@@ -80,19 +66,13 @@ class Runtime {
  private:
   void start_threads();
   void stop_threads();
-  void run_control();
-  void run_rail(Rail& rail, Duration linger);
 
   std::mutex mutex_;
   Control control_;
   Context& context_;
-  LogHandler on_log_;
   bool caller_drives_;
-  Outlet* deferred_ = nullptr;
-  Instant clock_read_at_;
-  uint32_t polls_without_clock_ = 0;
-  std::vector<Rail*> rails_;
-  std::atomic<bool> changed_{false};
+  CallerDriver caller_;
+  ControlThread control_thread_;
   std::atomic<bool> stopping_{false};
   std::vector<std::thread> threads_;
   std::shared_ptr<void> service_;

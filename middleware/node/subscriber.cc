@@ -45,7 +45,7 @@ size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_ev
     port_.sleeper.wake();
     port_.readers.sweep_all();
   }
-  if (runtime_->caller_drives()) runtime_->drive_for_subscriber();
+  if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
   Dispatcher dispatcher{port_.filter, on_message, on_event, limit};
   {
     const Raised polling{polling_};
@@ -69,7 +69,7 @@ bool SubscriberState::wait(Duration timeout) {
   const Instant deadline = after(runtime_->now(), timeout);
   for (;;) {
     port_.sleeper.wake();
-    const bool moved = runtime_->caller_drives() && runtime_->drive();
+    const bool moved = runtime_->caller_drives() && runtime_->caller().drive();
     if (has_work()) return true;
     if (runtime_->now() >= deadline || !runtime_->has_threads()) return false;
     if (!moved && arm()) runtime_->nap(port_.sleeper.descriptor(), deadline);
@@ -78,7 +78,7 @@ bool SubscriberState::wait(Duration timeout) {
 
 // The newest message may still lie in the receive queue of a rail that only this thread drives.
 size_t SubscriberState::jump_to_newest() {
-  if (runtime_->caller_drives()) runtime_->drive();
+  if (runtime_->caller_drives()) runtime_->caller().drive();
   return port_.readers.jump_to_newest();
 }
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <future>
 
 namespace fanfare {
@@ -34,6 +36,15 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+// An exception may have left the node's state half changed, so it cannot go on. Without this, nothing would name
+// Fanfare.
+void run_or_abort(const std::string& name, const std::function<void()>& body) try {
+  body();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "fanfare: the thread %s cannot go on: %s\n", name.c_str(), error.what());
+  std::abort();
+}
+
 }  // namespace
 
 std::thread start_thread(const std::string& name, const std::vector<int>& cpus, const std::string& setting,
@@ -45,7 +56,7 @@ std::thread start_thread(const std::string& name, const std::vector<int>& cpus, 
     ::pthread_setname_np(::pthread_self(), name.c_str());
     const bool placed = pin(cpus);
     promise.set_value(placed);
-    if (placed) body();
+    if (placed) run_or_abort(name, body);
   }};
   if (pinned.get()) return thread;
   thread.join();

@@ -66,7 +66,7 @@ struct Ping {};  // Its ticket shows that the rail is being polled.
 struct Decide {
   uint64_t stream;
   uint64_t generation;
-  bool ask_again;
+  bool refused;  // For now. The rail asks again.
 };
 struct Attach {
   Tap* tap;

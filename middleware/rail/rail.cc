@@ -138,7 +138,7 @@ void Rail::obey(const Command& command, Instant now) {
           [&](const command::Introduce& introduce) { receiving_.introduce(introduce.stream, introduce.packet.body()); },
           [&](const command::Ping&) {},
           [&](const command::Decide& decide) {
-            receiving_.decide(decide.stream, decide.generation, decide.ask_again, now);
+            receiving_.decide(decide.stream, decide.generation, decide.refused, now);
           },
           [&](const command::Attach& attach) { receiving_.attach(*attach.tap, now); },
           [&](const command::Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },

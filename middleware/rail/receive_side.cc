@@ -1,5 +1,7 @@
 #include "middleware/rail/receive_side.h"
 
+#include "middleware/sync/check.h"
+
 namespace fanfare {
 namespace {
 
@@ -32,7 +34,7 @@ ReceiveSide::ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Cou
 
 void ReceiveSide::set_interest(const Interest& interest, Instant now) {
   interests_.erase(interest.id);
-  interests_.add(interest);
+  FANFARE_CHECK(interests_.add(interest) != nullptr);  // The control thread listens to no more channels than fit.
   for (const Entry& entry : sources_) {
     if (entry.slot->source.channel() == interest.id) reconsider(*entry.slot, interest, now);
   }
@@ -74,59 +76,61 @@ void ReceiveSide::introduce(uint64_t stream, Bytes announcement) {
 }
 
 void ReceiveSide::reconsider(Slot& slot, const Interest& interest, Instant now) {
+  if (!slot.source.keeps_packets()) stash_.hold();
   slot.source.reconsider(interest, now);
-  if (!std::exchange(slot.stashing, true)) stash_.hold();
   recent_ = nullptr;
   timers_.wake_by(slot, now);
 }
 
-void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool ask_again, Instant now) {
+void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool refused, Instant now) {
   Slot* slot = find(stream);
   if (slot == nullptr) return;
   egress_.make_room(now);
-  slot->source.on_decision(generation, ask_again, egress_.outbox(), now);
-  if (ask_again) blame_this_node(*slot);
-  if (!slot->source.keeps_packets()) stop_stashing(*slot);
+  const bool kept_packets = slot->source.keeps_packets();
+  slot->source.on_decision(generation, refused, egress_.outbox(), now);
+  if (refused) blame_this_node(*slot);
+  if (kept_packets && !slot->source.keeps_packets()) stash_.let_go();
   timers_.wake_by(*slot, now);
-}
-
-void ReceiveSide::stop_stashing(Slot& slot) {
-  if (std::exchange(slot.stashing, false)) stash_.let_go();
 }
 
 void ReceiveSide::attach(Tap& tap, Instant now) {
   const Inflow& inflow = tap.receiver.inflow();
   Slot* slot = find(inflow.stream);
-  // This cannot fail: the control thread follows no more streams than the table holds.
   if (slot == nullptr) slot = add(inflow.stream, inflow.channel, true, now);
+  FANFARE_CHECK(slot != nullptr);  // The control thread follows no more streams than the table holds.
   slot->source.attach(tap);
-  if (slot->stashing) stash_.replay(inflow.stream, [&](wire::DataPacket packet) { tap.receiver.on_data(packet, now); });
+  if (slot->source.keeps_packets())
+    stash_.replay(inflow.stream, [&](wire::DataPacket packet) { tap.receiver.on_data(packet, now); });
   slot->source.finish_attaching(tap, now);
   ++taps_;
   timers_.wake_by(*slot, now);
 }
 
 void ReceiveSide::detach(Tap& tap, bool say_so, Instant now) {
-  Slot& slot = *find(tap.receiver.inflow().stream);
-  slot.source.detach(tap, say_so, now);
+  Slot* slot = find(tap.receiver.inflow().stream);
+  FANFARE_CHECK(slot != nullptr && taps_ > 0);  // A stream that has taps is never forgotten.
+  slot->source.detach(tap, say_so, now);
   --taps_;
   recent_ = nullptr;
-  timers_.wake_by(slot, now);
+  timers_.wake_by(*slot, now);
 }
 
 bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
   Slot* slot = find_or_discover(packet.stream(), packet.channel(), from, now);
   if (slot == nullptr) return false;
   Source& source = slot->source;
-  const auto is_held = [this](uint64_t stream) { return find(stream) != nullptr && find(stream)->stashing; };
-  if (slot->stashing && !stash_.keep(packet, is_held)) {
+  const bool stashing = source.keeps_packets();
+  const auto is_held = [this](uint64_t stream) {
+    return find(stream) != nullptr && find(stream)->source.keeps_packets();
+  };
+  if (stashing && !stash_.keep(packet, is_held)) {
     counters_.add(Counter::kEarlyPacketDrops);
     blame_this_node(*slot);
   }
-  if (!slot->stashing && source.undecided()) blame_this_node(*slot);
-  if (!slot->stashing && !source.has_taps()) counters_.add(Counter::kForeignPackets);
+  if (!stashing && source.undecided()) blame_this_node(*slot);
+  if (!stashing && !source.has_taps()) counters_.add(Counter::kForeignPackets);
   if (const Instant due = source.on_data(packet, from, now); due != kEndOfTime) on_activity(*slot, due);
-  if (source.has_taps() && !slot->stashing) {
+  if (source.has_taps() && !stashing) {
     recent_stream_ = source.stream();
     recent_ = slot;
   }
@@ -235,7 +239,7 @@ ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool foll
 }
 
 void ReceiveSide::forget(Slot& slot) {
-  stop_stashing(slot);
+  if (slot.source.keeps_packets()) stash_.let_go();
   timers_.cancel(slot);
   sources_.erase(slot.source.stream());
   free_slots_.push_back(&slot);

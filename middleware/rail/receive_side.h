@@ -22,7 +22,7 @@ class ReceiveSide {
   void remind(uint64_t stream, Instant now);
   void abandon(uint64_t stream, Instant now);
   void introduce(uint64_t stream, Bytes announcement);
-  void decide(uint64_t stream, uint64_t generation, bool ask_again, Instant now);
+  void decide(uint64_t stream, uint64_t generation, bool refused, Instant now);
   void attach(Tap& tap, Instant now);
   void detach(Tap& tap, bool say_so, Instant now);
 
@@ -59,7 +59,6 @@ class ReceiveSide {
 
     Source source;
     int64_t active_period = -1;
-    bool stashing = false;
 
     // The count of overruns at its last heartbeat, and at the last whose gaps its receivers have seen.
     uint64_t overruns_at_heartbeat = 0;
@@ -82,7 +81,6 @@ class ReceiveSide {
   Slot* add(uint64_t stream, uint64_t channel, bool followed, Instant now);
   void forget(Slot& slot);
   void reconsider(Slot& slot, const Interest& interest, Instant now);
-  void stop_stashing(Slot& slot);
 
   // The last stream that had data, if it has taps and nothing is undecided about it.
   uint64_t recent_stream_ = 0;

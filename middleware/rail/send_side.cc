@@ -1,5 +1,7 @@
 #include "middleware/rail/send_side.h"
 
+#include "middleware/sync/check.h"
+
 namespace fanfare {
 namespace {
 
@@ -28,7 +30,7 @@ SendSide::SendSide(size_t rail, Transport& transport, Egress& egress, Notes& not
 
 void SendSide::add(Station& station) {
   const Outflow& outflow = station.sender.outflow();
-  stations_.add({outflow.stream, &station});
+  FANFARE_CHECK(stations_.add({outflow.stream, &station}) != nullptr);  // The node publishes no more streams than fit.
   by_slot_.resize(std::max(by_slot_.size(), outflow.slot + 1));
   by_slot_[outflow.slot] = &station;
   count_priority(station, 1);
@@ -43,6 +45,7 @@ void SendSide::remove(Station& station, Instant now) {
     egress_.flush(now);
   }
   const Outflow& outflow = station.sender.outflow();
+  FANFARE_CHECK(by_slot_[outflow.slot] == &station);
   stations_.erase(outflow.stream);
   by_slot_[outflow.slot] = nullptr;
   std::erase(polled_, &station);

@@ -1,6 +1,6 @@
 #include "middleware/reliability/assembler.h"
 
-#include <tuple>
+#include "middleware/sync/check.h"
 
 namespace fanfare {
 namespace {
@@ -81,6 +81,7 @@ void Assembler::note_newest(Mark record) {
 
 void Assembler::publish_records(Instant now) {
   const Position filled = this->filled();
+  FANFARE_DCHECK(published_ <= base_ && base_ <= filled && filled <= seen_);
   // The ring is mapped twice, so all that is unassembled lies in one piece.
   const std::byte* records = window_.at(base_);
   const uint64_t available = filled - base_;
@@ -146,8 +147,8 @@ bool Assembler::trim(RingMemory& spare) {
 void Assembler::give_up(Mark to, LossCause cause, bool started, Instant now) {
   losing_since_ = std::min(losing_since_, now);
   const bool overdue = now - losing_since_ >= kLongestUnreportedLoss;
-  if (base_ != published_) publish_jump();
-  std::ignore = window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue, .started = started});
+  FANFARE_CHECK(base_ == published_ || publish_jump());
+  FANFARE_CHECK(window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue, .started = started}));
   if (overdue) losing_since_ = now;
   published_ = to.position;
   jump_to(to.position);

@@ -32,21 +32,31 @@ class SharedMark {
   Shared<Sequence> sequence_;
 };
 
+// Until a window has started, a late joiner is told nothing, and what it cannot get only moves its start.
+enum class WindowStart : uint8_t { kStartMayMove, kStarted };
+
 // Written by its rail.
 struct Lane {
   static constexpr Position kOpen = ~Position{0};
 
-  Lane(RingMemory memory, Position start) : window(std::move(memory), start), seen(start), filled(start) {}
+  Lane(RingMemory memory, Position start, WindowStart state)
+      : window(std::move(memory), start), start_state(state), seen(start), filled(start) {}
 
-  bool has_started() const { return window.newest() != Window::kNoRecord || in_step.get(); }
+  // Its first record starts it too. The window shows that already, so the data path makes no store for it.
+  bool has_started() const {
+    return window.newest() != Window::kNoRecord || start_state.get() == WindowStart::kStarted;
+  }
+
+  // The one transition, for a window that has had all that was published. Returns whether it made it.
+  bool mark_started() { return start_state.update(WindowStart::kStarted); }
 
   Window window;
 
   // For the subscriber.
   alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
-  Shared<bool> in_step;                                     // It has once had all that was published.
-  Shared<bool> given_up;                                    // The publisher is silent, and nothing more will come.
-  SharedMark beyond;  // The newest record that is known, when the subscriber is too far behind for it to be here.
+  Shared<WindowStart> start_state;
+  Shared<bool> given_up;  // The publisher is silent, and nothing more will come.
+  SharedMark beyond;      // The newest record that is known, when the subscriber is too far behind for it to be here.
 
   // For the other rails, and for a subscriber that has just been told of a loss.
   alignas(kFalseSharingBytes) Shared<Position> seen;  // The publisher has sent everything before this.
@@ -71,7 +81,6 @@ struct Inflow {
   uint64_t channel = 0;
   uint64_t subscriber = 0;
   bool observer = false;
-  bool firm_start = false;
   Mark start;
   Bell* bell = nullptr;
   std::vector<std::unique_ptr<Lane>> lanes;
@@ -80,9 +89,8 @@ struct Inflow {
   Shared<bool> lost;                                      // By the subscriber, before `consumed` passes the loss.
   alignas(kFalseSharingBytes) std::atomic<bool> farewell_heard{false};  // By whichever rail hears the LEAVE's answer.
 
-  // Until then a late joiner is told nothing, and what it cannot get only moves its start.
   bool has_started() const {
-    return firm_start || std::any_of(lanes.begin(), lanes.end(), [](const auto& lane) { return lane->has_started(); });
+    return std::any_of(lanes.begin(), lanes.end(), [](const auto& lane) { return lane->has_started(); });
   }
 
   bool any_lane(Shared<bool> Lane::*flag) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "middleware/counters/counters.h"
+#include "middleware/sync/check.h"
 #include "middleware/wire/parse.h"
 #include "transport/transport.h"
 
@@ -78,6 +79,7 @@ class Outbox {
   std::byte* buffer_of(size_t index) { return buffers_.data() + index * packet_size_; }
 
   std::byte* open(Destination to, size_t header_bytes, Bytes payload) {
+    FANFARE_DCHECK(room() > 0 && header_bytes + payload.size() <= packet_size_);
     const size_t index = end_++;
     std::byte* buffer = buffer_of(index);
     const PeerAddress* peer = to.peer != nullptr ? &(peers_[index] = *to.peer) : nullptr;

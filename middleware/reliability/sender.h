@@ -1,8 +1,9 @@
 // Sends one stream on one rail: new data, repairs and heartbeats. A state machine that is fed packets and the time.
 #pragma once
 
-#include "middleware/reliability/outflow.h"
+#include "middleware/reliability/heartbeat_schedule.h"
 #include "middleware/reliability/pacer.h"
+#include "middleware/reliability/rail_role.h"
 #include "middleware/reliability/repairs.h"
 #include "middleware/wire/parse.h"
 
@@ -13,18 +14,18 @@ class Sender {
   Sender(Outflow& outflow, size_t rail, Counters& counters);
 
   Outflow& outflow() const { return outflow_; }
-  Role role() const { return role_; }
+  Role role() const { return role_.get(); }
 
   void on_status(const Remote& from, const wire::Status& status, Outbox& outbox, Instant now);
   void on_leave(const Remote& from, const wire::Status& status);
   void on_nak(const Remote& from, const wire::Nak& nak, wire::Entries<Range> ranges, Outbox& outbox, Instant now);
-  void on_roll_call(Instant now);
+  void on_roll_call(Instant now) { heartbeats_.on_roll_call(now); }
   void on_pause(Duration pause) { pacer_.on_pause(pause); }
 
   // Whether the publisher has appended since the last `transmit`, and whether that matters in the current role.
   bool has_news() const { return outflow_.log.head() != head_; }
-  bool wants_news() const { return role_ >= Role::kStandby || outflow_.settings->lifespan != kNever; }
-  bool has_backlog() const { return role_ == Role::kCarrying && sent_ != head_; }
+  bool wants_news() const { return role() >= Role::kStandby || outflow_.settings->lifespan != kNever; }
+  bool has_backlog() const { return role() == Role::kCarrying && sent_ != head_; }
   bool has_work() const { return has_backlog() || repairs_.pending(); }
 
   // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
@@ -56,6 +57,7 @@ class Sender {
 
  private:
   [[gnu::always_inline]] void send_up_to(Position end, uint8_t flags, Outbox& outbox) {
+    FANFARE_DCHECK(oldest_ <= sent_ && sent_ < end && end <= head_);
     outbox.add_data(Destination::of_group(outflow_.group),
                     {.prefix = {.flags = flags},
                      .number = ++number_,
@@ -72,12 +74,9 @@ class Sender {
   Position end_of_packet(size_t room);
   void move_to(Position boundary);
 
-  void take_role(bool usable, Instant now);
-  bool may_fall_quiet() const;
-  bool stands_in(Instant now) const;
+  void update_role(bool usable, Instant now);
   void follow_carrier(Instant now);
 
-  void hurry_heartbeats(Duration first, Instant now);
   void send_heartbeat(Outbox& outbox, bool blocked, Instant now);
   void answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const;
   wire::Heartbeat heartbeat(Instant now) const;
@@ -87,7 +86,7 @@ class Sender {
   Outflow::RailState& shared_;
   size_t rail_;
   Counters& counters_;
-  Role role_ = Role::kOff;
+  RailRole role_;
   uint64_t rate_limit_;  // 0 for none.
 
   Position head_;        // As last seen.
@@ -101,17 +100,13 @@ class Sender {
 
   Pacer pacer_;
   Repairs repairs_;
-  Instant needed_until_ = kLongAgo;  // By a subscriber that depends on this rail.
   Instant last_nak_at_ = kLongAgo;
-  bool starting_ = true;
   bool blocked_ = false;
   bool closed_ = false;
   bool asking_ = false;
 
   uint32_t number_when_tended_ = 0;
-  Instant last_heartbeat_at_ = kLongAgo;
-  Instant heartbeat_due_ = kLongAgo;
-  Backoff heartbeat_interval_;
+  HeartbeatSchedule heartbeats_;
 };
 
 }  // namespace fanfare

@@ -14,6 +14,7 @@ namespace timing {
 
 // A new stream overwrites nothing, always transmits and does not finish closing, because joins take time.
 inline constexpr Duration kStart = 250ms;
+inline constexpr Duration kLongestStart = 10s;  // Subscribers that are getting ready prolong it, up to this.
 inline constexpr Duration kLeave = 250ms;
 inline constexpr Duration kVanish = 5s;
 inline constexpr Duration kForget = 10s;  // A publisher forgets a node that has been silent for this long.

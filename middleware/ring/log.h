@@ -6,6 +6,7 @@
 
 #include "config/limits.h"
 #include "middleware/ring/memory.h"
+#include "middleware/sync/check.h"
 #include "middleware/sync/shared.h"
 #include "middleware/wire/record.h"
 
@@ -51,6 +52,7 @@ class Log {
 
   // Appending takes three steps, so that the bytes can be written after the first with little to remember.
   void advance(uint64_t footprint) {
+    FANFARE_DCHECK(footprint % 8 == 0 && end_.position + footprint <= limit_);
     newest_ = end_.position;
     end_ = {newest_ + footprint, end_.sequence + 1};
   }

@@ -1,0 +1,89 @@
+#include "middleware/node/caller_driver.h"
+
+#include "middleware/node/outlet.h"
+
+namespace fanfare::detail {
+namespace {
+
+constexpr uint32_t kPollsForEachClockRead = 32;
+
+}  // namespace
+
+CallerDriver::CallerDriver(const Rails& rails, const std::function<Instant()>& clock) : clock_(clock) {
+  for (size_t rail = 0; rail < rails.size(); ++rail) rails_.push_back(&rails[rail]);
+}
+
+void CallerDriver::end_deferrals() {
+  while (deferred_ != nullptr) deferred_ = deferred_->end_deferral();
+}
+
+bool CallerDriver::drive() {
+  end_deferrals();
+  const Instant time = now();
+  bool moved = false;
+  for (Rail* rail : rails_) moved |= rail->poll(time);
+  return moved;
+}
+
+void CallerDriver::drive_for_subscriber() {
+  end_deferrals();
+  // Reading the clock costs more than a whole poll of shared memory, so a caller that spins does it only now and then.
+  const auto is_quiet = [](const Rail* rail) { return rail->is_quiet(); };
+  if (polls_without_clock_ > 0 && std::all_of(rails_.begin(), rails_.end(), is_quiet)) {
+    --polls_without_clock_;
+    return;
+  }
+  const Instant time = now();
+  polls_without_clock_ = time - std::exchange(clock_read_at_, time) < kQuietPoll / 4 ? kPollsForEachClockRead : 0;
+  for (Rail* rail : rails_) {
+    if (!rail->is_quiet() || time - rail->polled_at() >= kQuietPoll) rail->poll(time);
+  }
+}
+
+void CallerDriver::send_now(std::span<const std::unique_ptr<Station>> stations) {
+  std::array<size_t, limits::kRails> packets{};
+  bool on_the_wire = false;
+  for (size_t index = 0; index < stations.size(); ++index) {
+    Station& station = *stations[index];
+    if (!station.sender.wants_news()) continue;
+    on_the_wire = true;
+    packets[index] = rails_[index]->sending().transmit(station, rails_[index]->polled_at());
+  }
+
+  // The message has left. The rest is done while it travels. A stream that is off the wire still needs a pass now and
+  // then: only that finishes its join, or lets a subscriber in.
+  const Instant time = now();
+  const bool polled_lately = time - rails_[0]->polled_at() < kQuietPoll;
+  if (!on_the_wire && polled_lately && deferred_ == nullptr && rails_[0]->alarm().ready.empty()) return;
+  bool more = deferred_ != nullptr || !on_the_wire;
+  for (size_t index = 0; index < stations.size(); ++index) {
+    Rail& rail = *rails_[index];
+    more |= stations[index]->sender.has_backlog() || time - rail.polled_at() >= kQuietPoll;
+    if (more) {
+      rail.sending().wake(*stations[index]);
+    } else {
+      rail.sending().tend(*stations[index], packets[index], time);
+      rail.flush(time);
+    }
+  }
+  if (!more) return;
+  // A pass sends one burst, and all that was deferred should leave now.
+  while (drive() &&
+         std::any_of(rails_.begin(), rails_.end(), [](Rail* rail) { return rail->sending().is_runnable(); })) {
+  }
+}
+
+void CallerDriver::nap(int descriptor, Instant deadline) {
+  std::array<pollfd, 1 + 2 * limits::kRails> descriptors{readable(descriptor)};
+  const Instant time = now();
+  size_t count = 1;
+  for (Rail* rail : rails_) {
+    deadline = rail->prepare_to_sleep() ? std::min(deadline, rail->next_wake(time)) : time;
+    descriptors[count++] = readable(rail->alarm().sleeper.descriptor());
+    descriptors[count++] = readable(rail->transport().receive_descriptor());
+  }
+  if (deadline > time) sleep_on(std::span{descriptors}.first(count), deadline - time);
+  for (Rail* rail : rails_) rail->on_waking(now());
+}
+
+}  // namespace fanfare::detail

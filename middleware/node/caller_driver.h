@@ -1,0 +1,43 @@
+// Drives the rails from the application's own thread, under `threading: caller`. That thread only.
+#pragma once
+
+#include "middleware/control/rails.h"
+
+namespace fanfare::detail {
+
+class Outlet;
+
+class CallerDriver {
+ public:
+  // How often it polls rails that are not carrying what the caller is busy with.
+  static constexpr Duration kQuietPoll = 100us;
+
+  CallerDriver(const Rails& rails, const std::function<Instant()>& clock);
+
+  // Polls each rail once. Returns whether messages moved.
+  bool drive();
+
+  // For a subscriber's poll. Rails that have nothing to do with its messages are spared most of the system calls.
+  void drive_for_subscriber();
+
+  // Sends what was just appended to a stream. `stations` has one for each rail.
+  void send_now(std::span<const std::unique_ptr<Station>> stations);
+
+  // Outlets that hold messages back form a list. Returns the one to put after this.
+  Outlet* defer(Outlet& outlet) { return std::exchange(deferred_, &outlet); }
+  void end_deferrals();
+
+  // Sleeps until the descriptor is readable, a rail has work, or the deadline.
+  void nap(int descriptor, Instant deadline);
+
+ private:
+  Instant now() const { return clock_(); }
+
+  const std::function<Instant()>& clock_;
+  std::vector<Rail*> rails_;
+  Outlet* deferred_ = nullptr;
+  Instant clock_read_at_;
+  uint32_t polls_without_clock_ = 0;
+};
+
+}  // namespace fanfare::detail

@@ -1,0 +1,34 @@
+#include "middleware/node/control_thread.h"
+
+namespace fanfare::detail {
+
+Instant ControlThread::step() {
+  std::unique_lock lock{mutex_};
+  pass_requested_ = false;
+  const Instant due = control_.run(control_.context().environment.now());
+  const std::vector<LogLine> lines = control_.context().herald.take_log();
+  lock.unlock();
+  for (const LogLine& line : lines) {
+    if (on_log_) on_log_(line.level, line.text);
+  }
+  return due;
+}
+
+bool ControlThread::has_work() {
+  const std::scoped_lock lock{mutex_};
+  return pass_requested_ || control_.has_notes();
+}
+
+void ControlThread::run(const std::atomic<bool>& stopping) {
+  Context& context = control_.context();
+  std::vector<pollfd> descriptors = control_.descriptors();
+  for (bool last = false; !last;) {
+    last = stopping.load();
+    const Instant due = step();
+    context.sleeper.announce_nap();
+    if (!stopping.load() && !has_work()) sleep_on(descriptors, due - context.environment.now());
+    context.sleeper.wake();
+  }
+}
+
+}  // namespace fanfare::detail

@@ -1,0 +1,43 @@
+#include "middleware/node/rail_thread.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+namespace fanfare::detail {
+namespace {
+
+constexpr Duration kLongestYield = 1ms;
+constexpr Duration kYieldPause = 20ms;
+
+}  // namespace
+
+void RailThread::run(const std::atomic<bool>& stopping) {
+  ::prctl(PR_SET_TIMERSLACK, 1000);  // The default, 50 µs, is as long as the protocol's timers.
+  std::array descriptors{readable(rail_.alarm().sleeper.descriptor()),
+                         readable(rail_.transport().receive_descriptor())};
+  const bool may_sleep = idle_ == Idle::kAdaptive;
+  const bool shares_core = linger_ < kLongestYield;
+  Instant yield_from = kLongAgo;
+  Instant busy_at = kLongAgo;
+  while (!stopping.load(std::memory_order_relaxed)) {
+    const Instant time = Clock::now();
+    if (rail_.poll(time)) busy_at = time;
+    if (!may_sleep) continue;
+    if (time - busy_at < linger_ || rail_.sending().polls_logs()) {
+      if (shares_core && !rail_.sending().is_runnable() && time >= yield_from) {
+        // The application may need this very core, so yield it. An application that spins would keep it for a whole
+        // time slice, and after such a yield the rail sleeps instead for a while.
+        ::sched_yield();
+        if (Clock::now() - time > kLongestYield) yield_from = time + kYieldPause;
+      }
+      continue;
+    }
+
+    const Duration rest = rail_.next_wake(time) - time;
+    if (rest < kShortestSleep || !rail_.prepare_to_sleep()) continue;
+    if (!stopping.load()) sleep_on(descriptors, rest);
+    rail_.on_waking(Clock::now());
+  }
+}
+
+}  // namespace fanfare::detail

@@ -1,0 +1,27 @@
+// The loop of a thread that is dedicated to one rail: it polls, and under `idle: adaptive` yields or sleeps in between.
+#pragma once
+
+#include <atomic>
+
+#include "middleware/rail/rail.h"
+
+namespace fanfare::detail {
+
+class RailThread {
+ public:
+  // Falling asleep and waking take about this long, so a shorter wait is spun.
+  static constexpr Duration kShortestSleep = 10us;
+
+  // It keeps polling for `linger` after its last message.
+  RailThread(Rail& rail, Idle idle, Duration linger) : rail_(rail), idle_(idle), linger_(linger) {}
+
+  // Whoever sets `stopping` must wake the rail afterwards.
+  void run(const std::atomic<bool>& stopping);
+
+ private:
+  Rail& rail_;
+  Idle idle_;
+  Duration linger_;
+};
+
+}  // namespace fanfare::detail

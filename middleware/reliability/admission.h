@@ -1,0 +1,72 @@
+// Gets the control thread's decision on who follows a stream that one rail has heard. docs/architecture.md has the
+// table of its states.
+#pragma once
+
+#include "middleware/reliability/notes.h"
+#include "middleware/reliability/path.h"
+
+namespace fanfare {
+
+// What the node's subscribers want of a channel.
+struct Interest {
+  uint64_t id = 0;          // The channel.
+  uint64_t generation = 0;  // Changes when a subscriber is added.
+  bool observers_only = false;
+};
+
+class Admission {
+ public:
+  enum class State : uint8_t { kDecided, kAwaitingHeartbeat, kAwaitingDecision, kRefused };
+
+  explicit Admission(uint64_t stream) : stream_(stream) {}
+
+  bool undecided() const { return state_ != State::kDecided; }
+  bool observers_only() const { return interest_.observers_only; }
+
+  // Whether windows may soon be made, so that the stream's packets are worth keeping for them.
+  bool keeps_packets() const { return state_ == State::kAwaitingHeartbeat || state_ == State::kAwaitingDecision; }
+
+  // Whether the publisher should hold its start for a subscriber here.
+  bool is_joining(Instant now) const;
+
+  // The heartbeat that the decision rests on, or null if there has been none.
+  const wire::Heartbeat* heartbeat() const {
+    return discovery_.heartbeat.stream == stream_ ? &discovery_.heartbeat : nullptr;
+  }
+
+  // The channel has a new subscriber, or one has lost its reader.
+  void reconsider(const Interest& interest, bool publisher_gone, Instant now);
+
+  // Asks again at once for a decision that the control thread has put off. Returns false if none is awaited.
+  bool remind();
+
+  // Returns whether the stream is decided by this.
+  bool on_decision(uint64_t generation, bool refused);
+
+  void on_data(wire::DataPacket packet);
+  void on_heartbeat(const wire::Heartbeat& beat, uint64_t node, Instant now);
+  void on_detach(Position consumed) { delivered_to_ = std::max(delivered_to_, consumed); }
+
+  // Asks the control thread when that is due, and returns when to call again.
+  Instant seek_decision(const Path& path, Notes& notes, Instant now);
+
+  // For a stream that is about to be forgotten: says so if no decision was ever made. Returns false if that must wait.
+  bool report_unfollowed(uint64_t channel, const Path& path, Notes& notes) const;
+
+ private:
+  enum class Input { kNewQuestion, kNewQuestionAfterGoodbye, kHeartbeat, kRefusal, kDecision };
+
+  static State next(State state, Input input);
+
+  State state_ = State::kDecided;
+  uint64_t stream_;
+  Interest interest_;
+  Discovery discovery_;
+  Instant asked_since_;
+  Instant posted_at_ = kLongAgo;
+  Duration refusal_retry_{};
+  Backoff refusal_interval_;
+  Position delivered_to_ = 0;  // By taps that have left. An overtaken packet must not start a later one before this.
+};
+
+}  // namespace fanfare

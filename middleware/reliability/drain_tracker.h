@@ -1,0 +1,20 @@
+// Decides when a closed stream has nothing more to wait for, and says so in `all_sent` and `drained`.
+#pragma once
+
+#include "middleware/reliability/subscriber_table.h"
+
+namespace fanfare {
+
+class DrainTracker {
+ public:
+  explicit DrainTracker(Outflow& outflow) : outflow_(outflow) {}
+
+  // Returns when to call again.
+  Instant update(const SubscriberTable::Summary& subscribers, Instant joining_until, Instant now);
+
+ private:
+  Outflow& outflow_;
+  Instant all_received_at_ = kEndOfTime;
+};
+
+}  // namespace fanfare

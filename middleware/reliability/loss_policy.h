@@ -1,0 +1,37 @@
+// Decides when a receiver gives a gap up, and with which cause: the log has moved past it, nobody will repair it, or
+// the publisher has fallen silent.
+#pragma once
+
+#include "middleware/reliability/loss_verdict.h"
+#include "middleware/reliability/path.h"
+#include "middleware/reliability/receiver_state.h"
+
+namespace fanfare {
+
+class LossPolicy {
+ public:
+  explicit LossPolicy(ReceiverState& state) : state_(state), verdict_(state.inflow, state.lane) {}
+
+  // Gives up what the publisher's heartbeats no longer offer.
+  void give_up_unoffered(Instant now);
+
+  // Whether the publisher may still send what is missing.
+  bool may_still_arrive(const Path& path, Instant now) const;
+
+  // Both return when to call again. The first is for a receiver that gets no repairs.
+  Instant abandon_gaps(const Path& path, Instant now);
+  Instant tend(const Path& path, Instant now);
+
+  Position received() const { return verdict_.received(); }
+
+ private:
+  void give_up_before(Mark bound, LossCause cause, Instant now);
+  bool give_up(Mark to, LossCause cause, Instant now);
+  Instant watch_silence(const Path& path, Instant now);
+
+  ReceiverState& state_;
+  LossVerdict verdict_;
+  bool waits_for_other_rail_ = false;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,113 @@
+#include "middleware/reliability/nak_scheduler.h"
+
+namespace fanfare {
+namespace {
+
+// At heavy loss most attempts fail, in one direction or the other, although the round trip is as short as ever.
+constexpr uint32_t kAsksPerDoubling = 4;
+
+constexpr Duration kLongestRetry = 100ms;
+
+// Collects ranges and sends them as NAKs.
+class NakWriter {
+ public:
+  NakWriter(const Path& path, uint64_t stream, Outbox& outbox, Instant now)
+      : to_(path.address),
+        outbox_(outbox),
+        limit_(std::min(body_.ranges.size(), (outbox.body_bytes_per_packet() - sizeof(wire::Nak)) / sizeof(Range))) {
+    body_.nak = {.stream = stream, .number = path.number, .timestamp = RoundTrip::timestamp(now)};
+  }
+
+  bool has_room() const { return outbox_.room() > 1; }
+
+  void add(Range range) {
+    if (count_ > 0 && body_.ranges[count_ - 1].end == range.begin) {
+      body_.ranges[count_ - 1].end = range.end;
+      return;
+    }
+    if (count_ == limit_) flush();
+    body_.ranges[count_++] = range;
+  }
+
+  // Returns how many packets it has sent in all.
+  uint32_t flush() {
+    if (count_ == 0) return packets_;
+    const Bytes body = std::as_bytes(std::span{&body_, 1});
+    outbox_.add_control(Destination::of(to_), wire::Type::kNak, body.first(sizeof(wire::Nak) + count_ * sizeof(Range)));
+    count_ = 0;
+    return ++packets_;
+  }
+
+ private:
+  struct {
+    wire::Nak nak;
+    std::array<Range, 60> ranges;
+  } body_;
+  const PeerAddress& to_;
+  Outbox& outbox_;
+  size_t limit_;
+  size_t count_ = 0;
+  uint32_t packets_ = 0;
+};
+
+}  // namespace
+
+void NakScheduler::on_repair(Position end, Instant now) {
+  state_.counters.add(Counter::kRepairsReceived);
+  last_repair_end_ = end;
+  last_repair_at_ = now;
+}
+
+// Asks for no more than the receive queue holds, and never for what the window has no room for.
+Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant now) {
+  if (!path.addressed) return kEndOfTime;
+  Gaps& gaps = state_.assembler.gaps();
+  const Position limit = state_.assembler.refresh_limit();
+  const uint64_t packet_bytes = outbox.data_bytes_per_packet();
+  const Duration patience = path.round_trip.patience();
+  NakWriter naks{path, state_.inflow.stream, outbox, now};
+  uint64_t packets = path.window;
+  Instant due = kEndOfTime;
+
+  for (size_t i = 0; i < gaps.size() && gaps[i].range.begin < limit && packets > 0; ++i) {
+    if (gaps[i].range.end <= state_.oldest.position) continue;
+    Instant ask_at = now;
+    if (gaps[i].asks > 0) {
+      // Repairs come in order, so while earlier ones are arriving this one is not late.
+      const bool queued = gaps[i].range.begin >= last_repair_end_;
+      const Duration wait =
+          std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
+      ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
+    } else if (!state_.choice.may_repair(gaps[i], now)) {
+      if (state_.several_rails && state_.lane.carried_at.get() != kLongAgo)
+        due = std::min(due, now + timing::kShortest);
+      break;
+    } else if (packets < path.window / 4 && gaps[i].range.size() > packets * packet_bytes) {
+      break;  // A long gap is asked for in a few large parts, not one for each repair that arrives.
+    }
+
+    if (ask_at <= now) {
+      if (!naks.has_room()) {
+        due = now;
+        break;
+      }
+      Range range{gaps[i].range.begin,
+                  std::min({gaps[i].range.end, limit, gaps[i].range.begin + packets * packet_bytes})};
+      if (range.end < gaps[i].range.end) gaps.split(i, range.end);
+      if (gaps[i].asks > 0) state_.counters.add(Counter::kNakRetries);
+      gaps[i].asked_at = now;
+      ++gaps[i].asks;
+      naks.add(range);
+      ask_at = now + patience;
+    }
+    due = std::min(due, ask_at);
+    packets -= std::min(packets, (gaps[i].range.size() + packet_bytes - 1) / packet_bytes);
+  }
+  if (const uint32_t sent = naks.flush(); sent > 0) {
+    state_.counters.add(Counter::kNaksSent, sent);
+    state_.lane.naks.set(state_.lane.naks.get() + sent);
+  }
+  return due;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "middleware/reliability/round_trip.h"
+#include "transport/transport.h"
+
+namespace fanfare {
+
+// What a rail knows of the way to a stream's publisher. Its receivers share it.
+struct Path {
+  PeerAddress address;
+  bool addressed = false;
+  bool gone = false;     // The publisher said so.
+  bool dormant = false;  // It has missed its heartbeats, but is not given up yet.
+  bool overrun = false;  // This node may have dropped packets itself since the last heartbeat.
+  uint32_t number = 0;
+  uint32_t window = 0;  // This stream's share of the receive queue, in packets.
+  RoundTrip round_trip;
+  Instant heard_at;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,37 @@
+// Watches one subscriber's progress through a stream, and says when its publisher should hear of it.
+#pragma once
+
+#include "middleware/reliability/loss_policy.h"
+
+namespace fanfare {
+
+class ProgressReporter {
+ public:
+  ProgressReporter(ReceiverState& state, const LossPolicy& losses)
+      : attention_at_(state.inflow.start.position), state_(state), losses_(losses) {}
+
+  // Once data has been seen up to here, the subscriber's progress is worth watching.
+  Position attention_at() const { return attention_at_; }
+
+  // Returns when to call again.
+  Instant watch_subscriber(Instant now);
+
+  // Whether the publisher should hear from it now, or at least within the busy interval.
+  bool has_urgent_news() const;
+  bool has_news() const;
+
+  // Fills in the subscriber's part of a status.
+  void report(wire::Status& status);
+
+ private:
+  uint16_t flags() const;
+
+  Position attention_at_;
+  ReceiverState& state_;
+  const LossPolicy& losses_;
+  Position watched_consumed_ = 0;
+  Backoff watch_interval_;
+  wire::Status reported_;
+};
+
+}  // namespace fanfare

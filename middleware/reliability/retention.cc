@@ -1,0 +1,38 @@
+#include "middleware/reliability/retention.h"
+
+#include "middleware/sync/check.h"
+
+namespace fanfare {
+namespace {
+
+// Nothing announces the progress of a local subscriber or another rail, so a log that they hold is polled.
+constexpr Duration kFirstHeldPoll = 20us;
+constexpr Duration kLongestHeldPoll = 2ms;
+constexpr Duration kAwaitedPoll = 5ms;
+
+}  // namespace
+
+Instant Retention::reclaim(Position hold, Instant joining_until, Instant now) {
+  Log& log = outflow_.log;
+  const Instant start_ends = std::max(outflow_.start_ends(), outflow_.waits() ? joining_until : kLongAgo);
+  if (now < start_ends) return std::min(start_ends, now + timing::kStart / 2);
+
+  const Position before = log.retained();
+  const bool at_start = before == log.origin().position && now < outflow_.born + timing::kLongestStart;
+  if (at_start && outflow_.waits() && outflow_.awaited.get()) return now + kAwaitedPoll;
+  const bool was_short = std::exchange(short_of_room_, !log.make_room(hold));
+  FANFARE_DCHECK(log.retained() <= log.head());
+  const bool moved = log.retained() != before;
+  if (moved) outflow_.nudge_from(1);
+  if (!short_of_room_) return kEndOfTime;
+  if (moved || !was_short) held_poll_.restart(kFirstHeldPoll);
+  return now + held_poll_.next(kLongestHeldPoll);
+}
+
+Instant Retention::expire(Instant now) {
+  if (outflow_.settings->lifespan == kNever) return kEndOfTime;
+  if (outflow_.expired.update(expiry_.advance(outflow_.log.head(), now))) outflow_.nudge_from(1);
+  return expiry_.due();
+}
+
+}  // namespace fanfare

@@ -1,0 +1,29 @@
+// Decides how much of a stream's log is still offered: what may be overwritten, and what has outlived its `lifespan`.
+#pragma once
+
+#include "middleware/reliability/expiry.h"
+#include "middleware/reliability/outflow.h"
+
+namespace fanfare {
+
+class Retention {
+ public:
+  explicit Retention(Outflow& outflow)
+      : outflow_(outflow), expiry_(outflow.settings->lifespan, outflow.log.origin().position) {}
+
+  // Both return when to call again. Nothing is reclaimed from `hold` on, or at all during the stream's start, which a
+  // subscriber that is getting ready prolongs to `joining_until`.
+  Instant reclaim(Position hold, Instant joining_until, Instant now);
+  Instant expire(Instant now);
+
+  // Whether `hold` kept the last `reclaim` from making room for the largest message.
+  bool is_short_of_room() const { return short_of_room_; }
+
+ private:
+  Outflow& outflow_;
+  Expiry expiry_;
+  Backoff held_poll_;
+  bool short_of_room_ = false;
+};
+
+}  // namespace fanfare

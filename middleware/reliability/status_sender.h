@@ -1,0 +1,59 @@
+// Sends one rail's statuses for one stream: a probe while it has no tap, and then one for each. They carry the
+// subscribers' progress and the node's credit, and their answers measure the round trip.
+#pragma once
+
+#include "middleware/reliability/admission.h"
+#include "middleware/reliability/tap.h"
+
+namespace fanfare {
+
+class StatusSender {
+ public:
+  // What a status is made from.
+  struct Facts {
+    uint64_t stream;
+    const Path& path;
+    const Admission& admission;
+    Taps& taps;
+
+    // The part that speaks for the node.
+    wire::Status node_status(Instant now) const;
+  };
+
+  // Whether data has come since the last status. The first packet after each asks for the timer.
+  bool is_busy() const { return busy_; }
+  void on_data() { busy_ = true; }
+
+  uint32_t unreported_packets(const Path& path) const { return path.number - reported_number_; }
+  bool is_credit_due(const Path& path) const { return unreported_packets(path) >= path.window / 4; }
+  void start_from(uint32_t packet_number) { reported_number_ = packet_number; }
+
+  // Sends a status now, and repeats it until it is answered or `stop_repeating` is called.
+  void repeat_until_answered(const Path& path, Instant now);
+  void stop_repeating() { retry_at_ = kEndOfTime; }
+
+  // Only an answer to a status from now on shows that the publisher knows of the new tap.
+  void on_attach(const Path& path, Instant now);
+  void on_answer(uint32_t echo);
+  void on_status_wanted() { asked_ = true; }
+
+  // Returns when to call again.
+  Instant tend(const Facts& facts, Outbox& outbox, Instant now);
+
+ private:
+  Instant next_routine(const Facts& facts) const;
+  void start_round(const Facts& facts, Outbox& outbox, Instant now);
+  void continue_round(const Facts& facts, Outbox& outbox);
+
+  bool busy_ = false;
+  bool asked_ = false;
+  bool round_open_ = false;  // Some taps' statuses have yet to find room in the outbox.
+  uint32_t reported_number_ = 0;
+  Instant reported_at_ = kLongAgo;
+  Instant measured_at_ = kLongAgo;
+  Instant retry_at_ = kEndOfTime;
+  Backoff retry_interval_;
+  wire::Status common_;  // What the statuses of this round share.
+};
+
+}  // namespace fanfare

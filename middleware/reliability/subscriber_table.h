@@ -1,0 +1,69 @@
+// A stream's subscribers, local and remote: how far each has got, and who is evicted or forgotten.
+#pragma once
+
+#include "middleware/reliability/id_table.h"
+#include "middleware/reliability/join.h"
+#include "middleware/reliability/notes.h"
+#include "middleware/reliability/outflow.h"
+
+namespace fanfare {
+
+class SubscriberTable {
+ public:
+  enum class StatusEffect { kRefused, kNone, kProgress, kChange };
+
+  // What the rest of the stream's bookkeeping needs to know of the rows.
+  struct Summary {
+    Instant due;                 // When to update again.
+    Position hold = 0;           // The earliest position that a subscriber keeps the publisher from overwriting.
+    bool eviction_near = false;  // A remote subscriber should be asked for a status first.
+    bool all_reported = true;    // The control thread has been sent every change.
+
+    // Of the active subscribers, without observers.
+    bool any = false;
+    bool all_received = true;
+    bool all_saw_close = true;
+  };
+
+  SubscriberTable(Outflow& outflow, Counters& counters) : outflow_(outflow), counters_(counters) {}
+
+  // A status is refused if the stream has its limit of remote subscribers, and this is one more.
+  StatusEffect on_status(const Remote& from, const wire::Status& status, bool leaving, Instant now);
+
+  // There is a row for each seat, so adding cannot fail. The control thread accounts for a local departure itself.
+  void add_local(const LocalJoin& join, Instant now);
+  void remove_local(uint64_t subscriber);
+
+  void on_pause(Duration pause);
+
+  // `closed` must have been read before `head`. Remote subscribers answer only for what lies before `offered`.
+  Summary update(bool closed, Position head, Position offered, Notes& notes, Instant now);
+
+ private:
+  struct Follower {
+    uint64_t id = 0;
+    FollowerNote note;
+    const LocalProgress* local = nullptr;
+    Position consumed = 0;
+    Position received = 0;
+    Instant heard_at;
+    Instant stalled_since = kEndOfTime;
+    Instant noted_at = kLongAgo;
+    uint32_t left_at = 0;  // The LEAVE's timestamp, which tells a stale status from a new subscription.
+    bool saw_close = false;
+    bool changed = true;  // In a way that the control thread must hear of at once.
+  };
+
+  Follower* add_remote(const FollowerNote& note, Instant now);
+  void read_progress(Follower& follower, bool closed, Position head, Instant now);
+  void advance(Follower& follower, Position consumed);
+  Instant check_eviction(Follower& follower, Position offered, bool& eviction_near, Instant now);
+  static void report(Follower& follower, Position head, Notes& notes, Instant now);
+
+  Outflow& outflow_;
+  Counters& counters_;
+  IdTable<Follower> followers_{outflow_.tables.subscribers_per_stream + outflow_.tables.local_subscribers};
+  size_t locals_ = 0;
+};
+
+}  // namespace fanfare
