@@ -10,3 +10,11 @@ lab_test(
         "//tools/package:ingredients",
     ],
 )
+
+lab_test(
+    name = "two_hosts_test",
+    data = [
+        "//docs:pages",
+        "//tests/system/scenarios",
+    ],
+)

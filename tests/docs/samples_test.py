@@ -24,6 +24,14 @@ def samples(*languages):
                 yield page, text.count("\n", 0, block.start(3)) + 1, textwrap.dedent(block[3])
 
 
+def anchors(page):
+    """What may follow the page's name in a link: nothing, or a heading as GitHub spells it."""
+    if not page.exists():
+        return set()
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {"", *("#" + re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
 def complaint(*command, source=""):
     done = subprocess.run(list(map(str, command)), input=source, capture_output=True, text=True)
     return (done.stderr or "failed") if done.returncode else ""
@@ -80,9 +88,9 @@ class SamplesTest(unittest.TestCase):
 
     def test_links_between_pages_lead_somewhere(self):
         broken = [
-            f"{page}: {target}"
+            f"{page}: {target}{anchor}"
             for page in PAGES
-            for target in re.findall(r"\]\(([\w./-]+\.md)[#)]", page.read_text())
-            if not (page.parent / target).exists()
+            for target, anchor in re.findall(r"\]\(([\w./-]+\.md|(?=#))(#[^)]*)?\)", page.read_text())
+            if anchor not in anchors(page.parent / (target or page.name))
         ]
         self.assertEqual(broken, [])
