@@ -42,7 +42,8 @@ class TwoHosts(LabTest):
             for folder in self.folders.values():
                 (folder / file.splitlines()[0].removeprefix("# ")).write_text(file)
         path = f"{Path(command.FANFARE).parent.absolute()}:{os.environ['PATH']}"
-        shell = ["bash", "-e", "-o", "pipefail", "-c"]
+        # In its own PID namespace, so that killing the shell also ends its pipeline.
+        shell = ["unshare", "--pid", "--kill-child", "bash", "-e", "-o", "pipefail", "-c"]
         return [
             self.hosts[name].start("env", f"--chdir={self.folders[name]}", *shell, script, env={"PATH": path})
             for script in blocks(step, "sh")
