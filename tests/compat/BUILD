@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_test")
+load("//tests/support/harness:rules.bzl", "lab_test")
 load("//tools/bazel:rules.bzl", "COPTS", "C_COPTS")
 
 # What users wrote against version 1 must keep working. Add to these files; never change what they expect.
@@ -91,7 +91,7 @@ lab_test(
 INTEROP = [
     "interop.py",
     "release.py",
-    "//tests/system/scenarios",
+    "//tests/support/scenarios",
 ]
 
 lab_test(
@@ -103,7 +103,10 @@ lab_test(
     name = "interop_soft_roce_test",
     size = "large",
     data = INTEROP,
-    tags = ["cpu:2"],  # A guest each.
+    tags = [
+        "cpu:2",  # A guest each.
+        "guests",
+    ],
 )
 
 lab_test(

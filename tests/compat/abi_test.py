@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from tests.compat import release
-from tests.harness.isolation import require_tools
+from tests.support.harness.isolation import require_tools
 
 SETTINGS = ["Config", "RailConfig", "TopicConfig", "MetricsConfig", "SubscriberOptions"]
 C_HANDLES = ["fanfare_node", "fanfare_publisher", "fanfare_subscriber", "fanfare_topic"]

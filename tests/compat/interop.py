@@ -6,8 +6,8 @@ import random
 from pathlib import Path
 
 from tests.compat import release
-from tests.harness import Direction
-from tests.system.scenarios import command, delivery
+from tests.support.harness import Direction
+from tests.support.scenarios import command, delivery
 
 TODAY = Path(command.FANFARE)
 TOPIC, WILDCARD = "md.eq", "md.*"

@@ -1,7 +1,7 @@
 """Release 1.0 and today's nodes exchange messages over lossy UDP and through shared memory."""
 
 from tests.compat.interop import Interop
-from tests.harness import LabTest
+from tests.support.harness import LabTest
 
 
 class LossyUdp(Interop, LabTest):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.compat import release
 from tests.compat.interop import TODAY
-from tests.harness import LabTest
+from tests.support.harness import LabTest
 
 METRICS_ADDRESS = "127.0.0.1:9464"
 

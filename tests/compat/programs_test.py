@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.compat import release
 from tests.compat.v1_test import LAYOUTS
-from tests.harness import LabTest
+from tests.support.harness import LabTest
 from tools.package import stage
 
 LIBRARIES = Path("tools/package").absolute()

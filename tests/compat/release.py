@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.harness import guest_kernel
+from tests.support.harness import guest_kernel
 
 COMMIT = "b00977b8fb9aea12a20aaddc4ef53ee4e82c7b0c"
 PREFIX = guest_kernel.cache().with_name("release-1.0")

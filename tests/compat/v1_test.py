@@ -1,6 +1,6 @@
 """Programs, command lines and YAML written against version 1."""
 
-from tests.harness import LabTest
+from tests.support.harness import LabTest
 
 FANFARE = "tools/fanfare"
 EVERY_KEY = "tests/compat/every_key_v1.yaml"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "tests/sim/world.h"
+#include "tests/support/sim/world.h"
 
 namespace fanfare::sim {
 

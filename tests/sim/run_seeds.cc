@@ -1,7 +1,7 @@
 // run_seeds FIRST COUNT runs a range of seeds. run_seeds SEED replays one, and prints all that happens in it.
 #include <iostream>
 
-#include "tests/sim/seeded_run.h"
+#include "tests/support/sim/seeded_run.h"
 
 int main(int argc, char** argv) {
   namespace sim = fanfare::sim;

@@ -1,5 +1,5 @@
 #include "tests/sim/fixture.h"
-#include "tests/sim/seeded_run.h"
+#include "tests/support/sim/seeded_run.h"
 
 namespace fanfare::sim {
 namespace {

@@ -52,7 +52,16 @@ def fanfare_test(name, copts = [], linkopts = [], deps = [], **kwargs):
         **kwargs
     )
 
-def fanfare_fuzzer(name, corpus = [], dictionary = None, runs = 20000, args = [], copts = [], linkopts = [], **kwargs):
+def fanfare_fuzzer(
+        name,
+        corpus = [],
+        dictionary = None,
+        runs = 20000,
+        args = [],
+        copts = [],
+        linkopts = [],
+        tags = [],
+        **kwargs):
     """A libFuzzer program, for --config=asan or --config=fuzz. As a test it makes a short run with a fixed seed.
 
     Args:
@@ -63,6 +72,7 @@ def fanfare_fuzzer(name, corpus = [], dictionary = None, runs = 20000, args = []
       args: More libFuzzer flags.
       copts: As for cc_test.
       linkopts: As for cc_test.
+      tags: More tags, beside `fuzz`.
       **kwargs: As for cc_test.
     """
     flags = ["-seed=1", "-runs={}".format(runs)]
@@ -76,6 +86,6 @@ def fanfare_fuzzer(name, corpus = [], dictionary = None, runs = 20000, args = []
         copts = COPTS + copts,
         data = corpus + ([dictionary] if dictionary else []),
         linkopts = linkopts + ["-fsanitize=fuzzer"],
-        tags = ["fuzz"],
+        tags = ["fuzz"] + tags,
         **kwargs
     )

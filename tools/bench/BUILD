@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_binary")
+load("//tests/support/harness:rules.bzl", "lab_binary")
 load("//tools/bazel:rules.bzl", "fanfare_library")
 
 package(default_visibility = [

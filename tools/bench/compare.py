@@ -7,11 +7,11 @@ import re
 import sys
 from pathlib import Path
 
-from tests.harness.host import Host
-from tests.harness.isolation import isolate
-from tests.harness.lab import Lab
-from tests.harness.namespace import Namespace
-from tests.harness.process import call
+from tests.support.harness.host import Host
+from tests.support.harness.isolation import isolate
+from tests.support.harness.lab import Lab
+from tests.support.harness.namespace import Namespace
+from tests.support.harness.process import call
 from tools.bench import summary
 from tools.bench.cases import Case, cases, fanfare
 

@@ -89,7 +89,7 @@ filegroup(
 
 [sh_binary(
     name = script,
-    srcs = ["//tests/harness:python.sh"],
+    srcs = ["//tests/support/harness:python.sh"],
     args = ["tools.package." + script],
     data = [":ingredients"],
 ) for script in [

@@ -7,7 +7,7 @@ package(default_visibility = [
     "//transport:__subpackages__",
 ])
 
-# A test replaces rdma-core by linking //tests/verbs/double, whose definitions come before these libraries'.
+# A test replaces rdma-core by linking //tests/support/verbs_double, whose definitions come before these libraries'.
 fanfare_library(
     name = "verbs",
     srcs = glob(["*.cc"]),

@@ -8,5 +8,6 @@ fanfare_fuzzer(
         "-max_len=600",
     ],
     runs = 1000,
-    deps = ["//tests/sim:world"],
+    tags = ["simulator"],
+    deps = ["//tests/support/sim:world"],
 )

@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "tests/sim/world.h"
+#include "tests/support/sim/world.h"
 
 namespace fanfare::sim {
 namespace {

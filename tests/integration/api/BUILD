@@ -26,6 +26,7 @@ fanfare_test(
     name = "api_test",
     srcs = ["api_test.cc"],
     tags = ["sanitize"],
+    visibility = ["//tests/api:__pkg__"],
     deps = [":support"],
 )
 
@@ -38,9 +39,12 @@ fanfare_test(
 fanfare_test(
     name = "stuck_queue_test",
     srcs = ["stuck_queue_test.cc"],
-    tags = ["sanitize"],
+    tags = [
+        "sanitize",
+        "verbs_double",
+    ],
     deps = [
         ":support",
-        "//tests/verbs/double",
+        "//tests/support/verbs_double",
     ],
 )

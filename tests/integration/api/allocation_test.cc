@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "middleware/node/node_access.h"
-#include "tests/api/support.h"
+#include "tests/integration/api/support.h"
 #include "tools/demo/lossy_transport.h"
 #include "transport/open.h"
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "middleware/node/node_access.h"
-#include "tests/api/support.h"
+#include "tests/integration/api/support.h"
 #include "tools/demo/lossy_transport.h"
 #include "transport/open.h"
 

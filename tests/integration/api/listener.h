@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/api/eventually.h"
+#include "tests/integration/api/eventually.h"
 
 namespace fanfare::test {
 

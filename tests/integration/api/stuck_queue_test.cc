@@ -1,7 +1,7 @@
 #include <future>
 
-#include "tests/api/support.h"
-#include "tests/verbs/double/fabric.h"
+#include "tests/integration/api/support.h"
+#include "tests/support/verbs_double/fabric.h"
 
 namespace fanfare::test {
 namespace {

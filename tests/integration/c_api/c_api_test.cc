@@ -5,7 +5,7 @@
 #include <string>
 
 #include "middleware/c_api/boundary.h"
-#include "tests/unit/c_api/cases.h"
+#include "tests/integration/c_api/cases.h"
 
 void report_failure(const char* file, int line, const char* condition) { ADD_FAILURE_AT(file, line) << condition; }
 

@@ -1,6 +1,6 @@
 #define _POSIX_C_SOURCE 200809L
 
-#include "tests/unit/c_api/cases.h"
+#include "tests/integration/c_api/cases.h"
 
 #include <fanfare/fanfare_c.h>
 #include <poll.h>

@@ -8,7 +8,7 @@
 #include <random>
 #include <string>
 
-#include "tests/api/listener.h"
+#include "tests/integration/api/listener.h"
 
 namespace fanfare::test {
 

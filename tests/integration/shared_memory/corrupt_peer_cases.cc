@@ -9,7 +9,7 @@
 #include "middleware/local/log_client.h"
 #include "middleware/local/unix_rendezvous.h"
 #include "middleware/topic/topic_map.h"
-#include "tests/workloads/bus.h"
+#include "tests/integration/shared_memory/bus.h"
 
 namespace fanfare::test {
 namespace {

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "config/units.h"
-#include "tests/workloads/bus.h"
+#include "tests/integration/shared_memory/bus.h"
 
 namespace fanfare::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <future>
 
-#include "tests/workloads/bus.h"
+#include "tests/integration/shared_memory/bus.h"
 #include "transport/descriptor.h"
 
 namespace fanfare::test {

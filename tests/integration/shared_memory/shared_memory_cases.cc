@@ -5,7 +5,7 @@
 #include <sstream>
 #include <utility>
 
-#include "tests/workloads/bus.h"
+#include "tests/integration/shared_memory/bus.h"
 #include "tools/examples/example.h"
 
 namespace fanfare::test {

@@ -51,7 +51,10 @@ fanfare_test(
         "udp_contract_test.cc",
         "udp_test.cc",
     ],
-    tags = ["sanitize"],
+    tags = [
+        "namespaces",
+        "sanitize",
+    ],
     deps = [
         ":contract",
         ":network",
@@ -67,6 +70,7 @@ fanfare_test(
         "xdp_test.cc",
     ],
     tags = [
+        "namespaces",
         "no-sandbox",
         "sanitize",
     ],
@@ -80,7 +84,10 @@ fanfare_test(
 fanfare_test(
     name = "steady_state_test",
     srcs = ["steady_state_test.cc"],
-    tags = ["no-sandbox"],
+    tags = [
+        "namespaces",
+        "no-sandbox",
+    ],
     deps = [":network"],
 )
 

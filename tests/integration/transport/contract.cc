@@ -1,5 +1,5 @@
 // The fabrics under test lose nothing and keep order once a path works, so these tests expect exactly what was sent.
-#include "tests/transport/contract.h"
+#include "tests/integration/transport/contract.h"
 
 #include <atomic>
 #include <thread>

@@ -1,8 +1,8 @@
 // The suites that every transport must pass. fabric.h says how to run them.
 #pragma once
 
-#include "tests/transport/fabric.h"
-#include "tests/transport/testbed.h"
+#include "tests/integration/transport/fabric.h"
+#include "tests/integration/transport/testbed.h"
 
 namespace fanfare::test {
 

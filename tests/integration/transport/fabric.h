@@ -1,5 +1,5 @@
 // What the transport contract suite needs from a back end: a few hosts on one network. To run the suite, depend on
-// //tests/transport:contract and write
+// //tests/integration/transport:contract and write
 //
 //   INSTANTIATE_TEST_SUITE_P(Mine, TransportContract, testing::Values(FabricKind{"name", make_fabric}), fabric_name);
 //

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "tests/transport/contract.h"
+#include "tests/integration/transport/contract.h"
 
 namespace fanfare::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/transport/network.h"
+#include "tests/integration/transport/network.h"
 
 #include <fcntl.h>
 #include <linux/bpf.h>

@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "tests/transport/fabric.h"
-#include "tests/transport/testbed.h"
+#include "tests/integration/transport/fabric.h"
+#include "tests/integration/transport/testbed.h"
 #include "transport/descriptor.h"
 
 namespace fanfare::test {

@@ -1,13 +1,13 @@
 // Runs the contract suite on a rail of this host, such as a real HCA:
 //
-//   FANFARE_RAIL='{transport: verbs, interface: ib0}' bazel run //tests/transport:on_rail
+//   FANFARE_RAIL='{transport: verbs, interface: ib0}' bazel run //tests/integration/transport:on_rail
 //
 // FANFARE_PEER_RAILS may list up to two more, as `{...}, {...}`, to stand for the other hosts. XDP needs both, because
 // a queue has one owner. The tests send multicast to 239.195.240.0/24 on the rail's network.
 #include <cstdlib>
 
 #include "config/effective.h"
-#include "tests/transport/contract.h"
+#include "tests/integration/transport/contract.h"
 #include "transport/open.h"
 
 namespace fanfare::test {

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <new>
 
-#include "tests/transport/network.h"
+#include "tests/integration/transport/network.h"
 
 namespace {
 thread_local size_t allocations = 0;

@@ -1,4 +1,4 @@
-#include "tests/transport/testbed.h"
+#include "tests/integration/transport/testbed.h"
 
 #include <poll.h>
 #include <unistd.h>

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/transport/fabric.h"
+#include "tests/integration/transport/fabric.h"
 #include "transport/transport.h"
 
 namespace fanfare::test {

@@ -1,5 +1,5 @@
-#include "tests/transport/contract.h"
-#include "tests/transport/network.h"
+#include "tests/integration/transport/contract.h"
+#include "tests/integration/transport/network.h"
 
 namespace fanfare::test {
 namespace {

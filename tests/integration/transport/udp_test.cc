@@ -1,7 +1,7 @@
 // What the UDP transport promises beyond the contract.
 #include <set>
 
-#include "tests/transport/network.h"
+#include "tests/integration/transport/network.h"
 #include "transport/net/socket.h"
 
 namespace fanfare::test {

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <thread>
 
-#include "tests/transport/network.h"
+#include "tests/integration/transport/network.h"
 #include "transport/check_xdp.h"
 #include "transport/net/wakeup.h"
 #include "transport/open.h"

@@ -1,7 +1,7 @@
 // Which packets take the rings, and what they look like on the wire.
 #include <sys/socket.h>
 
-#include "tests/transport/network.h"
+#include "tests/integration/transport/network.h"
 #include "transport/net/socket.h"
 #include "transport/xdp/frame.h"
 

@@ -1,5 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_test")
-load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library", "fanfare_test")
+load("//tools/bazel:rules.bzl", "fanfare_library", "fanfare_test")
 
 package(default_testonly = True)
 
@@ -25,8 +24,8 @@ fanfare_library(
     one_unit = True,
     deps = [
         "//middleware/devices",
-        "//tests/transport:contract",
-        "//tests/verbs/double",
+        "//tests/integration/transport:contract",
+        "//tests/support/verbs_double",
         "//tools/doctor",
         "//transport/verbs",
     ],
@@ -35,49 +34,23 @@ fanfare_library(
 
 fanfare_test(
     name = "double_test",
-    tags = ["sanitize"],
+    tags = [
+        "sanitize",
+        "verbs_double",
+    ],
     deps = [":double_cases"],
-)
-
-fanfare_binary(
-    name = "beacon",
-    srcs = ["beacon.cc"],
-    copts = UNOPTIMISED,
-    deps = [
-        "//config",
-        "//transport/verbs",
-    ],
-)
-
-lab_test(
-    name = "soft_roce_test",
-    size = "large",
-    data = [
-        ":beacon",
-        "//tests/transport:on_rail",
-        "//tools:fanfare",
-    ],
-)
-
-fanfare_binary(
-    name = "sa_member",
-    srcs = ["sa_member.cc"],
-    copts = UNOPTIMISED,
-    deps = ["//transport/verbs"],
-)
-
-lab_test(
-    name = "opensm_test",
-    data = [":sa_member"],
 )
 
 fanfare_test(
     name = "node_test",
     srcs = ["node_test.cc"],
-    tags = ["sanitize"],
+    tags = [
+        "sanitize",
+        "verbs_double",
+    ],
     deps = [
         "//middleware:fanfare",
         "//middleware/topic",
-        "//tests/verbs/double",
+        "//tests/support/verbs_double",
     ],
 )

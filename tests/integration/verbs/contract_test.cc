@@ -1,6 +1,6 @@
-#include "tests/transport/contract.h"
+#include "tests/integration/transport/contract.h"
 
-#include "tests/verbs/double_fabric.h"
+#include "tests/integration/verbs/double_fabric.h"
 
 namespace fanfare::test {
 namespace {

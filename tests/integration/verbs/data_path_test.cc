@@ -1,7 +1,7 @@
 // How the transport uses the device, and how its two sides share it.
 #include <thread>
 
-#include "tests/verbs/double_testbed.h"
+#include "tests/integration/verbs/double_testbed.h"
 #include "transport/verbs/routes.h"
 
 namespace fanfare::test {

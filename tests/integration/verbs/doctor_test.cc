@@ -2,7 +2,7 @@
 #include <future>
 
 #include "config/effective.h"
-#include "tests/verbs/double_testbed.h"
+#include "tests/integration/verbs/double_testbed.h"
 #include "tools/doctor/commands.h"
 #include "tools/doctor/host_checks.h"
 #include "tools/doctor/peer_check.h"

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "config/effective.h"
-#include "tests/transport/fabric.h"
-#include "tests/verbs/double/fabric.h"
+#include "tests/integration/transport/fabric.h"
+#include "tests/support/verbs_double/fabric.h"
 #include "transport/verbs/open.h"
 
 namespace fanfare::test {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/transport/testbed.h"
-#include "tests/verbs/double_fabric.h"
+#include "tests/integration/transport/testbed.h"
+#include "tests/integration/verbs/double_fabric.h"
 
 namespace fanfare::test {
 

@@ -1,5 +1,5 @@
 // Each event that a port, a device or rdma_cm can raise, and each way in which a join can fail.
-#include "tests/verbs/double_testbed.h"
+#include "tests/integration/verbs/double_testbed.h"
 
 namespace fanfare::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "middleware/topic/topic_map.h"
-#include "tests/verbs/double/fabric.h"
+#include "tests/support/verbs_double/fabric.h"
 
 namespace fanfare::test {
 namespace {

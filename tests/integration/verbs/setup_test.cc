@@ -1,7 +1,7 @@
 // Opening a rail: what it takes from the configuration, and what it says when it cannot.
 #include <fanfare/devices.h>
 
-#include "tests/verbs/double_testbed.h"
+#include "tests/integration/verbs/double_testbed.h"
 
 namespace fanfare::test {
 namespace {

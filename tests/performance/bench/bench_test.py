@@ -3,7 +3,7 @@
 import json
 import signal
 
-from tests.harness.case import LabTest
+from tests.support.harness.case import LabTest
 
 BENCH = ["tools/fanfare", "bench", "--yield", "--duration", "100ms", "--rate", "500"]
 

@@ -6,13 +6,15 @@ fanfare_library(
     hdrs = ["pair.h"],
     deps = [
         "//middleware:fanfare",
-        "//tests/verbs/double",
+        "//tests/support/verbs_double",
     ],
 )
 
 fanfare_test(
     name = "spinning_test",
     srcs = ["spinning_test.cc"],
+    tags = ["verbs_double"],
+    visibility = ["//tests/speed:__pkg__"],
     deps = [":pair"],
 )
 
@@ -27,4 +29,6 @@ sh_test(
     name = "instructions",
     srcs = ["instructions.py"],
     data = [":marked_path"],
+    tags = ["verbs_double"],
+    visibility = ["//tests/speed:__pkg__"],
 )

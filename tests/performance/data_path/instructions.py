@@ -39,7 +39,7 @@ def profile(folder: Path) -> list[tuple[str, Counter[str]]]:
         ["valgrind", "--quiet", "--tool=callgrind", "--fair-sched=yes", "--instr-atstart=no", "--separate-threads=yes",
          "--compress-strings=no", "--compress-pos=no", f"--callgrind-out-file={folder}/dump",
          "--toggle-collect=fanfare::fake::execute_sends(*", f"--dump-before={POST}",
-         f"--dump-after={POLL}", "--collect-atstart=yes", "tests/speed/marked_path"],
+         f"--dump-after={POLL}", "--collect-atstart=yes", "tests/performance/data_path/marked_path"],
         check=True, timeout=120)
     main_thread = sorted(folder.glob("dump.*-01"), key=lambda path: int(path.suffix[1:-3]))
     return [read_dump(path) for path in main_thread]

@@ -1,7 +1,7 @@
 // Runs under callgrind, and labels the stretches of the data path that instructions.py adds up.
 #include <valgrind/callgrind.h>
 
-#include "tests/speed/pair.h"
+#include "tests/performance/data_path/pair.h"
 
 namespace {
 

@@ -8,7 +8,7 @@
 
 #include "middleware/node/node_access.h"
 #include "middleware/node/runtime.h"
-#include "tests/verbs/double/fabric.h"
+#include "tests/support/verbs_double/fabric.h"
 #include "transport/open.h"
 
 namespace fanfare::testing {

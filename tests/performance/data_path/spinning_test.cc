@@ -9,7 +9,7 @@
 
 #include <csignal>
 
-#include "tests/speed/pair.h"
+#include "tests/performance/data_path/pair.h"
 
 namespace {
 

@@ -10,9 +10,9 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.harness import Direction, Lab, Port, isolate
-from tests.soak import witnesses
-from tests.system.scenarios import command, failover
+from tests.support.harness import Direction, Lab, Port, isolate
+from tests.support.scenarios import command, failover
+from tests.support.witness import witnesses
 
 RATE = 5000
 

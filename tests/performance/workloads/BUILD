@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_binary")
+load("//tests/support/harness:rules.bzl", "lab_binary")
 load("//tools/bazel:rules.bzl", "fanfare_binary")
 
 fanfare_binary(
@@ -10,4 +10,5 @@ fanfare_binary(
 lab_binary(
     name = "measure",
     data = [":cases"],
+    visibility = ["//tests/workloads/figures:__pkg__"],
 )

@@ -3,8 +3,8 @@
 import argparse
 import subprocess
 
-from tests.harness import Lab, isolate
-from tests.harness.namespace import Namespace
+from tests.support.harness import Lab, isolate
+from tests.support.harness.namespace import Namespace
 
 FIGURES = ["opening", "topics", "idle-channels", "idle-cpu", "in-place", "imu"]
 
@@ -21,7 +21,7 @@ def main() -> None:
         for figure in sorted(figures, key=FIGURES.index):
             if figure == "imu":
                 near.run(*"tc qdisc replace dev eth0 root tbf rate 1gbit burst 16kb limit 8mb".split())
-            subprocess.run(["tests/workloads/figures/cases", *spaces, figure], check=True, timeout=120)
+            subprocess.run(["tests/performance/workloads/cases", *spaces, figure], check=True, timeout=120)
 
 
 if __name__ == "__main__":

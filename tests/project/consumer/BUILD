@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_test")
+load("//tests/support/harness:rules.bzl", "lab_test")
 load("//tools/bazel:rules.bzl", "COPTS", "C_COPTS")
 
 # bazel_consumers.py runs Bazel, so it cannot run under it. `tools/dev test consumers` does.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tools.development.tally import Tally, report
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BAZEL_7 = Path.home() / ".cache/fanfare/bazel-7"
 QUIET = ["--noshow_progress", "--nosandbox_debug", "--ui_event_filters=-info,-debug"]
 
@@ -41,7 +41,7 @@ def bazel_7_environment():
 class BazelConsumers(unittest.TestCase):
     def setUp(self):
         self.work = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.project = Path(shutil.copytree(ROOT / "tests/consumer/project", self.work / "project"))
+        self.project = Path(shutil.copytree(ROOT / "tests/project/consumer/project", self.work / "project"))
         (self.project / "BUILD.consumer").rename(self.project / "BUILD")
         self.source = f'remote = "{ROOT.as_uri()}", commit = "{run("git", "-C", ROOT, "rev-parse", "HEAD").strip()}"'
 
@@ -103,7 +103,7 @@ class BazelConsumers(unittest.TestCase):
         run("git", "clone", "--quiet", ROOT, self.project)
         flags = ["--config=offline_bazel_7", *QUIET]
         self.bazel(launcher, "build", *flags, "--nobuild", "//...")
-        self.bazel(launcher, "test", *flags, "//tests/development:tally_test")
+        self.bazel(launcher, "test", *flags, "//tests/project/development:tally_test")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.harness import LabTest
-from tests.harness.isolation import require_tools
+from tests.support.harness import LabTest
+from tests.support.harness.isolation import require_tools
 from tools.package import deb, stage
 
 GREETINGS = {"hello.cc": "hello from C++\n", "hello.c": "hello from C\n"}
@@ -35,7 +35,7 @@ class PackageTest(LabTest):
         cls.root = cls.work / "root"
         run("dpkg-deb", "--extract", cls.package, cls.root)
         cls.lib = next(cls.root.glob("usr/lib/*"))
-        cls.project = Path(shutil.copytree("tests/consumer/project", cls.work / "project"))
+        cls.project = Path(shutil.copytree("tests/project/consumer/project", cls.work / "project"))
 
     def assert_greets(self, program, source, **environment):
         for settings in ("shared_memory: true", "shared_memory: false"):

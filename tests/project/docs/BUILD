@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_test")
+load("//tests/support/harness:rules.bzl", "lab_test")
 
 lab_test(
     name = "samples_test",

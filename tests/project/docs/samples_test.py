@@ -49,7 +49,7 @@ class SamplesTest(unittest.TestCase):
         return statements if statements and complaint(*compiler, "-fsyntax-only", source=head + body) else ""
 
     def compile_cxx(self, *sample):
-        return self.compile(["g++", "-std=c++20", "-xc++"], '"tests/docs/surroundings.h"', *sample)
+        return self.compile(["g++", "-std=c++20", "-xc++"], '"tests/project/docs/surroundings.h"', *sample)
 
     def compile_c(self, *sample):
         return self.compile(["gcc", "-std=c99", "-xc"], "<fanfare/fanfare_c.h>", *sample)

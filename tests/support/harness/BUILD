@@ -19,5 +19,5 @@ lab_test(name = "harness_test")
 
 lab_binary(
     name = "verbs_demo",
-    data = ["//tests/system/scenarios"],
+    data = ["//tests/support/scenarios"],
 )

@@ -3,7 +3,7 @@
 import unittest
 from typing import ClassVar
 
-from tests.harness.lab import Lab
+from tests.support.harness.lab import Lab
 
 
 class LabTest(unittest.TestCase):

@@ -10,11 +10,11 @@ import unittest
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from tests.harness import guest_kernel
-from tests.harness.host import Host, Port
-from tests.harness.isolation import require_tools
-from tests.harness.process import DIES_WITH_US, PATIENCE, Process, T, call, wait_until
-from tests.harness.switch import Network
+from tests.support.harness import guest_kernel
+from tests.support.harness.host import Host, Port
+from tests.support.harness.isolation import require_tools
+from tests.support.harness.process import DIES_WITH_US, PATIENCE, Process, T, call, wait_until
+from tests.support.harness.switch import Network
 
 _BOOT_PATIENCE = 300.0
 _PATH = "/usr/bin:/usr/sbin"  # Short, because each miss costs a trip over 9p.
@@ -25,7 +25,7 @@ def build_initramfs(directory: Path) -> Path:
     """Returns the archive that every guest of a lab boots from, or skips the test if guests cannot run here."""
     require_tools("qemu-system-x86_64", "busybox", "cpio", "rdma")
     if not guest_kernel.is_ready():
-        raise unittest.SkipTest(f"no guest kernel in {guest_kernel.cache()}; run tests/harness/guest_kernel.py")
+        raise unittest.SkipTest(f"no guest kernel in {guest_kernel.cache()}; run tests/support/harness/guest_kernel.py")
     if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
         raise unittest.SkipTest("guests need access to /dev/net/tun")
     archive = directory / "initramfs.cpio"

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from tests.harness import Direction, LabTest
+from tests.support.harness import Direction, LabTest
 
 LISTEN = """
 import socket, sys

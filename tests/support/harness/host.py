@@ -6,8 +6,8 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tests.harness.process import PATIENCE, Process
-from tests.harness.switch import Direction, Network, Rule
+from tests.support.harness.process import PATIENCE, Process
+from tests.support.harness.switch import Direction, Network, Rule
 
 Word = str | int | Path
 

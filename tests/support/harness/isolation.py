@@ -6,7 +6,7 @@ import subprocess
 import sys
 import unittest
 
-from tests.harness import guest_kernel
+from tests.support.harness import guest_kernel
 
 _MARKER = "FANFARE_LAB_ISOLATED"
 

@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
-from tests.harness.guest import Guest, build_initramfs
-from tests.harness.host import Host
-from tests.harness.isolation import require_isolation, require_tools
-from tests.harness.namespace import Namespace
-from tests.harness.switch import Network
+from tests.support.harness.guest import Guest, build_initramfs
+from tests.support.harness.host import Host
+from tests.support.harness.isolation import require_isolation, require_tools
+from tests.support.harness.namespace import Namespace
+from tests.support.harness.switch import Network
 
 
 class Lab(contextlib.AbstractContextManager["Lab"]):

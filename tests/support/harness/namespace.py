@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tests.harness.host import Host, Port
-from tests.harness.process import DIES_WITH_US, Process, call, wait_until
-from tests.harness.switch import Network
+from tests.support.harness.host import Host, Port
+from tests.support.harness.process import DIES_WITH_US, Process, call, wait_until
+from tests.support.harness.switch import Network
 
 _NAMESPACES = ["--net", "--mount", "--uts", "--ipc"]
 

@@ -8,15 +8,16 @@ def lab_test(name, src = None, data = [], privileged = False, env = {}, tags = [
 
     The test finds a program listed in `data` at its path in the workspace, such as tools/fanfare. `privileged` keeps
     the real root's powers, which loading a BPF program needs. `--test_filter` takes parts of names, between commas.
+    The test is tagged `namespaces`, unless `tags` says that it boots `guests`.
     """
     src = src or name + ".py"
     native.sh_test(
         name = name,
-        srcs = ["//tests/harness:python.sh"],
-        args = ["tests.harness.runner", _module(src)],
-        data = data + [src, "//tests/harness"],
+        srcs = ["//tests/support/harness:python.sh"],
+        args = ["tests.support.harness.runner", _module(src)],
+        data = data + [src, "//tests/support/harness"],
         env = dict(env, FANFARE_LAB_PRIVILEGED = "1") if privileged else env,
-        tags = tags + (["no-sandbox"] if privileged else []),
+        tags = tags + ([] if "guests" in tags else ["namespaces"]) + (["no-sandbox"] if privileged else []),
         **kwargs
     )
 
@@ -25,8 +26,8 @@ def lab_binary(name, src = None, data = [], **kwargs):
     src = src or name + ".py"
     native.sh_binary(
         name = name,
-        srcs = ["//tests/harness:python.sh"],
+        srcs = ["//tests/support/harness:python.sh"],
         args = [_module(src)],
-        data = data + [src, "//tests/harness"],
+        data = data + [src, "//tests/support/harness"],
         **kwargs
     )

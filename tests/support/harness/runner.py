@@ -8,7 +8,7 @@ import unittest
 from typing import Any
 from xml.etree import ElementTree
 
-from tests.harness import LabTest, isolate
+from tests.support.harness import LabTest, isolate
 
 
 class Result(unittest.TextTestResult):

@@ -7,7 +7,7 @@ import enum
 import itertools
 import json
 
-from tests.harness.process import call
+from tests.support.harness.process import call
 
 _serials = itertools.count(1)
 

@@ -6,8 +6,8 @@ import sys
 import unittest
 from pathlib import Path
 
-from tests.harness import Lab, isolate
-from tests.system.scenarios import delivery, samples
+from tests.support.harness import Lab, isolate
+from tests.support.scenarios import delivery, samples
 
 
 def print_table(results: dict[str, tuple[Path, delivery.Transfer]]) -> None:

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Sequence
 
-from tests.harness import Host, Lab, Process
-from tests.harness.host import Word
-from tests.system.scenarios import command
+from tests.support.harness import Host, Lab, Process
+from tests.support.harness.host import Word
+from tests.support.scenarios import command
 
 TOPIC = "scenario.data"
 PATTERN = "scenario.*"

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tests.harness import Host, Lab, Process
-from tests.harness.host import Word
+from tests.support.harness import Host, Lab, Process
+from tests.support.harness.host import Word
 
 FANFARE = "tools/fanfare"
 

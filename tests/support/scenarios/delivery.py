@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from tests.harness import Direction, Host, Lab
-from tests.system.scenarios import command
-from tests.system.scenarios.audience import TOPIC, Audience
-from tests.system.scenarios.samples import Sample
+from tests.support.harness import Direction, Host, Lab
+from tests.support.scenarios import command
+from tests.support.scenarios.audience import TOPIC, Audience
+from tests.support.scenarios.samples import Sample
 
 LOSS_PERCENT = 5
 

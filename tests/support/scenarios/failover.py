@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
-from tests.harness import Direction, Host, LabTest, Port, Process, wait_until
-from tests.system.scenarios import command
-from tests.system.scenarios.audience import TOPIC
-from tests.system.scenarios.traffic import DATA, SteppedTraffic, Traffic, count_data
+from tests.support.harness import Direction, Host, LabTest, Port, Process, wait_until
+from tests.support.scenarios import command
+from tests.support.scenarios.audience import TOPIC
+from tests.support.scenarios.traffic import DATA, SteppedTraffic, Traffic, count_data
 
 # The publisher stalls within 80 messages of a subscriber that it cannot hear, and no eviction frees it.
 SMALL_LOSSLESS_BUFFER = {"buffer": "64KiB", "evict_after": "never"}

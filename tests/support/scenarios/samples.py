@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 from pathlib import Path
 
-from tests.harness import Lab
+from tests.support.harness import Lab
 
 FOLDER_VARIABLE = "FANFARE_SAMPLES"
 

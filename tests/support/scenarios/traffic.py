@@ -6,9 +6,9 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from tests.harness import Direction, Host, Lab, Port, Process, Rule
-from tests.system.scenarios import command
-from tests.system.scenarios.audience import TOPIC, Audience
+from tests.support.harness import Direction, Host, Lab, Port, Process, Rule
+from tests.support.scenarios import command
+from tests.support.scenarios.audience import TOPIC, Audience
 
 # Longer than any control packet, and shorter than a verbs packet, so the switch can tell data by its length.
 LINE_BYTES = 800

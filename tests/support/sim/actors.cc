@@ -1,4 +1,4 @@
-#include "tests/sim/actors.h"
+#include "tests/support/sim/actors.h"
 
 #include <algorithm>
 #include <utility>

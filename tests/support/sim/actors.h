@@ -1,8 +1,8 @@
 // The applications: threads that use a publisher or a subscriber through the public API.
 #pragma once
 
-#include "tests/sim/checker.h"
-#include "tests/sim/process.h"
+#include "tests/support/sim/checker.h"
+#include "tests/support/sim/process.h"
 
 namespace fanfare::sim {
 

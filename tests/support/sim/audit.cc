@@ -1,4 +1,4 @@
-#include "tests/sim/audit.h"
+#include "tests/support/sim/audit.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // The checks that need a whole run: what each subscriber was owed, and whether each close told the truth.
 #pragma once
 
-#include "tests/sim/plan.h"
+#include "tests/support/sim/plan.h"
 
 namespace fanfare::sim {
 

@@ -1,8 +1,8 @@
-#include "tests/sim/checker.h"
+#include "tests/support/sim/checker.h"
 
 #include <cstring>
 
-#include "tests/sim/random.h"
+#include "tests/support/sim/random.h"
 
 namespace fanfare::sim {
 namespace {

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "tests/sim/reception.h"
+#include "tests/support/sim/reception.h"
 
 namespace fanfare::sim {
 

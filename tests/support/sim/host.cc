@@ -1,4 +1,4 @@
-#include "tests/sim/host.h"
+#include "tests/support/sim/host.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include "tests/sim/network.h"
+#include "tests/support/sim/network.h"
 
 #include <algorithm>
 #include <utility>

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "middleware/wire/packets.h"
-#include "tests/sim/random.h"
-#include "tests/sim/scheduler.h"
+#include "tests/support/sim/random.h"
+#include "tests/support/sim/scheduler.h"
 #include "transport/transport.h"
 
 namespace fanfare::sim {

@@ -1,4 +1,4 @@
-#include "tests/sim/plan.h"
+#include "tests/support/sim/plan.h"
 
 #include <array>
 

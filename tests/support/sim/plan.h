@@ -1,7 +1,7 @@
 // What a seed chooses: the deployment, and the traffic and machines that are drawn as the run needs them.
 #pragma once
 
-#include "tests/sim/world.h"
+#include "tests/support/sim/world.h"
 
 namespace fanfare::sim {
 

@@ -1,4 +1,4 @@
-#include "tests/sim/process.h"
+#include "tests/support/sim/process.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "middleware/reliability/table_sizes.h"
-#include "tests/sim/host.h"
-#include "tests/sim/reception.h"
+#include "tests/support/sim/host.h"
+#include "tests/support/sim/reception.h"
 
 namespace fanfare::sim {
 

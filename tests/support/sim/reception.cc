@@ -1,4 +1,4 @@
-#include "tests/sim/reception.h"
+#include "tests/support/sim/reception.h"
 
 #include "middleware/wire/record.h"
 

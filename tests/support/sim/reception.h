@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "tests/sim/network.h"
+#include "tests/support/sim/network.h"
 
 namespace fanfare::sim {
 

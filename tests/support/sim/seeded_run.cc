@@ -1,8 +1,8 @@
-#include "tests/sim/seeded_run.h"
+#include "tests/support/sim/seeded_run.h"
 
 #include <algorithm>
 
-#include "tests/sim/turmoil.h"
+#include "tests/support/sim/turmoil.h"
 
 namespace fanfare::sim {
 namespace {

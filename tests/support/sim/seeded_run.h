@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "tests/sim/process.h"
+#include "tests/support/sim/process.h"
 
 namespace fanfare::sim {
 

@@ -1,4 +1,4 @@
-#include "tests/sim/trace.h"
+#include "tests/support/sim/trace.h"
 
 #include <sstream>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/sim/network.h"
+#include "tests/support/sim/network.h"
 
 namespace fanfare::sim {
 

@@ -1,9 +1,9 @@
-#include "tests/sim/turmoil.h"
+#include "tests/support/sim/turmoil.h"
 
 #include <algorithm>
 #include <array>
 
-#include "tests/sim/trace.h"
+#include "tests/support/sim/trace.h"
 
 namespace fanfare::sim {
 

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "tests/sim/audit.h"
+#include "tests/support/sim/audit.h"
 
 namespace fanfare::sim {
 

@@ -1,4 +1,4 @@
-#include "tests/sim/world.h"
+#include "tests/support/sim/world.h"
 
 #include <sys/resource.h>
 

@@ -2,7 +2,7 @@
 // and a breach leaves `run_for` or `run_until` as a Violation.
 #pragma once
 
-#include "tests/sim/actors.h"
+#include "tests/support/sim/actors.h"
 
 namespace fanfare::sim {
 

@@ -1,7 +1,7 @@
 load("//tools/bazel:rules.bzl", "fanfare_library")
 
 fanfare_library(
-    name = "double",
+    name = "verbs_double",
     testonly = True,
     srcs = glob(["*.cc"]),
     hdrs = [

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tests/verbs/double/model.h"
+#include "tests/support/verbs_double/model.h"
 
 namespace fanfare::fake {
 namespace {

@@ -1,7 +1,7 @@
 // libibverbs: devices, ports, events and memory.
 #include <endian.h>
 
-#include "tests/verbs/double/model.h"
+#include "tests/support/verbs_double/model.h"
 
 namespace fanfare::fake {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tests/verbs/double/model.h"
+#include "tests/support/verbs_double/model.h"
 
 namespace fanfare::fake {
 

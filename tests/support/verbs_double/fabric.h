@@ -1,5 +1,5 @@
 // A strict stand-in for libibverbs, librdmacm and libibumad, with the HCAs, switch and subnet manager behind them.
-// Linking //tests/verbs/double replaces the real libraries, so the code under test has no seam:
+// Linking //tests/support/verbs_double replaces the real libraries, so the code under test has no seam:
 //
 //   fake::Fabric fabric;
 //   Config config;

@@ -10,7 +10,7 @@
 #include <map>
 #include <set>
 
-#include "tests/verbs/double/fabric.h"
+#include "tests/support/verbs_double/fabric.h"
 #include "transport/descriptor.h"
 
 namespace fanfare::fake {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "tests/verbs/double/model.h"
+#include "tests/support/verbs_double/model.h"
 
 namespace fanfare::fake {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "tests/verbs/double/model.h"
+#include "tests/support/verbs_double/model.h"
 
 namespace fanfare::fake {
 namespace {

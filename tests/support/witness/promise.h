@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tests/soak/payload.h"
+#include "tests/support/witness/payload.h"
 
 namespace fanfare::soak {
 

@@ -13,7 +13,7 @@
 #include <iostream>
 #include <thread>
 
-#include "tests/soak/promise.h"
+#include "tests/support/witness/promise.h"
 
 namespace fanfare::soak {
 namespace {

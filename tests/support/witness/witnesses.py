@@ -5,9 +5,9 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from tests.harness import Host, Process
+from tests.support.harness import Host, Process
 
-_PROGRAM = "tests/soak/witness"
+_PROGRAM = "tests/support/witness/witness"
 
 MESSAGES_BEFORE_SUBSCRIBERS = 10  # As in witness.cc.
 

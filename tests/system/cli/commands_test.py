@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 
-from tests.harness import LabTest
+from tests.support.harness import LabTest
 
 FANFARE = "tools/fanfare"
 

@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.harness import Direction, LabTest, wait_until
+from tests.support.harness import Direction, LabTest, wait_until
 
 PATIENT = ("--peers", 1, "--timeout", "60s")
 

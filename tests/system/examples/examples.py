@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.harness import Host, LabTest, Process
+from tests.support.harness import Host, LabTest, Process
 
 MARKET_DATA = "tools/examples/market_data"
 SENSOR_FUSION = "tools/examples/sensor_fusion"

@@ -1,7 +1,7 @@
 """The two examples, from one command and between network namespaces."""
 
-from tests.workloads import examples
-from tests.workloads.examples import MARKET_DATA, SENSOR_FUSION
+from tests.system.examples import examples
+from tests.system.examples.examples import MARKET_DATA, SENSOR_FUSION
 
 
 class Namespaces(examples.ExampleTest):

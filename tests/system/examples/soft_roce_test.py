@@ -1,6 +1,6 @@
 """The two examples, scaled down, over real verbs. Both use wildcards, and both sleep between messages."""
 
-from tests.workloads import examples
+from tests.system.examples import examples
 
 
 class SoftRoce(examples.ExampleTest):

@@ -1,8 +1,8 @@
 """`balance` needs one node with many channels, which the witness has and `fanfare pub` has not."""
 
-from tests.harness import Direction, LabTest, wait_until
-from tests.soak import witnesses
-from tests.system.scenarios import command, failover
+from tests.support.harness import Direction, LabTest, wait_until
+from tests.support.scenarios import command, failover
+from tests.support.witness import witnesses
 
 LANES = [f"lanes.{lane}" for lane in range(8)]
 

@@ -2,9 +2,9 @@
 
 import re
 
-from tests.harness import Direction, wait_until
-from tests.system.scenarios import command, failover
-from tests.system.scenarios.traffic import DATA, count_data
+from tests.support.harness import Direction, wait_until
+from tests.support.scenarios import command, failover
+from tests.support.scenarios.traffic import DATA, count_data
 
 
 class OnUdp:

@@ -1,4 +1,4 @@
-load("//tests/harness:rules.bzl", "lab_test")
+load("//tests/support/harness:rules.bzl", "lab_test")
 
 DEPLOYMENT = [
     "deployment.py",
@@ -40,4 +40,5 @@ lab_test(
     name = "soft_roce_test",
     timeout = "long",
     data = CAPTURE,
+    tags = ["guests"],
 )

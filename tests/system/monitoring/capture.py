@@ -4,8 +4,8 @@ import json
 import signal
 import subprocess
 
-from tests.harness import Direction, wait_until
-from tests.harness.process import DIES_WITH_US, call
+from tests.support.harness import Direction, wait_until
+from tests.support.harness.process import DIES_WITH_US, call
 from tests.system.monitoring.deployment import FANFARE
 
 TSHARK = ["tshark", "-n", "-X", "lua_script:tools/wireshark/fanfare.lua", "-o", "udp.try_heuristic_first:TRUE"]

@@ -4,7 +4,7 @@ import json
 import re
 import signal
 
-from tests.harness import LabTest
+from tests.support.harness import LabTest
 
 FANFARE = "tools/fanfare"
 SAMPLE = re.compile(r"^(\w+)\{(.*)\} (\S+)$", re.MULTILINE)

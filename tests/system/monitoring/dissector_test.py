@@ -4,8 +4,8 @@ import random
 import re
 from pathlib import Path
 
-from tests.harness.isolation import require_tools
-from tests.harness.process import call
+from tests.support.harness.isolation import require_tools
+from tests.support.harness.process import call
 from tests.system.monitoring.capture import check_a_lossy_transfer, dissect, values
 from tests.system.monitoring.deployment import Deployment
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from tests.harness import Direction, wait_until
+from tests.support.harness import Direction, wait_until
 from tests.system.monitoring.deployment import FANFARE, Deployment, total
 
 STAGED = {"wire_loss", "receive_queue_full", "slow_subscriber", "rail_silent"}

@@ -7,9 +7,9 @@ import re
 import signal
 from pathlib import Path
 
-from tests.harness import Direction, wait_until
-from tests.harness.isolation import require_tools
-from tests.harness.process import call
+from tests.support.harness import Direction, wait_until
+from tests.support.harness.isolation import require_tools
+from tests.support.harness.process import call
 from tests.system.monitoring.deployment import FANFARE, Deployment, total
 
 DASHBOARD = json.loads(Path("config/monitoring/dashboard.json").read_text())

@@ -1,7 +1,7 @@
 """top, a scrape and the dissector, over real verbs."""
 
-from tests.harness.isolation import require_tools
-from tests.harness.process import call
+from tests.support.harness.isolation import require_tools
+from tests.support.harness.process import call
 from tests.system.monitoring.capture import check_a_lossy_transfer, values
 from tests.system.monitoring.deployment import Deployment, total
 

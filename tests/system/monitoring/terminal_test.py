@@ -2,8 +2,8 @@
 
 import shlex
 
-from tests.harness import wait_until
-from tests.harness.isolation import require_tools
+from tests.support.harness import wait_until
+from tests.support.harness.isolation import require_tools
 from tests.system.monitoring.deployment import FANFARE, Deployment
 
 

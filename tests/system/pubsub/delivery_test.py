@@ -2,8 +2,8 @@
 
 import random
 
-from tests.harness import Direction, LabTest
-from tests.system.scenarios import command, delivery, samples
+from tests.support.harness import Direction, LabTest
+from tests.support.scenarios import command, delivery, samples
 
 UDP = {"transport": "udp"}
 

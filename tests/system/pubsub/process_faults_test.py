@@ -4,10 +4,10 @@ import re
 import signal
 import time
 
-from tests.harness import Direction, LabTest
-from tests.system.scenarios import command
-from tests.system.scenarios.audience import TOPIC
-from tests.system.scenarios.traffic import LINE_BYTES, SteppedTraffic, Traffic, delivered, expect_stream, lines
+from tests.support.harness import Direction, LabTest
+from tests.support.scenarios import command
+from tests.support.scenarios.audience import TOPIC
+from tests.support.scenarios.traffic import LINE_BYTES, SteppedTraffic, Traffic, delivered, expect_stream, lines
 
 RATE = 1000
 BUFFER_BYTES = 512 << 10

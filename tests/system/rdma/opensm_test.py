@@ -4,8 +4,8 @@ import re
 import signal
 from pathlib import Path
 
-from tests.harness import LabTest, Process
-from tests.harness.isolation import require_tools
+from tests.support.harness import LabTest, Process
+from tests.support.harness.isolation import require_tools
 
 HOSTS = ("Manager", "Alpha", "Beta")
 TOPOLOGY = ('Switch 8 "Switch"\n' + "".join(f'[{port}] "{name}"[1]\n' for port, name in enumerate(HOSTS, 1))
@@ -39,8 +39,8 @@ class OpenSmTest(LabTest):
         self.manager.wait_for_stdout("SUBNET UP")
 
     def member(self, name, *, qkey=QKEY, packet_size=1024, groups=1, path_to=()) -> Process:
-        return self.start(name, Path("tests/verbs/sa_member").resolve(), self.directory, qkey, packet_size, groups,
-                          *path_to)
+        return self.start(name, Path("tests/system/rdma/sa_member").resolve(), self.directory, qkey, packet_size,
+                          groups, *path_to)
 
     def joined_member(self, name) -> Process:
         member = self.member(name)

@@ -2,8 +2,8 @@
 
 from unittest import mock
 
-from tests.harness import Direction
-from tests.system.scenarios import delivery, failover, samples
+from tests.support.harness import Direction
+from tests.support.scenarios import delivery, failover, samples
 
 VERBS = {"transport": "verbs"}
 UDP = {"transport": "udp"}

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.harness import Direction, LabTest, Process, wait_until
+from tests.support.harness import Direction, LabTest, Process, wait_until
 
 RDMA_CM = "{transport: verbs, interface: eth0, receive_queue: 512}"
 DIRECT = "{transport: verbs, join: direct, device: rxe0, receive_queue: 512}"
@@ -18,11 +18,11 @@ class SoftRoceTest(LabTest):
         cls.a, cls.b = cls.lab.guests("a", "b")
 
     def beacon(self, host, rail, settings="") -> Process:
-        return host.start("tests/verbs/beacon", f"{{{settings} rails: [{rail}]}}")
+        return host.start("tests/system/rdma/beacon", f"{{{settings} rails: [{rail}]}}")
 
     def test_contract_with_each_join_method(self):
         self.b.ports[0].blackhole()  # The two runs use the same groups.
-        runs = [host.start("tests/transport/on_rail", env={"FANFARE_RAIL": rail})
+        runs = [host.start("tests/integration/transport/on_rail", env={"FANFARE_RAIL": rail})
                 for host, rail in ((self.a, RDMA_CM), (self.b, DIRECT))]
         for run in runs:
             report = run.finish(timeout=240).stdout.decode()
@@ -78,7 +78,7 @@ class SoftRoceTest(LabTest):
         no_hca = self.beacon(self.a, "{transport: verbs, interface: lo}")
         self.assertIn("lo does not belong to an RDMA device", no_hca.finish(1).stderr)
         limited = self.a.start("setpriv", "--bounding-set=-ipc_lock", "prlimit", "--memlock=65536",
-                               "tests/verbs/beacon", f"rails: [{RDMA_CM}]")
+                               "tests/system/rdma/beacon", f"rails: [{RDMA_CM}]")
         self.assertRegex(limited.finish(1).stderr, r"limit is 64 KiB.*needs \d+ KiB.*ulimit -l")
 
     def test_devices_lists_both_hcas(self):

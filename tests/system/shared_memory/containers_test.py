@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.harness import Host, LabTest, Process, wait_until
+from tests.support.harness import Host, LabTest, Process, wait_until
 
 ALICE, BOB, CREW = 61001, 61002, 61100
 
@@ -21,7 +21,7 @@ class Containers(LabTest):
         # Other users cannot reach the build's files.
         cls.home = Path(cls.enterClassContext(tempfile.TemporaryDirectory(dir="/tmp")))
         cls.home.chmod(0o755)
-        cls.program = shutil.copy("tests/workloads/peer", cls.home)
+        cls.program = shutil.copy("tests/system/shared_memory/peer", cls.home)
 
     def setUp(self) -> None:
         super().setUp()

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.harness import Direction, Host, LabTest, Process, wait_until
+from tests.support.harness import Direction, Host, LabTest, Process, wait_until
 
 # Longer than every timer that gives up on a silent peer.
 STOP_SECONDS = float(os.environ.get("FANFARE_STOP_SECONDS", 11))
@@ -54,7 +54,7 @@ class Processes(LabTest):
 
     def peer(self, host: Host, role: str, **numbers: int) -> Process:
         options = [f"--{name}={value}" for name, value in numbers.items()]
-        process = host.start("tests/workloads/peer", "--config", self.config, *options, role)
+        process = host.start("tests/system/shared_memory/peer", "--config", self.config, *options, role)
         if role == "sub":
             process.wait_for("^ready$")
         return process

@@ -16,10 +16,10 @@ import time
 import unittest
 from collections.abc import Callable, Iterator, Sequence
 
-from tests.harness import Direction, Host, Lab, isolate, wait_until
-from tests.soak import witnesses
-from tests.soak.witnesses import Witness
-from tests.system.scenarios import command
+from tests.support.harness import Direction, Host, Lab, isolate, wait_until
+from tests.support.scenarios import command
+from tests.support.witness import witnesses
+from tests.support.witness.witnesses import Witness
 
 SKIP_BUFFER_BYTES = 64 << 10
 TOPICS: dict[str, command.Settings] = {

@@ -1,7 +1,7 @@
 """A few seconds of the soak."""
 
-from tests.harness import LabTest
-from tests.soak.soak import Soak
+from tests.support.harness import LabTest
+from tests.system.soak.soak import Soak
 
 
 class ShortSoak(LabTest):

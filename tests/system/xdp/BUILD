@@ -1,8 +1,8 @@
-load("//tests/harness:rules.bzl", "lab_test")
+load("//tests/support/harness:rules.bzl", "lab_test")
 
 [lab_test(
     name = name,
-    data = ["//tests/system/scenarios"],
+    data = ["//tests/support/scenarios"],
     privileged = True,
 ) for name in [
     "delivery_test",

@@ -2,8 +2,8 @@
 
 import signal
 
-from tests.harness import Direction, LabTest, wait_until
-from tests.system.scenarios import command, delivery, samples
+from tests.support.harness import Direction, LabTest, wait_until
+from tests.support.scenarios import command, delivery, samples
 
 XDP = {"transport": "xdp"}
 UDP = {"transport": "udp"}

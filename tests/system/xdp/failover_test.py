@@ -1,6 +1,6 @@
 """The failover scenarios on XDP rails."""
 
-from tests.system.scenarios import failover
+from tests.support.scenarios import failover
 
 XDP = {"transport": "xdp"}
 

@@ -1,9 +1,10 @@
-load("//tools/bazel:rules.bzl", "fanfare_fuzzer", "fanfare_library", "fanfare_test")
+load("//tools/bazel:rules.bzl", "fanfare_library", "fanfare_test")
 
 fanfare_library(
     name = "domain",
     testonly = True,
     hdrs = ["domain.h"],
+    visibility = ["//tests/fuzz/directory:__pkg__"],
     deps = ["//middleware/directory"],
 )
 
@@ -17,13 +18,10 @@ fanfare_test(
     ],
 )
 
-fanfare_fuzzer(
+# The label that release 1.0's manual gave. `manual` keeps it out of builds that cannot link a fuzzer.
+alias(
     name = "directory_fuzzer",
-    srcs = ["directory_fuzzer.cc"],
-    runs = 3000,
-    deps = [
-        ":domain",
-        "//config:pattern",
-        "//config:text",
-    ],
+    testonly = True,
+    actual = "//tests/fuzz/directory:directory_fuzzer",
+    tags = ["manual"],
 )

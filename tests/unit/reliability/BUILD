@@ -16,3 +16,16 @@ fanfare_test(
         "//tests/unit/ring:records",
     ],
 )
+
+fanfare_test(
+    name = "roster_test",
+    srcs = ["roster_test.cc"],
+    tags = [
+        "portable",
+        "sanitize",
+    ],
+    deps = [
+        "//middleware/delivery",
+        "//middleware/rail",
+    ],
+)

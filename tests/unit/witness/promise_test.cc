@@ -1,5 +1,5 @@
 // A soak proves nothing unless its checker can fail.
-#include "tests/soak/promise.h"
+#include "tests/support/witness/promise.h"
 
 #include <gtest/gtest.h>
 

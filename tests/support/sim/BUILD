@@ -1,0 +1,64 @@
+load("//tools/bazel:rules.bzl", "fanfare_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+# The only part that sees inside a node.
+fanfare_library(
+    name = "process",
+    srcs = [
+        "host.cc",
+        "network.cc",
+        "process.cc",
+        "reception.cc",
+    ],
+    hdrs = [
+        "host.h",
+        "network.h",
+        "process.h",
+        "random.h",
+        "reception.h",
+        "scheduler.h",
+    ],
+    one_unit = True,
+    deps = ["//middleware/node:runtime"],
+)
+
+fanfare_library(
+    name = "world",
+    srcs = [
+        "actors.cc",
+        "checker.cc",
+        "world.cc",
+    ],
+    hdrs = [
+        "actors.h",
+        "checker.h",
+        "world.h",
+    ],
+    one_unit = True,
+    deps = [":process"],
+)
+
+fanfare_library(
+    name = "seeded_run",
+    srcs = [
+        "audit.cc",
+        "plan.cc",
+        "seeded_run.cc",
+        "trace.cc",
+        "turmoil.cc",
+    ],
+    hdrs = [
+        "audit.h",
+        "plan.h",
+        "seeded_run.h",
+        "trace.h",
+        "turmoil.h",
+    ],
+    copts = ["-O1"],
+    one_unit = True,
+    deps = [":world"],
+)
