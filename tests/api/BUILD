@@ -1,46 +1,6 @@
-load("//tools/bazel:rules.bzl", "fanfare_library", "fanfare_test")
+# Only the labels that release 1.0's manual gave. Add no test here.
 
-fanfare_library(
-    name = "listener",
-    testonly = True,
-    hdrs = [
-        "eventually.h",
-        "listener.h",
-    ],
-    visibility = ["//tests:__subpackages__"],
-    deps = ["//middleware:fanfare"],
-)
-
-fanfare_library(
-    name = "support",
-    testonly = True,
-    hdrs = ["support.h"],
-    deps = [
-        ":listener",
-        "//middleware:fanfare",
-        "//tools/demo:lossy_transport",
-    ],
-)
-
-fanfare_test(
+test_suite(
     name = "api_test",
-    srcs = ["api_test.cc"],
-    tags = ["sanitize"],
-    deps = [":support"],
-)
-
-fanfare_test(
-    name = "allocation_test",
-    srcs = ["allocation_test.cc"],
-    deps = [":support"],
-)
-
-fanfare_test(
-    name = "stuck_queue_test",
-    srcs = ["stuck_queue_test.cc"],
-    tags = ["sanitize"],
-    deps = [
-        ":support",
-        "//tests/verbs/double",
-    ],
+    tests = ["//tests/integration/api:api_test"],
 )

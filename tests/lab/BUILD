@@ -1,8 +1,6 @@
-load("//tests/harness:rules.bzl", "lab_test")
+# Only the labels that release 1.0's manual gave. Add no test here.
 
-lab_test(
+test_suite(
     name = "soft_roce_test",
-    size = "large",
-    data = ["//tests/system/scenarios"],
-    tags = ["cpu:2"],  # A guest each.
+    tests = ["//tests/system/rdma:soft_roce_test"],
 )

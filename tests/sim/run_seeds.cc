@@ -2,7 +2,7 @@
 // digest covers every packet's time and size, so a change that keeps it has changed no behaviour that the seeds reach.
 #include <iostream>
 
-#include "tests/sim/seeded_run.h"
+#include "tests/support/sim/seeded_run.h"
 
 int main(int argc, char** argv) {
   namespace sim = fanfare::sim;

@@ -1,52 +1,21 @@
-load("//tests/harness:rules.bzl", "lab_binary", "lab_test")
-load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library", "fanfare_test")
+# Only the labels that release 1.0's manual gave. Add no test here.
 
-fanfare_library(
-    name = "promise",
-    hdrs = [
-        "payload.h",
-        "promise.h",
-    ],
-    deps = ["//middleware/api:headers"],
-)
-
-fanfare_test(
-    name = "promise_test",
-    srcs = ["promise_test.cc"],
-    deps = [":promise"],
-)
-
-fanfare_binary(
-    name = "witness",
-    srcs = ["witness.cc"],
-    deps = [
-        ":promise",
-        "//middleware:fanfare",
-    ],
-)
-
-WITNESS = [
-    "witnesses.py",
-    ":witness",
-    "//tests/system/scenarios",
-]
-
-lab_binary(
+alias(
     name = "soak",
-    data = WITNESS,
+    actual = "//tests/system/soak",
 )
 
-lab_test(
-    name = "soak_test",
-    data = WITNESS + ["soak.py"],
-)
-
-lab_test(
-    name = "balance_test",
-    data = WITNESS,
-)
-
-lab_binary(
+alias(
     name = "failover_pause",
-    data = WITNESS,
+    actual = "//tests/performance/failover:failover_pause",
+)
+
+test_suite(
+    name = "soak_test",
+    tests = ["//tests/system/soak:soak_test"],
+)
+
+test_suite(
+    name = "balance_test",
+    tests = ["//tests/system/failover:balance_test"],
 )

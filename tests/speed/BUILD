@@ -1,30 +1,11 @@
-load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library", "fanfare_test")
+# Only the labels that release 1.0's manual gave. Add no test here.
 
-fanfare_library(
-    name = "pair",
-    testonly = True,
-    hdrs = ["pair.h"],
-    deps = [
-        "//middleware:fanfare",
-        "//tests/verbs/double",
-    ],
-)
-
-fanfare_test(
-    name = "spinning_test",
-    srcs = ["spinning_test.cc"],
-    deps = [":pair"],
-)
-
-fanfare_binary(
-    name = "marked_path",
-    testonly = True,
-    srcs = ["marked_path.cc"],
-    deps = [":pair"],
-)
-
-sh_test(
+test_suite(
     name = "instructions",
-    srcs = ["instructions.py"],
-    data = [":marked_path"],
+    tests = ["//tests/performance/data_path:instructions"],
+)
+
+test_suite(
+    name = "spinning_test",
+    tests = ["//tests/performance/data_path:spinning_test"],
 )

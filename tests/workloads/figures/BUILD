@@ -1,13 +1,6 @@
-load("//tests/harness:rules.bzl", "lab_binary")
-load("//tools/bazel:rules.bzl", "fanfare_binary")
+# Only the labels that release 1.0's manual gave. Add no test here.
 
-fanfare_binary(
-    name = "cases",
-    srcs = ["cases.cc"],
-    deps = ["//tools/examples:example"],
-)
-
-lab_binary(
+alias(
     name = "measure",
-    data = [":cases"],
+    actual = "//tests/performance/workloads:measure",
 )

@@ -1,6 +1,0 @@
-load("//tests/harness:rules.bzl", "lab_test")
-
-lab_test(
-    name = "bench_test",
-    data = ["//tools:fanfare"],
-)

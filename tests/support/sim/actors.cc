@@ -1,0 +1,173 @@
+#include "tests/support/sim/actors.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fanfare::sim {
+namespace {
+
+constexpr Duration kFirstRetry = 5us;
+constexpr Duration kLongestRetry = 5ms;
+
+}  // namespace
+
+const Told* Actor::first(EventKind kind) const {
+  const auto found = std::find_if(events_.begin(), events_.end(), [&](const Told& told) { return told.kind == kind; });
+  return found != events_.end() ? &*found : nullptr;
+}
+
+void Actor::record(const Event& event) {
+  events_.push_back({event.kind, event.cause, std::string{event.text}, now()});
+  if (on_event) on_event(event);
+}
+
+Producer::Producer(Process& process, const std::string& topic, Truths& truths)
+    : Actor(process), publisher_(process.node().publisher(topic)) {
+  for (const auto& [stream, followers] : process.followers()) {
+    if (truths.contains(stream)) continue;
+    truths[stream] = {.stream = stream,
+                      .node = process.id(),
+                      .domain = process.domain(),
+                      .topic = topic,
+                      .first = process.origin().sequence,
+                      .born = now(),
+                      .lifespan = process.config().topics.front().lifespan};
+    truth_ = &truths[stream];
+    random_ = Random{stream};
+  }
+  process.after_set_up();
+}
+
+void Producer::send(const Load& load) {
+  load_ = load;
+  left_in_burst_ = load.burst;
+  refused_size_.reset();
+  wake_in(0ns);
+}
+
+void Producer::close(Duration timeout) {
+  load_.messages = 0;
+  close_by_ = now() + timeout;
+  retry_interval_ = {};
+  wake_in(0ns);
+}
+
+void Producer::read_events() {
+  if (publisher_) publisher_->poll([this](const Event& event) { record(event); });
+}
+
+void Producer::work() {
+  if (!publisher_) return;
+  read_events();
+  close_by_ ? drain() : publish_burst();
+}
+
+void Producer::publish_burst() {
+  for (; load_.messages > 0 && left_in_burst_ > 0; --load_.messages, --left_in_burst_) {
+    if (before_first_message) std::exchange(before_first_message, nullptr)();
+    const size_t spread = load_.spread >> random_.one_of({0, 2, 4, 6, 8});
+    const size_t size = refused_size_.value_or(load_.size + random_.between(0, spread));
+    const Send send = left_in_burst_ > 1 && load_.messages > 1 ? Send::kMore : Send::kNow;
+    const Status status = publisher_.value().publish(truth_->payload(truth_->end(), size), send);
+    if (status == Status::kBackPressured) {
+      refused_size_ = size;
+      return retry();
+    }
+    if (status != Status::kOk) throw Violation("publish failed: " + std::string{to_string(status)});
+    truth_->messages.push_back({size, now()});
+    refused_size_.reset();
+    retry_interval_ = {};
+  }
+  left_in_burst_ = load_.burst;
+  if (load_.messages > 0) wake_in(load_.interval);
+}
+
+void Producer::drain() {
+  truth_->closed = true;
+  drained_ = publisher_.value().drain();
+  if (!drained_ && now() < close_by_) return retry();
+  if (before_closing) before_closing();
+  result_ = publisher_.value().close(0s);
+  read_events();
+  on_kill();
+  process().after_set_up();
+  if (after_closing) after_closing();
+}
+
+void Producer::on_kill() {
+  truth_->gone = true;
+  publisher_.reset();
+}
+
+void Producer::retry() { wake_in(retry_interval_ = std::clamp(2 * retry_interval_, kFirstRetry, kLongestRetry)); }
+
+Consumer::Consumer(Process& process, const std::string& pattern, const Habits& habits, const Truths& truths)
+    : Actor(process),
+      habits_(habits),
+      checker_(truths, process.domain(), pattern, now()),
+      subscriber_(process.node().subscriber(pattern, habits.options)) {
+  process.after_set_up();
+}
+
+void Consumer::resume_polling() {
+  polling_ = true;
+  wake_in(0ns);
+}
+
+bool Consumer::listened_from_start(const Truth& truth) const {
+  return checker_.wants(truth) && listening_since_ <= truth.born;
+}
+
+bool Consumer::is_owed(const Producer& producer) const {
+  const Reception::Stream reception = process().reception().of(producer.truth().stream);
+  if (reception.heard && listened_from_start(producer)) return true;
+  return reception.named && wants(producer) && checker_.subscribed_at() <= producer.truth().born;
+}
+
+void Consumer::on_event_polled(const Event& event) {
+  record(event);
+  if (!checker_.knows(event.stream) && (ignores_invented_ || event.stream == 0)) return;
+  const bool is_quick = habits_.reaction <= 100ns && habits_.message_time == 0ns && habits_.limit > 16 &&
+                        process().machine().scheduling_jitter == 0ns;
+  const bool is_own_stream = checker_.truth_of(event.stream).node == process().id();
+  const bool may_be_slow =
+      !is_quick || has_stopped_ || process().has_stalled() || process().has_neighbours() || is_own_stream;
+  checker_.on_event(event,
+                    {.now = now(),
+                     .reception = process().reception().of(event.stream),
+                     .jumps = habits_.jumps_to_newest,
+                     .may_be_slow = may_be_slow,
+                     .listened_from_start = checks_causes_ && listened_from_start(checker_.truth_of(event.stream))});
+}
+
+void Consumer::leave() {
+  has_left_ = true;
+  subscriber_.reset();
+  process().after_set_up();
+}
+
+void Consumer::on_node_activity() {
+  const bool knows_channels = !pattern().ends_with('*') || process().config().topics.front().channels;
+  if (listening_since_ == kEndOfTime && knows_channels && process().is_set_up()) listening_since_ = now();
+  if (!subscriber_ || !polling_ || scheduled_) return;
+  scheduled_ = subscriber_->wait(0s);
+  if (scheduled_) wake_in(habits_.reaction);
+}
+
+void Consumer::work() {
+  scheduled_ = false;
+  if (!subscriber_ || !polling_) return;
+  if (habits_.jumps_to_newest) subscriber_->jump_to_newest();
+  try {
+    const size_t delivered = subscriber_->poll([this](const Message& message) { checker_.on_message(message, now()); },
+                                               [this](const Event& event) { on_event_polled(event); }, habits_.limit);
+    const Duration busy = static_cast<int64_t>(delivered) * habits_.message_time;
+    be_busy_for(busy);
+    scheduled_ = busy > 0ns || subscriber_->wait(0s);
+    if (scheduled_) wake_in(busy + 50ns);
+  } catch (const Violation& violation) {
+    throw Violation(process().name() + ": " + violation.what());
+  }
+}
+
+}  // namespace fanfare::sim

@@ -1,0 +1,41 @@
+"""The real command on real libibverbs, librdmacm and kernel, in two guests that boot once."""
+
+from unittest import mock
+
+from tests.support.harness import Direction
+from tests.support.scenarios import delivery, failover, samples
+
+VERBS = {"transport": "verbs"}
+UDP = {"transport": "udp"}
+
+
+class SoftRoce(failover.RailFaults):
+    rails = [VERBS, VERBS]
+    redundancy = "failover"
+    rate = 200
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.lab.guests("source", "sink")
+
+    def deliver(self, sample):
+        return delivery.expect_delivery_through_loss(self.lab, VERBS, self.source, self.sinks, sample)
+
+    def test_default_market_data_reaches_every_subscriber_through_loss(self):
+        self.deliver(samples.market_data(self.lab))
+
+    def test_default_scans_reach_every_subscriber_through_loss(self):
+        self.assertGreater(self.deliver(samples.scans(self.lab)).dropped_back, 0)
+
+    test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
+
+    def test_mirror_survives_a_port_going_down(self):
+        self.survive("mirror", self.sink, failover.port_down)
+
+    def test_balance_survives_a_blackhole(self):
+        self.survive("balance", self.source, failover.blackhole(Direction.BOTH))
+
+    def test_a_udp_rail_stands_in_for_a_removed_hca(self):
+        with mock.patch.object(self, "rails", [VERBS, UDP]):
+            self.survive("failover", self.source, failover.device_removed)
