@@ -17,7 +17,7 @@
 namespace fanfare {
 
 namespace detail {
-class Outlet;
+class LogAppender;
 class PublisherState;
 struct TopicState;
 }  // namespace detail
@@ -61,11 +61,11 @@ class FANFARE_API Loan {
 
  private:
   friend class Topic;
-  Loan(Status status, detail::Outlet* outlet, std::span<std::byte> bytes)
-      : status_(status), outlet_(outlet), bytes_(bytes) {}
+  Loan(Status status, detail::LogAppender* appender, std::span<std::byte> bytes)
+      : status_(status), appender_(appender), bytes_(bytes) {}
 
   Status status_;
-  detail::Outlet* outlet_;
+  detail::LogAppender* appender_;
   std::span<std::byte> bytes_;
 };
 

@@ -8,33 +8,33 @@ namespace {
 constexpr size_t kMostAbsences = 64;  // Before those that are given up become a mere count.
 
 // A local subscriber that has no mapping yet may still have to turn to the rails.
-bool is_reading(const FollowerNote& note) { return !note.local || note.mapped; }
+bool is_reading(const FollowerState& follower) { return !follower.local || follower.mapped; }
 
-bool has_failed(const FollowerNote& note) { return note.lost || note.died; }
-bool bears_on_close(const FollowerNote& note) { return has_failed(note) || note.complete; }
+bool has_failed(const FollowerState& follower) { return follower.lost || follower.died; }
+bool bears_on_close(const FollowerState& follower) { return has_failed(follower) || follower.complete; }
 
 }  // namespace
 
-Standing Audience::on_note(FollowerNote note) {
-  const auto follower = followers_.extract(note.subscriber);
-  const auto departed = departed_.extract(note.subscriber);
-  note.lost |= (follower && follower.mapped().lost) || (departed && departed.mapped().lost);
-  if (note.standing != Standing::kLeft) {
-    followers_[note.subscriber] = note;
-  } else if (is_reading(note) || note.died || note.lost) {
-    add_departed(note);
+SubscriberStatus Audience::on_follower_state(FollowerState follower) {
+  const auto known = followers_.extract(follower.subscriber);
+  const auto departed = departed_.extract(follower.subscriber);
+  follower.lost |= (known && known.mapped().lost) || (departed && departed.mapped().lost);
+  if (follower.status != SubscriberStatus::kLeft) {
+    followers_[follower.subscriber] = follower;
+  } else if (is_reading(follower) || follower.died || follower.lost) {
+    add_departed(follower);
   }
-  return follower ? follower.mapped().standing : Standing::kLeft;
+  return known ? known.mapped().status : SubscriberStatus::kLeft;
 }
 
 // One that left in good order matters only until the directory has heard so too, and gives way first.
-void Audience::add_departed(const FollowerNote& note) {
+void Audience::add_departed(const FollowerState& follower) {
   if (departed_.size() == limits::kSubscribersPerStream) {
     std::erase_if(departed_, [&](const auto& row) { return !bears_on_close(row.second); });
   }
   if (departed_.size() < limits::kSubscribersPerStream) {
-    departed_[note.subscriber] = note;
-  } else if (has_failed(note)) {
+    departed_[follower.subscriber] = follower;
+  } else if (has_failed(follower)) {
     ++uncounted_failures_;
   }
 }
@@ -53,8 +53,8 @@ void Audience::make_room_for_absence() {
 }
 
 bool Audience::has_joined(uint64_t subscriber) const {
-  const auto follower = followers_.find(subscriber);
-  return follower != followers_.end() ? is_reading(follower->second) : departed_.contains(subscriber);
+  const auto known = followers_.find(subscriber);
+  return known != followers_.end() ? is_reading(known->second) : departed_.contains(subscriber);
 }
 
 size_t Audience::count_joined(uint64_t node) const {
@@ -89,14 +89,14 @@ void Audience::add_outcomes(std::map<uint64_t, Outcome>& outcomes) const {
   };
   const bool is_empty = log_.head() == log_.origin().position;
   std::map<uint64_t, size_t> mapping;  // By node. These are absent too, and must not count twice.
-  for (const auto& [subscriber, note] : followers_) {
-    const bool evicted = note.standing == Standing::kEvicted && (note.lost || !note.complete);
-    record(subscriber, evicted ? kEvicted : note.lost ? kLost : note.complete ? kComplete : kBehind);
-    if (!is_reading(note)) ++mapping[note.node];
+  for (const auto& [subscriber, follower] : followers_) {
+    const bool evicted = follower.status == SubscriberStatus::kEvicted && (follower.lost || !follower.complete);
+    record(subscriber, evicted ? kEvicted : follower.lost ? kLost : follower.complete ? kComplete : kBehind);
+    if (!is_reading(follower)) ++mapping[follower.node];
   }
-  for (const auto& [subscriber, note] : departed_) {
-    if (note.died && !is_empty && note.received < log_.head()) record(subscriber, kEvicted);
-    if (note.lost || note.complete) record(subscriber, note.lost ? kLost : kComplete);
+  for (const auto& [subscriber, follower] : departed_) {
+    if (follower.died && !is_empty && follower.received < log_.head()) record(subscriber, kEvicted);
+    if (follower.lost || follower.complete) record(subscriber, follower.lost ? kLost : kComplete);
   }
   for (const auto& [node, absence] : absences_) {
     for (size_t i = mapping[node]; i < absence.subscribers.size() && !is_empty; ++i) {

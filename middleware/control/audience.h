@@ -8,7 +8,7 @@
 #include <span>
 
 #include "middleware/directory/directory.h"
-#include "middleware/reliability/notes.h"
+#include "middleware/reliability/rail_events.h"
 #include "middleware/ring/log.h"
 
 namespace fanfare {
@@ -26,7 +26,7 @@ class Audience {
   explicit Audience(const Log& log) : log_(log) {}
 
   // Returns the subscriber's standing before.
-  Standing on_note(FollowerNote note);
+  SubscriberStatus on_follower_state(FollowerState follower);
 
   // For one that left in good order, once the directory has heard so. It would otherwise be taken for another of its
   // node's subscribers. Returns whether there was such a row.
@@ -35,7 +35,7 @@ class Audience {
   // Sets or clears the node's absence, from all the subscribers that it has for the stream's channel.
   void expect(uint64_t node, const Subscribers& subscribers, Instant now);
 
-  const std::map<uint64_t, FollowerNote>& followers() const { return followers_; }
+  const std::map<uint64_t, FollowerState>& followers() const { return followers_; }
   std::map<uint64_t, Absence>& absences() { return absences_; }
   bool is_awaited() const;
   size_t rows() const { return followers_.size() + departed_.size(); }
@@ -47,14 +47,14 @@ class Audience {
   enum Outcome { kComplete, kBehind, kLost, kEvicted };
 
   void make_room_for_absence();
-  void add_departed(const FollowerNote& note);
+  void add_departed(const FollowerState& follower);
   void add_outcomes(std::map<uint64_t, Outcome>& outcomes) const;
   bool has_joined(uint64_t subscriber) const;
   size_t count_joined(uint64_t node) const;
 
   const Log& log_;
-  std::map<uint64_t, FollowerNote> followers_;
-  std::map<uint64_t, FollowerNote> departed_;
+  std::map<uint64_t, FollowerState> followers_;
+  std::map<uint64_t, FollowerState> departed_;
   std::map<uint64_t, Absence> absences_;  // By node.
   size_t uncounted_failures_ = 0;         // Subscribers that lack messages, and found no row.
 };

@@ -11,11 +11,11 @@ constexpr size_t kShareFreedAtOnce = 16;
 
 }  // namespace
 
-ChannelUses::ChannelUses(Context& context, SubscriberPorts& ports, Follows& follows,
+ChannelUses::ChannelUses(Context& context, SubscriberEntries& entries, Images& images,
                          std::function<std::set<uint64_t>()> wanted_channels, Instant now)
     : context_(context),
-      ports_(ports),
-      follows_(follows),
+      entries_(entries),
+      images_(images),
       wanted_channels_(std::move(wanted_channels)),
       forget_at_(now + kUnmentioned) {}
 
@@ -43,9 +43,9 @@ std::string ChannelUses::limit_text() const {
 
 std::vector<std::pair<Instant, uint64_t>> ChannelUses::idle_channels() const {
   std::map<uint64_t, Instant> mentioned;
-  for (const auto& [id, port] : ports_) {
-    for (const auto& [channel, use] : port->uses) mentioned[channel] = std::max(mentioned[channel], use.mentioned_at);
-    for (const auto& [stream, follow] : port->follows) mentioned[follow->channel->channel.id] = kEndOfTime;
+  for (const auto& [id, entry] : entries_) {
+    for (const auto& [channel, use] : entry->uses) mentioned[channel] = std::max(mentioned[channel], use.mentioned_at);
+    for (const auto& [stream, image] : entry->images) mentioned[image->channel->channel.id] = kEndOfTime;
   }
   std::vector<std::pair<Instant, uint64_t>> idle;
   for (const auto& [channel, at] : mentioned) {
@@ -56,35 +56,35 @@ std::vector<std::pair<Instant, uint64_t>> ChannelUses::idle_channels() const {
 }
 
 void ChannelUses::drop_everywhere(uint64_t channel) {
-  for (const auto& [id, port] : ports_) {
-    if (port->uses.contains(channel)) drop(*port, channel);
+  for (const auto& [id, entry] : entries_) {
+    if (entry->uses.contains(channel)) drop(*entry, channel);
   }
 }
 
-bool ChannelUses::add(SubscriberPort& port, const Channel& channel, const std::string& pattern, Instant since) {
-  SubscriberPort::Use& use = port.uses[channel.id];
+bool ChannelUses::add(SubscriberEntry& entry, const Channel& channel, const std::string& pattern, Instant since) {
+  SubscriberEntry::Use& use = entry.uses[channel.id];
   use.patterns.emplace(pattern, since);
   if (use.state) return false;
   use.state = context_.channels.open(channel);
   use.membership = context_.rails.join(channel.group, Membership::kReceive);
   ChannelState& state = *use.state;
   used_.insert(channel.id);
-  ++(port.options.observe ? state.observers : state.subscribers);
+  ++(entry.options.observe ? state.observers : state.subscribers);
   state.generation = ++generations_;
   context_.rails.post_all(Interest{channel.id, state.generation, state.subscribers == 0});
-  context_.herald.enlist(port.notices, channel.name);
+  context_.router.add(entry.events, channel.name);
   context_.profile_changed = true;
   context_.resubscribed.insert(channel.name);
   uncalled_[channel.id] = channel.group;
   return true;
 }
 
-void ChannelUses::drop(SubscriberPort& port, uint64_t channel) {
-  follows_.cancel(port, channel);
-  const SubscriberPort::Use use = std::move(port.uses.extract(channel).mapped());
+void ChannelUses::drop(SubscriberEntry& entry, uint64_t channel) {
+  images_.cancel(entry, channel);
+  const SubscriberEntry::Use use = std::move(entry.uses.extract(channel).mapped());
   ChannelState& state = *use.state;
-  context_.herald.dismiss(port.notices, state.channel.name);
-  --(port.options.observe ? state.observers : state.subscribers);
+  context_.router.remove(entry.events, state.channel.name);
+  --(entry.options.observe ? state.observers : state.subscribers);
   context_.resubscribed.insert(state.channel.name);
   context_.profile_changed = true;
   if (state.subscribers + state.observers > 0) return;
@@ -93,8 +93,8 @@ void ChannelUses::drop(SubscriberPort& port, uint64_t channel) {
   context_.rails.post_all(command::DropInterest{channel});
 }
 
-bool ChannelUses::is_ready(const SubscriberPort& port) const {
-  const auto is_used = [&](const auto& channel) { return port.uses.contains(channel.first); };
+bool ChannelUses::is_ready(const SubscriberEntry& entry) const {
+  const auto is_used = [&](const auto& channel) { return entry.uses.contains(channel.first); };
   return std::none_of(uncalled_.begin(), uncalled_.end(), is_used) && context_.rails.has_done(called_) &&
          context_.rails.joined(context_.topics.directory_group());
 }
@@ -122,7 +122,7 @@ void ChannelUses::call_roll() {
   for (Bytes rest = std::as_bytes(std::span{channels}); !rest.empty();) {
     const Bytes body = rest.first(std::min(rest.size(), Broadcast::kBytes));
     context_.rails.post_all(Broadcast::of(wire::Type::kRollCall, body));
-    called_ = context_.rails.ticket();
+    called_ = context_.rails.fence();
     rest = rest.subspan(body.size());
   }
 }

@@ -1,14 +1,14 @@
 // Which channels each subscriber listens to, and so the rails' interests, the groups and the roll calls.
 #pragma once
 
-#include "middleware/control/follows.h"
+#include "middleware/control/images.h"
 
 namespace fanfare {
 
 class ChannelUses {
  public:
   // `wanted_channels` gives those that must be kept although they have no stream yet.
-  ChannelUses(Context& context, SubscriberPorts& ports, Follows& follows,
+  ChannelUses(Context& context, SubscriberEntries& entries, Images& images,
               std::function<std::set<uint64_t>()> wanted_channels, Instant now);
 
   // Whether the node can listen to these too. If need be, wildcards let go of channels that have no stream.
@@ -17,11 +17,11 @@ class ChannelUses {
   std::string limit_text() const;
 
   // Needs room. Returns whether the channel is new to the subscriber.
-  bool add(SubscriberPort& port, const Channel& channel, const std::string& pattern, Instant since);
-  void drop(SubscriberPort& port, uint64_t channel);
+  bool add(SubscriberEntry& entry, const Channel& channel, const std::string& pattern, Instant since);
+  void drop(SubscriberEntry& entry, uint64_t channel);
 
   // Whether its groups are joined, and the publishers that are known have been asked for their streams.
-  bool is_ready(const SubscriberPort& port) const;
+  bool is_ready(const SubscriberEntry& entry) const;
 
   // Returns when to call again.
   Instant run(Instant now);
@@ -34,14 +34,14 @@ class ChannelUses {
   void drop_everywhere(uint64_t channel);
 
   Context& context_;
-  SubscriberPorts& ports_;
-  Follows& follows_;
+  SubscriberEntries& entries_;
+  Images& images_;
   std::function<std::set<uint64_t>()> wanted_channels_;
   std::set<uint64_t> used_;
   bool none_idle_ = false;  // In this pass. The search is too long to repeat for each topic of an announcement.
   uint64_t generations_ = 0;
   std::map<uint64_t, Group> uncalled_;  // Channels whose roll is called once their group is joined.
-  Rails::Ticket called_{};
+  Rails::CommandFence called_{};
   Instant forget_at_;
 };
 

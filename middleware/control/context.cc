@@ -58,7 +58,7 @@ Context::Context(const Config& settings, const TransportFactory& open, Environme
       self(identity_of(*this)),
       process(short_description(self)),
       memory(config.memory_limit),
-      rails(config, environment, identity, open, sleeper.bell(), placement(Placement::Faults::kInBackground)) {
+      rails(config, environment, identity, open, sleeper.waker(), placement(Placement::Faults::kInBackground)) {
   if (!config.shared_memory) return;
   rendezvous = environment.rendezvous ? environment.rendezvous(config, identity.domain, identity.node)
                                       : std::make_unique<UnixRendezvous>(config, identity.domain, identity.node);
@@ -82,6 +82,6 @@ std::shared_ptr<void> Context::charge_log(uint64_t stream, Budget::Reservation r
 }
 
 // What is buried refers to the channels and the budget.
-Context::~Context() { rails.empty_graves(); }
+Context::~Context() { rails.free_all(); }
 
 }  // namespace fanfare

@@ -6,7 +6,7 @@
 
 #include "middleware/control/budget.h"
 #include "middleware/control/channels.h"
-#include "middleware/control/herald.h"
+#include "middleware/control/event_router.h"
 #include "middleware/control/rails.h"
 
 namespace fanfare {
@@ -39,7 +39,7 @@ struct Context {
   Pager pager;
   Sleeper sleeper;
   Counters counters;
-  Herald herald{counters};
+  EventRouter router{counters};
   Budget memory;
   std::map<uint64_t, std::weak_ptr<void>> charged_logs;  // By stream.
   Rails rails;

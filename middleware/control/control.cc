@@ -3,12 +3,12 @@
 namespace fanfare {
 namespace {
 
-// Announcements and routine notes wait for the next pass, so that a spinning rail makes no system call for them.
+// Announcements and routine rail events wait for the next pass, so that a spinning rail makes no system call for them.
 // These passes are most of what an idle node costs, and a wildcard must still learn of a stream well within its start.
 constexpr Duration kLongestPass = 40ms;
 
-// A flood of notes must not keep the lock from the application.
-constexpr size_t kNotesPerPass = 256;
+// A flood of rail events must not keep the lock from the application.
+constexpr size_t kEventsPerPass = 256;
 
 }  // namespace
 
@@ -20,37 +20,37 @@ Control::Control(const Config& config, const TransportFactory& open, Environment
       subscriptions_(context_, context_.started_at),
       publications_(context_, directory_, subscriptions_) {}
 
-Publication& Control::publish(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now) {
-  Publication& publication = publications_.open(channel, port, std::move(memory), now);
-  tell_own_subscribers(publication, now);
+Publication& Control::publish(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now) {
+  Publication& publication = publications_.open(channel, entry, std::move(memory), now);
+  announce_to_own_subscribers(publication, now);
   return publication;
 }
 
 std::shared_ptr<Publication> Control::unpublish(Publication& publication, Instant now) {
   std::shared_ptr<Publication> removed = publications_.remove(publication, now);
-  tell_own_subscribers(publication, now);
+  announce_to_own_subscribers(publication, now);
   return removed;
 }
 
 // The directory does not tell a node of its own streams.
-void Control::tell_own_subscribers(const Publication& publication, Instant now) {
+void Control::announce_to_own_subscribers(const Publication& publication, Instant now) {
   const Channel& channel = publication.channel->channel;
   const StreamReport stream = publications_.announcement_of(publication);
   if (stream.end == 0 && !channel.shared()) subscriptions_.on_topic(channel.name, now);
-  on_stream(context_.identity.node, channel.name, stream, publication.outflow.born);
+  on_stream(context_.identity.node, channel.name, stream, publication.send_stream.born);
 }
 
-void Control::subscribe(SubscriberPort& port, const std::string& pattern, Instant now) {
-  subscriptions_.add(port, pattern, now);
-  if (!port.open_ended.contains(pattern)) return;
-  for (const Publication* publication : publications_.list()) tell_own_subscribers(*publication, now);
+void Control::subscribe(SubscriberEntry& entry, const std::string& pattern, Instant now) {
+  subscriptions_.add(entry, pattern, now);
+  if (!entry.open_ended.contains(pattern)) return;
+  for (const Publication* publication : publications_.list()) announce_to_own_subscribers(*publication, now);
   for (const std::string& topic : directory_.topics()) subscriptions_.on_topic(topic, now);
 }
 
 Instant Control::run(Instant now) {
   Instant due = now + kLongestPass;
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) due = std::min(due, maintain_rail(rail, now));
-  read_notes(now);
+  read_rail_events(now);
   const bool local_activity = context_.rendezvous && context_.rendezvous->take_activity();
   due = std::min(due, publications_.run(local_activity, now));
   due = std::min(due, subscriptions_.run(local_activity, now));
@@ -62,49 +62,49 @@ Instant Control::run(Instant now) {
   due = std::min(due, directory_.run(now));
 
   due = std::min(due, after(now, context_.rails.catch_up()));
-  if (context_.herald.flush() || has_announcements()) due = std::min(due, now + 1ms);
+  if (context_.router.flush() || has_announcements()) due = std::min(due, now + 1ms);
   ++passes_;
-  return has_notes() ? now : due;
+  return has_rail_events() ? now : due;
 }
 
 Instant Control::maintain_rail(size_t rail, Instant now) {
   std::vector<LinkEvent> events;
   const Instant due = context_.rails.maintain(rail, now, events);
-  Herald& herald = context_.herald;
+  EventRouter& router = context_.router;
   for (const LinkEvent& event : events) {
     const std::string text = context_.rails.name(rail) + (event.text.empty() ? "" : ": " + event.text);
     if (event.kind == LinkEvent::Kind::kNote) {
-      herald.log(LogLevel::kInfo, text);
+      router.log(LogLevel::kInfo, text);
     } else if (event.kind == LinkEvent::Kind::kKeyMismatch) {
-      herald.tell_mismatch("", text);
+      router.emit_mismatch("", text);
     } else {
       const bool up = event.kind == LinkEvent::Kind::kUp;
-      if (!up || context_.rails.works(rail)) herald.tell_rail(rail, Herald::Fault::kLocal, up, text);
+      if (!up || context_.rails.works(rail)) router.emit_rail(rail, EventRouter::Fault::kLocal, up, text);
       if (up) directory_.query(now);
       context_.profile_changed = true;
     }
   }
   if (!version_logged_ && context_.rails[rail].counters().get(Counter::kUnknownVersionPackets) > 0) {
     version_logged_ = true;
-    herald.log(LogLevel::kWarning,
+    router.log(LogLevel::kWarning,
                context_.rails.name(rail) + ": dropping packets of an unknown wire version. This node speaks version " +
                    std::to_string(wire::kVersion) + "; upgrade it, or give the other nodes their own domain");
   }
   return due;
 }
 
-// Announcements come first: they name the nodes that the notes are about, and vouch for their streams.
-void Control::read_notes(Instant now) {
+// Announcements come first: they name the nodes that the rail events are about, and vouch for their streams.
+void Control::read_rail_events(Instant now) {
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     read_announcements(rail, now);
-    Note note;
-    for (size_t count = 0; count < kNotesPerPass && context_.rails[rail].notes().take(note); ++count) {
-      if (const auto* discovery = std::get_if<Discovery>(&note)) on_discovery(rail, *discovery, now);
-      if (const auto* unfollowed = std::get_if<Unfollowed>(&note)) subscriptions_.on_unfollowed(*unfollowed);
-      if (const auto* dormancy = std::get_if<Dormancy>(&note)) subscriptions_.on_dormancy(dormancy->stream);
-      if (const auto* follower = std::get_if<FollowerNote>(&note)) {
+    RailEvent follower;
+    for (size_t count = 0; count < kEventsPerPass && context_.rails[rail].rail_events().take(follower); ++count) {
+      if (const auto* discovery = std::get_if<Discovery>(&follower)) on_discovery(rail, *discovery, now);
+      if (const auto* unfollowed = std::get_if<Unfollowed>(&follower)) subscriptions_.on_unfollowed(*unfollowed);
+      if (const auto* dormancy = std::get_if<Dormancy>(&follower)) subscriptions_.on_dormancy(dormancy->stream);
+      if (const auto* known = std::get_if<FollowerState>(&follower)) {
         read_announcements(rail, now);
-        publications_.on_note(*follower, now);
+        publications_.on_follower_state(*known, now);
       }
     }
   }
@@ -112,7 +112,7 @@ void Control::read_notes(Instant now) {
 
 void Control::read_announcements(size_t rail, Instant now) {
   Broadcast packet;
-  for (size_t count = 0; count < kNotesPerPass && context_.rails[rail].announcements().pop(packet); ++count) {
+  for (size_t count = 0; count < kEventsPerPass && context_.rails[rail].announcements().pop(packet); ++count) {
     if (!directory_.on_packet(rail, packet.node, packet.body(), now)) context_.rails.count_malformed(rail);
   }
 }
@@ -177,11 +177,11 @@ void Control::on_peer_gone(uint64_t node, bool farewell) {
 }
 
 void Control::on_mismatch(const std::string& channel, const std::string& text) {
-  context_.herald.tell_mismatch(channel, text);
+  context_.router.emit_mismatch(channel, text);
 }
 
 void Control::on_rail_silence(size_t rail, bool silent, const std::string& text) {
-  context_.herald.tell_rail(rail, Herald::Fault::kSilence, !silent, context_.rails.name(rail) + ": " + text);
+  context_.router.emit_rail(rail, EventRouter::Fault::kSilence, !silent, context_.rails.name(rail) + ": " + text);
 }
 
 }  // namespace fanfare

@@ -18,17 +18,17 @@ class Control final : Directory::Host {
   Directory& directory() { return directory_; }
 
   // As in Publications and Subscriptions, but they also match this node's wildcards with the topics that it knows.
-  Publication& publish(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now);
+  Publication& publish(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now);
   std::shared_ptr<Publication> unpublish(Publication& publication, Instant now);
-  void subscribe(SubscriberPort& port, const std::string& pattern, Instant now);
+  void subscribe(SubscriberEntry& entry, const std::string& pattern, Instant now);
 
   // One pass, for the control thread. Returns when to make the next.
   Instant run(Instant now);
   uint64_t passes() const { return passes_; }
 
   // The part of a pass that any thread may make.
-  void read_notes(Instant now);
-  bool has_notes() const { return context_.rails.has_notes(); }
+  void read_rail_events(Instant now);
+  bool has_rail_events() const { return context_.rails.has_rail_events(); }
 
   // What should wake the control thread.
   std::vector<pollfd> descriptors() const;
@@ -49,7 +49,7 @@ class Control final : Directory::Host {
   bool has_announcements() const;
   void read_announcements(size_t rail, Instant now);
   void on_discovery(size_t rail, const Discovery& discovery, Instant now);
-  void tell_own_subscribers(const Publication& publication, Instant now);
+  void announce_to_own_subscribers(const Publication& publication, Instant now);
 
   Context context_;
   std::shared_ptr<void> directory_membership_;

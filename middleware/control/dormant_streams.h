@@ -2,13 +2,13 @@
 // crashing would otherwise leave a full window behind for 5 s each time.
 #pragma once
 
-#include "middleware/control/subscriber_port.h"
+#include "middleware/control/subscriber_entry.h"
 
 namespace fanfare {
 
 class DormantStreams {
  public:
-  DormantStreams(Context& context, SubscriberPorts& ports) : context_(context), ports_(ports) {}
+  DormantStreams(Context& context, SubscriberEntries& entries) : context_(context), entries_(entries) {}
 
   void on_dormancy(uint64_t stream);
 
@@ -21,16 +21,16 @@ class DormantStreams {
   struct Watch {
     bool trimming = false;  // The rails have been asked.
     bool abandoned = false;
-    Rails::Ticket asked{};
+    Rails::CommandFence asked{};
     Instant retry_at;
   };
 
-  Follow* find(uint64_t subscriber, uint64_t stream) const;
-  bool keep_watching(Follow& follow, Watch& watch, Instant now);
-  void trim(Follow& follow, Watch& watch);
+  Image* find(uint64_t subscriber, uint64_t stream) const;
+  bool keep_watching(Image& image, Watch& watch, Instant now);
+  void trim(Image& image, Watch& watch);
 
   Context& context_;
-  SubscriberPorts& ports_;
+  SubscriberEntries& entries_;
   bool short_of_room_ = false;
   std::map<std::pair<uint64_t, uint64_t>, Watch> watched_;  // By subscriber and stream.
 };

@@ -6,23 +6,23 @@ namespace {
 constexpr Duration kAbsenceCheck = 100ms;
 
 // `evict_after`, but long enough for a join, and not for ever: the absent may be unable to hear the stream at all.
-Duration longest_absence(const Outflow& outflow) {
-  return std::clamp(outflow.settings->evict_after, timing::kStart, timing::kForget);
+Duration longest_absence(const SendStream& send_stream) {
+  return std::clamp(send_stream.settings->evict_after, timing::kStart, timing::kForget);
 }
 
 }  // namespace
 
 void ExpectedSubscribers::add(Publication& publication, Instant now) {
-  if (!publication.outflow.reliable()) return;
+  if (!publication.send_stream.reliable()) return;
   by_channel_.emplace(publication.channel->channel.name, &publication);
-  streams_[publication.outflow.stream] = &publication;
+  streams_[publication.send_stream.stream] = &publication;
   update(publication, context_.identity.node, now);
   for (const uint64_t node : directory_.nodes()) update(publication, node, now);
 }
 
 void ExpectedSubscribers::remove(Publication& publication) {
-  if (streams_.erase(publication.outflow.stream) == 0) return;
-  awaited_.erase(publication.outflow.stream);
+  if (streams_.erase(publication.send_stream.stream) == 0) return;
+  awaited_.erase(publication.send_stream.stream);
   const auto [first, end] = by_channel_.equal_range(publication.channel->channel.name);
   by_channel_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == &publication; }));
 }
@@ -30,12 +30,12 @@ void ExpectedSubscribers::remove(Publication& publication) {
 void ExpectedSubscribers::on_subscribers(uint64_t node, std::string_view channel) {
   if (channel.empty()) changed_nodes_.insert(node);
   for (auto [entry, end] = by_channel_.equal_range(channel); entry != end; ++entry) {
-    changed_.emplace(entry->second->outflow.stream, node);
+    changed_.emplace(entry->second->send_stream.stream, node);
   }
 }
 
 void ExpectedSubscribers::on_follower(Publication& publication, uint64_t node) {
-  if (publication.audience.absences().contains(node)) changed_.emplace(publication.outflow.stream, node);
+  if (publication.audience.absences().contains(node)) changed_.emplace(publication.send_stream.stream, node);
 }
 
 // Its absences stay, because it never said that it had left.
@@ -51,7 +51,7 @@ void ExpectedSubscribers::update(Publication& publication, uint64_t node, Instan
   const Channel& channel = publication.channel->channel;
   const bool own = node == context_.identity.node;
   // A close that is ready to return must not be failed by a newcomer that it had no time to wait for.
-  if (publication.outflow.drained.get() && !publication.audience.absences().contains(node)) return;
+  if (publication.send_stream.drained.get() && !publication.audience.absences().contains(node)) return;
   publication.audience.expect(node, own ? own_.subscribers_of(channel) : directory_.subscribers_of(node, channel.name),
                               now);
   if (publication.audience.absences().contains(node)) ever_absent_.insert(node);
@@ -59,30 +59,30 @@ void ExpectedSubscribers::update(Publication& publication, uint64_t node, Instan
   if (publication.audience.followers().size() >= context_.tables.subscribers_per_stream) {
     publication.audience.absences().clear();
   }
-  tell_roster(publication);
+  notify_conductor(publication);
   if (!awaited_.empty()) check_at_ = std::min(check_at_, now + kAbsenceCheck);
 }
 
-void ExpectedSubscribers::tell_roster(Publication& publication) {
+void ExpectedSubscribers::notify_conductor(Publication& publication) {
   const bool awaited = publication.audience.is_awaited();
-  if (!publication.outflow.awaited.update(awaited)) return;
+  if (!publication.send_stream.awaited.update(awaited)) return;
   if (awaited) {
-    awaited_[publication.outflow.stream] = &publication;
+    awaited_[publication.send_stream.stream] = &publication;
   } else {
-    awaited_.erase(publication.outflow.stream);
+    awaited_.erase(publication.send_stream.stream);
   }
 }
 
 void ExpectedSubscribers::give_up(Publication& publication, uint64_t node, Instant now) {
   if (std::exchange(publication.audience.absences().at(node).given_up, true)) return;
-  events_.tell(publication, EventKind::kSubscriberEvicted, {.node = node}, now);
+  events_.emit(publication, EventKind::kSubscriberEvicted, {.node = node}, now);
   publication.channel->tally.count(Counter::kEvictions, publication.audience.absences().at(node).subscribers.size());
-  tell_roster(publication);
+  notify_conductor(publication);
 }
 
 void ExpectedSubscribers::give_up_overdue(Publication& publication, Instant now) {
   for (const auto& [node, absence] : publication.audience.absences()) {
-    if (now >= absence.since + longest_absence(publication.outflow)) give_up(publication, node, now);
+    if (now >= absence.since + longest_absence(publication.send_stream)) give_up(publication, node, now);
   }
 }
 
@@ -105,7 +105,7 @@ void ExpectedSubscribers::check_for_exits(std::span<Publication* const> publicat
       absence.known_alive |= here && !dead;
       entry = dead && !absence.known_alive ? absences.erase(entry) : std::next(entry);
     }
-    tell_roster(*publication);
+    notify_conductor(*publication);
   }
 }
 

@@ -32,7 +32,7 @@ class ExpectedSubscribers {
   void update(Publication& publication, uint64_t node, Instant now);
   void give_up(Publication& publication, uint64_t node, Instant now);
   void give_up_overdue(Publication& publication, Instant now);
-  void tell_roster(Publication& publication);
+  void notify_conductor(Publication& publication);
 
   Context& context_;
   const Directory& directory_;

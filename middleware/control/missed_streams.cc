@@ -16,20 +16,21 @@ constexpr size_t kMostMissedStreams = 4 * limits::kStreams;
 
 std::optional<Channel> MissedStreams::find_channel(const StreamNews& news) const {
   if (const auto state = context_.channels.find(news.channel)) return state->channel;
-  const auto has_wildcards = [](const auto& port) { return !port.second->open_ended.empty(); };
-  if (std::none_of(ports_.begin(), ports_.end(), has_wildcards)) return std::nullopt;
+  const auto has_wildcards = [](const auto& entry) { return !entry.second->open_ended.empty(); };
+  if (std::none_of(entries_.begin(), entries_.end(), has_wildcards)) return std::nullopt;
   std::optional<Channel> channel = context_.topics.find_own_channel(news.channel_name);
   return channel && channel->id == news.channel ? channel : std::nullopt;
 }
 
-bool MissedStreams::is_owed(const SubscriberPort& port, uint64_t id, const Stream& stream) {
-  const auto follow = port.follows.find(id);
-  if ((follow != port.follows.end() && follow->second->reader) || port.past.get(id).told) return false;
-  return port.wants_since(stream.channel) <= stream.born;
+bool MissedStreams::is_owed(const SubscriberEntry& entry, uint64_t id, const Stream& stream) {
+  const auto image = entry.images.find(id);
+  if ((image != entry.images.end() && image->second->reader) || entry.past.get(id).reported) return false;
+  return entry.wants_since(stream.channel) <= stream.born;
 }
 
 bool MissedStreams::is_owed(uint64_t id, const Stream& stream) const {
-  return std::any_of(ports_.begin(), ports_.end(), [&](const auto& port) { return is_owed(*port.second, id, stream); });
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [&](const auto& entry) { return is_owed(*entry.second, id, stream); });
 }
 
 void MissedStreams::on_news(const StreamNews& news) {
@@ -52,8 +53,8 @@ void MissedStreams::on_news(const StreamNews& news) {
   stream.deadline = news.state == StreamNews::State::kSilent ? std::max(stream.deadline, deadline) : deadline;
 
   if (streams_.size() <= kMostMissedStreams) return;
-  for (const auto& [id, port] : ports_) {
-    if (!open && is_owed(*port, news.stream, stream)) tell(*port, news.stream, stream);
+  for (const auto& [id, entry] : entries_) {
+    if (!open && is_owed(*entry, news.stream, stream)) emit(*entry, news.stream, stream);
   }
   streams_.erase(found);
 }
@@ -76,14 +77,14 @@ Instant MissedStreams::run(Instant now) {
   if (streams_.empty()) return kEndOfTime;
   if (now < tick_at_) return tick_at_;
   tick_at_ = now + kTick;
-  if (!context_.rails.has_done(pinged_) || context_.rails.has_notes()) return tick_at_;
+  if (!context_.rails.has_done(pinged_) || context_.rails.has_rail_events()) return tick_at_;
   ++ticks_;
   for (auto stream = streams_.begin(); stream != streams_.end();) {
     stream = settle(stream->first, stream->second) ? streams_.erase(stream) : std::next(stream);
   }
   if (streams_.empty()) return kEndOfTime;
   context_.rails.post_all(command::Ping{});
-  pinged_ = context_.rails.ticket();
+  pinged_ = context_.rails.fence();
   return tick_at_;
 }
 
@@ -91,27 +92,27 @@ Instant MissedStreams::run(Instant now) {
 bool MissedStreams::settle(uint64_t id, Stream& stream) {
   if (ticks_ < stream.deadline) return !is_owed(id, stream);
   bool settled = true;
-  for (const auto& [subscriber, port] : ports_) {
-    if (!is_owed(*port, id, stream)) continue;
+  for (const auto& [subscriber, entry] : entries_) {
+    if (!is_owed(*entry, id, stream)) continue;
     // A local publisher that has not answered by now may have sent by the rails what it could have offered.
-    const bool had_asked = port->follows.contains(id);
-    const bool first_time = !port->past.get(id).rails_first;
-    if (had_asked) follows_.fall_back_to_rails(*port, id);
+    const bool had_asked = entry->images.contains(id);
+    const bool first_time = !entry->past.get(id).rails_first;
+    if (had_asked) images_.fall_back_to_rails(*entry, id);
     if (had_asked && first_time) {
       settled = false;
     } else {
-      tell(*port, id, stream);
+      emit(*entry, id, stream);
     }
   }
   stream.deadline = ticks_ + kTicksAfterEnd;
   return settled;
 }
 
-void MissedStreams::tell(SubscriberPort& port, uint64_t id, const Stream& stream) {
+void MissedStreams::emit(SubscriberEntry& entry, uint64_t id, const Stream& stream) {
   const auto post = [&](Event event) {
     event.channel = stream.channel.name;
     event.stream = id;
-    context_.herald.post_for_certain(port.notices, event);
+    context_.router.post_for_certain(entry.events, event);
   };
   const std::shared_ptr<ChannelState> channel = context_.channels.open(stream.channel);
   post({.kind = EventKind::kStreamStarted, .sequence = stream.first});
@@ -125,8 +126,8 @@ void MissedStreams::tell(SubscriberPort& port, uint64_t id, const Stream& stream
     channel->tally.count(Counter::kStreamsVanished);
     post({.kind = EventKind::kStreamVanished, .sequence = stream.first});
   }
-  PastStreams::Past& past = stream.node != 0 ? port.past[id] : port.past.doubtful(id);
-  past.told = past.missed = true;
+  PastStreams::Past& past = stream.node != 0 ? entry.past[id] : entry.past.doubtful(id);
+  past.reported = past.missed = true;
   past.ended = stream.end != 0;
 }
 

@@ -2,7 +2,7 @@
 // is told so here: no reader will ever exist to do it.
 #pragma once
 
-#include "middleware/control/follows.h"
+#include "middleware/control/images.h"
 
 namespace fanfare {
 
@@ -22,8 +22,8 @@ struct StreamNews {
 
 class MissedStreams {
  public:
-  MissedStreams(Context& context, SubscriberPorts& ports, Follows& follows)
-      : context_(context), ports_(ports), follows_(follows) {}
+  MissedStreams(Context& context, SubscriberEntries& entries, Images& images)
+      : context_(context), entries_(entries), images_(images) {}
 
   void on_news(const StreamNews& news);
   void on_node_gone(uint64_t node);
@@ -45,20 +45,20 @@ class MissedStreams {
   };
 
   std::optional<Channel> find_channel(const StreamNews& news) const;
-  static bool is_owed(const SubscriberPort& port, uint64_t id, const Stream& stream);
+  static bool is_owed(const SubscriberEntry& entry, uint64_t id, const Stream& stream);
   bool is_owed(uint64_t id, const Stream& stream) const;
   bool settle(uint64_t id, Stream& stream);
-  void tell(SubscriberPort& port, uint64_t id, const Stream& stream);
+  void emit(SubscriberEntry& entry, uint64_t id, const Stream& stream);
 
   Context& context_;
-  SubscriberPorts& ports_;
-  Follows& follows_;
+  SubscriberEntries& entries_;
+  Images& images_;
   std::map<uint64_t, Stream> streams_;
 
   // Time counts only while the rails run. Packets that queued up during a pause may yet deliver the stream.
   uint64_t ticks_ = 0;
   Instant tick_at_;
-  Rails::Ticket pinged_{};
+  Rails::CommandFence pinged_{};
 };
 
 }  // namespace fanfare

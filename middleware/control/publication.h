@@ -6,8 +6,8 @@
 namespace fanfare {
 
 // The control side of one Publisher.
-struct PublisherPort {
-  NoticeBox notices;
+struct PublisherEntry {
+  EventQueue events;
   Shared<size_t> subscriber_count;
   std::map<uint64_t, size_t> streams_by_subscriber;
 };
@@ -21,18 +21,18 @@ struct LogMemory {
 
 // The control side of one published stream.
 struct Publication {
-  Publication(const OutflowPlan& plan, RingMemory ring, Mark origin) : outflow(plan, std::move(ring), origin) {}
+  Publication(const SendStreamPlan& plan, RingMemory ring, Mark origin) : send_stream(plan, std::move(ring), origin) {}
 
-  Outflow outflow;
+  SendStream send_stream;
   Counters counters;  // The publisher's.
-  std::vector<std::unique_ptr<Station>> stations;
-  PublisherPort* port = nullptr;
+  std::vector<std::unique_ptr<RailPublication>> rail_publications;
+  PublisherEntry* entry = nullptr;
   std::shared_ptr<ChannelState> channel;
   std::shared_ptr<void> membership;
   std::shared_ptr<void> log_memory;
   Budget::Reservation heap_memory;
   Budget::Reservation audience_memory;
-  Audience audience{outflow.log};
+  Audience audience{send_stream.log};
 };
 
 }  // namespace fanfare

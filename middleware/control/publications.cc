@@ -12,11 +12,11 @@ constexpr Duration kDepartureAnnounced = 4s;
 }  // namespace
 
 static_assert(sizeof(Publication) + 4096 < stream_memory::kForStream);
-static_assert(sizeof(Station) + Repairs::heap_bytes() + 16384 < stream_memory::kForRail);
+static_assert(sizeof(RailPublication) + RetransmitQueue::heap_bytes() + 16384 < stream_memory::kForRail);
 
 Publications::Publications(Context& context, Directory& directory, const Subscriptions& subscriptions)
     : context_(context), directory_(directory), expected_(context, directory, subscriptions, events_) {
-  if (context.rendezvous) server_.emplace(*context.rendezvous, seats_, static_cast<LogServer::Host&>(*this));
+  if (context.rendezvous) server_.emplace(*context.rendezvous, reader_slots_, static_cast<LogServer::Host&>(*this));
 }
 
 LogMemory Publications::make_log(const Channel& channel) {
@@ -34,26 +34,26 @@ LogMemory Publications::make_log(const Channel& channel) {
           RingMemory::create(capacity, context_.placement(Placement::Faults::kNow), server_.has_value())};
 }
 
-Publication& Publications::open(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now) {
+Publication& Publications::open(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now) {
   if (publications_.size() == context_.tables.streams) {
     throw Error("cannot publish " + channel.name + ": a node has at most " + std::to_string(context_.tables.streams) +
                 " streams. Let topics share `channels`");
   }
-  const OutflowPlan plan{.stream = context_.new_id(),
-                         .channel = channel.id,
-                         .group = channel.group.index,
-                         .slot = take_slot(),
-                         .settings = channel.settings,
-                         .born = now,
-                         .home_rail = choose_home(),
-                         .mirrored = context_.config.redundancy == Redundancy::kMirror,
-                         .shared_memory = server_.has_value(),
-                         .tables = context_.tables,
-                         .alarms = context_.rails.alarms()};
+  const SendStreamPlan plan{.stream = context_.new_id(),
+                            .channel = channel.id,
+                            .group = channel.group.index,
+                            .slot = take_slot(),
+                            .settings = channel.settings,
+                            .born = now,
+                            .home_rail = choose_home(),
+                            .mirrored = context_.config.redundancy == Redundancy::kMirror,
+                            .shared_memory = server_.has_value(),
+                            .tables = context_.tables,
+                            .wakeups = context_.rails.wakeups()};
   auto publication = std::make_shared<Publication>(plan, std::move(memory.ring), context_.environment.origin);
   publications_[plan.stream] = publication;
   ++homed_[plan.home_rail];
-  publication->port = &port;
+  publication->entry = &entry;
   publication->log_memory = context_.charge_log(plan.stream, std::move(memory.for_log));
   publication->heap_memory = std::move(memory.for_heap);
   publication->channel = context_.channels.open(channel);
@@ -61,17 +61,17 @@ Publication& Publications::open(const Channel& channel, PublisherPort& port, Log
 
   ChannelState& state = *publication->channel;
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
-    publication->stations.push_back(std::make_unique<Station>(publication->outflow, rail));
-    state.rail_tallies[rail].add(publication->stations[rail]->counters);
+    publication->rail_publications.push_back(std::make_unique<RailPublication>(publication->send_stream, rail));
+    state.rail_tallies[rail].add(publication->rail_publications[rail]->counters);
   }
   state.tally.add(publication->counters);
-  state.tally.add(publication->stations[0]->steward_counters);
+  state.tally.add(publication->rail_publications[0]->primary_counters);
   expected_.add(*publication, now);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
-    context_.rails.post(rail, command::AddStation{publication->stations[rail].get()});
+    context_.rails.post(rail, command::AddPublication{publication->rail_publications[rail].get()});
   }
-  if (server_) server_->offer(publication->outflow, channel.name, now);
-  context_.herald.enlist(port.notices, channel.name);
+  if (server_) server_->offer(publication->send_stream, channel.name, now);
+  context_.router.add(entry.events, channel.name);
   context_.profile_changed = true;
   return *publication;
 }
@@ -89,25 +89,25 @@ size_t Publications::choose_home() const {
 }
 
 std::shared_ptr<Publication> Publications::remove(Publication& publication, Instant now) {
-  const Outflow& outflow = publication.outflow;
-  if (server_) server_->withdraw(outflow.stream);
+  const SendStream& send_stream = publication.send_stream;
+  if (server_) server_->withdraw(send_stream.stream);
   expected_.remove(publication);
   events_.flush(publication);
-  for (const auto& [subscriber, note] : publication.audience.followers()) {
-    if (note.standing == Standing::kActive) count_subscriber(*publication.port, subscriber, false);
+  for (const auto& [subscriber, follower] : publication.audience.followers()) {
+    if (follower.status == SubscriberStatus::kActive) count_subscriber(*publication.entry, subscriber, false);
   }
   ChannelState& state = *publication.channel;
   state.tally.retire(publication.counters);
-  state.tally.retire(publication.stations[0]->steward_counters);
+  state.tally.retire(publication.rail_publications[0]->primary_counters);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
-    state.rail_tallies[rail].retire(publication.stations[rail]->counters);
-    context_.rails.post(rail, command::RemoveStation{publication.stations[rail].get()});
+    state.rail_tallies[rail].retire(publication.rail_publications[rail]->counters);
+    context_.rails.post(rail, command::RemovePublication{publication.rail_publications[rail].get()});
   }
-  free_slots_.push_back(outflow.slot);
-  --homed_[outflow.home_rail];
-  std::shared_ptr<Publication> removed = std::move(publications_.extract(outflow.stream).mapped());
+  free_slots_.push_back(send_stream.slot);
+  --homed_[send_stream.home_rail];
+  std::shared_ptr<Publication> removed = std::move(publications_.extract(send_stream.stream).mapped());
   directory_.add_closed_stream(state.channel.name, announcement_of(publication), now);
-  context_.rails.bury(removed);
+  context_.rails.free_after_commands(removed);
   context_.profile_changed = true;
   return removed;
 }
@@ -118,31 +118,32 @@ DrainResult Publications::drain_result(std::span<Publication* const> publication
   expected_.check_for_exits(publications, now);
   std::vector<const Audience*> audiences;
   for (const Publication* publication : publications) {
-    if (publication->outflow.reliable()) audiences.push_back(&publication->audience);
+    if (publication->send_stream.reliable()) audiences.push_back(&publication->audience);
   }
   DrainResult result = Audience::count(audiences);
-  for (const Publication* publication : publications) result.all_sent &= publication->outflow.all_sent.get();
+  for (const Publication* publication : publications) result.all_sent &= publication->send_stream.all_sent.get();
   return result;
 }
 
-void Publications::on_note(const FollowerNote& note, Instant now) {
-  const auto found = publications_.find(note.stream);
-  if (found != publications_.end() && (!note.local || server_->on_note(note)))
-    update_audience(*found->second, note, now);
+void Publications::on_follower_state(const FollowerState& follower, Instant now) {
+  const auto found = publications_.find(follower.stream);
+  if (found != publications_.end() && (!follower.local || server_->on_follower_state(follower)))
+    update_audience(*found->second, follower, now);
 }
 
-void Publications::update_audience(Publication& publication, const FollowerNote& note, Instant now) {
-  if (note.observer) return;
-  const Standing before = publication.audience.on_note(note);
+void Publications::update_audience(Publication& publication, const FollowerState& follower, Instant now) {
+  if (follower.observer) return;
+  const SubscriberStatus before = publication.audience.on_follower_state(follower);
   charge_audience(publication);
-  if (note.standing == Standing::kLeft) departures_.push_back({now, note.stream, note.subscriber, note.node});
-  expected_.on_follower(publication, note.node);
-  if (note.standing == before) return;
+  if (follower.status == SubscriberStatus::kLeft)
+    departures_.push_back({now, follower.stream, follower.subscriber, follower.node});
+  expected_.on_follower(publication, follower.node);
+  if (follower.status == before) return;
 
   constexpr std::array kKinds{EventKind::kSubscriberJoined, EventKind::kSubscriberEvicted, EventKind::kSubscriberLeft};
-  events_.tell(publication, kKinds[static_cast<size_t>(note.standing)], note, now);
-  if (before == Standing::kActive || note.standing == Standing::kActive) {
-    count_subscriber(*publication.port, note.subscriber, note.standing == Standing::kActive);
+  events_.emit(publication, kKinds[static_cast<size_t>(follower.status)], follower, now);
+  if (before == SubscriberStatus::kActive || follower.status == SubscriberStatus::kActive) {
+    count_subscriber(*publication.entry, follower.subscriber, follower.status == SubscriberStatus::kActive);
   }
 }
 
@@ -160,9 +161,9 @@ void Publications::forget_departures(Instant now) {
   }
 }
 
-void Publications::count_subscriber(PublisherPort& port, uint64_t subscriber, bool present) {
-  if ((port.streams_by_subscriber[subscriber] += present ? 1 : -1) == 0) port.streams_by_subscriber.erase(subscriber);
-  port.subscriber_count.set(port.streams_by_subscriber.size());
+void Publications::count_subscriber(PublisherEntry& entry, uint64_t subscriber, bool present) {
+  if ((entry.streams_by_subscriber[subscriber] += present ? 1 : -1) == 0) entry.streams_by_subscriber.erase(subscriber);
+  entry.subscriber_count.set(entry.streams_by_subscriber.size());
 }
 
 Instant Publications::run(bool local_activity, Instant now) {
@@ -178,13 +179,13 @@ Instant Publications::run(bool local_activity, Instant now) {
 
 bool Publications::add_local(uint64_t stream, const LocalJoin& join) {
   if (context_.rails.is_backed_up(0)) return false;
-  context_.rails.post(0, command::AddLocal{publications_.at(stream)->stations[0].get(), join});
+  context_.rails.post(0, command::AddLocal{publications_.at(stream)->rail_publications[0].get(), join});
   return true;
 }
 
-void Publications::remove_local(const FollowerNote& departure) {
+void Publications::remove_local(const FollowerState& departure) {
   Publication& publication = *publications_.at(departure.stream);
-  context_.rails.post(0, command::RemoveLocal{publication.stations[0].get(), departure.subscriber});
+  context_.rails.post(0, command::RemoveLocal{publication.rail_publications[0].get(), departure.subscriber});
   update_audience(publication, departure, context_.environment.now());
 }
 
@@ -196,31 +197,31 @@ std::vector<const Publication*> Publications::list() const {
 }
 
 StreamReport Publications::announcement_of(const Publication& publication) const {
-  const Outflow& outflow = publication.outflow;
-  return {.stream = outflow.stream,
-          .buffer_bytes = outflow.log.capacity(),
-          .buffer_used_bytes = outflow.used.get(),
-          .born = outflow.born - context_.started_at,
-          .first = outflow.log.origin().sequence,
-          .end = publications_.contains(outflow.stream) ? 0 : outflow.log.tip().head.sequence};
+  const SendStream& send_stream = publication.send_stream;
+  return {.stream = send_stream.stream,
+          .buffer_bytes = send_stream.log.capacity(),
+          .buffer_used_bytes = send_stream.used.get(),
+          .born = send_stream.born - context_.started_at,
+          .first = send_stream.log.origin().sequence,
+          .end = publications_.contains(send_stream.stream) ? 0 : send_stream.log.tip().head.sequence};
 }
 
 std::multimap<uint64_t, StreamReport> Publications::reports_by_channel() const {
   std::multimap<uint64_t, StreamReport> reports;
   for (const auto& [stream, publication] : publications_) {
-    const Outflow& outflow = publication->outflow;
+    const SendStream& send_stream = publication->send_stream;
     StreamReport report = announcement_of(*publication);
-    for (const auto& [subscriber, note] : publication->audience.followers()) {
+    for (const auto& [subscriber, follower] : publication->audience.followers()) {
       report.followers.push_back({.subscriber = subscriber,
-                                  .node = note.node,
-                                  .process = events_.describe(note),
-                                  .lag_bytes = note.lag_bytes,
-                                  .naks = note.naks,
-                                  .evicted = note.standing == Standing::kEvicted,
-                                  .lost_messages = note.lost,
-                                  .local = note.local});
+                                  .node = follower.node,
+                                  .process = events_.describe(follower),
+                                  .lag_bytes = follower.lag_bytes,
+                                  .naks = follower.naks,
+                                  .evicted = follower.status == SubscriberStatus::kEvicted,
+                                  .lost_messages = follower.lost,
+                                  .local = follower.local});
     }
-    reports.emplace(outflow.channel, std::move(report));
+    reports.emplace(send_stream.channel, std::move(report));
   }
   return reports;
 }

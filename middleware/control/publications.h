@@ -14,13 +14,13 @@ class Publications final : LogServer::Host {
   LogMemory make_log(const Channel& channel);
 
   // Throws Error. It stays valid until it is removed.
-  Publication& open(const Channel& channel, PublisherPort& port, LogMemory memory, Instant now);
+  Publication& open(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now);
   std::shared_ptr<Publication> remove(Publication& publication, Instant now);
 
-  // Call it after reading the rails' notes.
+  // Call it after reading the rails' rail events.
   DrainResult drain_result(std::span<Publication* const> publications, Instant now);
 
-  void on_note(const FollowerNote& note, Instant now);
+  void on_follower_state(const FollowerState& follower, Instant now);
   ExpectedSubscribers& expected() { return expected_; }
 
   // Returns when to call again.
@@ -32,20 +32,22 @@ class Publications final : LogServer::Host {
   std::multimap<uint64_t, StreamReport> reports_by_channel() const;
 
   std::vector<const Publication*> list() const;
-  Seats& seats() { return seats_; }
+  LocalReaderSlots& reader_slots() { return reader_slots_; }
 
  private:
   bool add_local(uint64_t stream, const LocalJoin& join) override;
-  void remove_local(const FollowerNote& departure) override;
-  void on_seated(uint64_t node, std::string_view process) override { directory_.remember_name(node, process); }
-  void release_seat(Seats::Lease seat) override { context_.rails.bury(std::move(seat)); }
+  void remove_local(const FollowerState& departure) override;
+  void on_registered(uint64_t node, std::string_view process) override { directory_.remember_name(node, process); }
+  void release_reader_slot(LocalReaderSlots::Lease reader_slot) override {
+    context_.rails.free_after_commands(std::move(reader_slot));
+  }
 
   size_t take_slot();
   size_t choose_home() const;
-  void count_subscriber(PublisherPort& port, uint64_t subscriber, bool present);
+  void count_subscriber(PublisherEntry& entry, uint64_t subscriber, bool present);
   void charge_audience(Publication& publication);
   void forget_departures(Instant now);
-  void update_audience(Publication& publication, const FollowerNote& note, Instant now);
+  void update_audience(Publication& publication, const FollowerState& follower, Instant now);
 
   Context& context_;
   Directory& directory_;
@@ -61,7 +63,7 @@ class Publications final : LogServer::Host {
   std::deque<Departure> departures_;  // Recent ones, the oldest first.
   std::vector<size_t> free_slots_;
   std::array<size_t, limits::kRails> homed_{};  // How many streams call each rail home.
-  Seats seats_{context_.tables.local_subscribers};
+  LocalReaderSlots reader_slots_{context_.tables.local_subscribers};
   std::optional<LogServer> server_;
 };
 

@@ -29,7 +29,7 @@ Duration linger_of(const Config& config, const RailConfig& rail) {
 }
 
 Rails::Rails(const Config& config, const Environment& environment, const Identity& identity,
-             const TransportFactory& open, Bell& control, const Placement& placement) {
+             const TransportFactory& open, Waker& control, const Placement& placement) {
   const std::vector<RailConfig> configs = effective_rails(config);
   for (const RailConfig& rail : configs) {
     Link link{.config = rail,
@@ -43,11 +43,11 @@ Rails::Rails(const Config& config, const Environment& environment, const Identit
                         .packet_size = effective_packet_size(rail),
                         .linger = linger_of(config, rail),
                         .placement = link.placement,
-                        .steward = links_.empty() ? nullptr : links_.front().rail.get(),
+                        .primary = links_.empty() ? nullptr : links_.front().rail.get(),
                         .rails = configs.size(),
                         .tables = environment.tables};
     link.rail = std::make_unique<Rail>(plan, *link.transport, control, environment.now());
-    alarms_.push_back(&link.rail->alarm());
+    wakeups_.push_back(&link.rail->wakeup());
     links_.push_back(std::move(link));
   }
 }
@@ -66,18 +66,18 @@ void Rails::post_all(const Command& command) {
 void Rails::flush(Link& link) {
   if (link.unposted.empty()) return;
   while (!link.unposted.empty() && link.rail->post(link.unposted.front())) link.unposted.pop_front();
-  link.rail->alarm().sleeper.bell().ring();
+  link.rail->wakeup().sleeper.waker().wake();
 }
 
-Rails::Ticket Rails::ticket() const {
-  Ticket ticket{};
-  for (size_t rail = 0; rail < size(); ++rail) ticket[rail] = links_[rail].posted;
-  return ticket;
+Rails::CommandFence Rails::fence() const {
+  CommandFence fence{};
+  for (size_t rail = 0; rail < size(); ++rail) fence[rail] = links_[rail].posted;
+  return fence;
 }
 
-bool Rails::has_done(const Ticket& ticket) const {
+bool Rails::has_done(const CommandFence& fence) const {
   for (size_t rail = 0; rail < size(); ++rail) {
-    if (links_[rail].rail->commands_done() < ticket[rail]) return false;
+    if (links_[rail].rail->commands_done() < fence[rail]) return false;
   }
   return true;
 }
@@ -86,8 +86,8 @@ bool Rails::any_backed_up() const {
   return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.unposted.empty(); });
 }
 
-bool Rails::has_notes() const {
-  return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.rail->notes().empty(); });
+bool Rails::has_rail_events() const {
+  return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.rail->rail_events().empty(); });
 }
 
 Duration Rails::catch_up() {
@@ -96,8 +96,8 @@ Duration Rails::catch_up() {
     flush(link);
     done += link.rail->commands_done();
   }
-  while (!graves_.empty() && has_done(graves_.front().ticket)) graves_.pop_front();
-  const bool left = any_backed_up() || !graves_.empty();
+  while (!deferred_frees_.empty() && has_done(deferred_frees_.front().fence)) deferred_frees_.pop_front();
+  const bool left = any_backed_up() || !deferred_frees_.empty();
   if (std::exchange(done_before_, done) != done || !left) catch_up_interval_.restart(1ms);
   return left ? catch_up_interval_.next(1s) : kNever;
 }

@@ -15,15 +15,15 @@ namespace fanfare {
 class Rails {
  public:
   // Stands for all commands posted so far.
-  using Ticket = std::array<uint64_t, limits::kRails>;
+  using CommandFence = std::array<uint64_t, limits::kRails>;
 
   // Opens each transport. Throws Error.
   Rails(const Config& config, const Environment& environment, const Identity& identity, const TransportFactory& open,
-        Bell& control, const Placement& placement);
+        Waker& control, const Placement& placement);
 
   size_t size() const { return links_.size(); }
   Rail& operator[](size_t rail) const { return *links_[rail].rail; }
-  std::span<RailAlarm* const> alarms() const { return alarms_; }
+  std::span<RailWakeup* const> wakeups() const { return wakeups_; }
   const Placement& placement(size_t rail) const { return links_[rail].placement; }
   const std::string& name(size_t rail) const { return links_[rail].name; }
   bool works(size_t rail) const { return links_[rail].works(); }  // Its port is up, and no join is failing.
@@ -34,16 +34,16 @@ class Rails {
   bool is_backed_up(size_t rail) const { return !links_[rail].unposted.empty(); }
 
   bool any_backed_up() const;
-  bool has_notes() const;
+  bool has_rail_events() const;
 
-  Ticket ticket() const;
-  bool has_done(const Ticket& ticket) const;
+  CommandFence fence() const;
+  bool has_done(const CommandFence& fence) const;
 
-  // Keeps it alive until every rail has obeyed the commands posted so far.
-  void bury(std::shared_ptr<void> object) { graves_.push_back({ticket(), std::move(object)}); }
+  // Keeps it alive until every rail has carried out the commands posted so far.
+  void free_after_commands(std::shared_ptr<void> object) { deferred_frees_.push_back({fence(), std::move(object)}); }
 
   // For when the rails have stopped.
-  void empty_graves() { graves_.clear(); }
+  void free_all() { deferred_frees_.clear(); }
 
   // Posts what was kept back and frees what was buried. Returns how soon to call again, which is ever less soon
   // while no rail moves: a caller that drives them may be away for long.
@@ -86,8 +86,8 @@ class Rails {
       return receivers > 0 ? Membership::kReceive : senders > 0 ? Membership::kSend : Membership::kNone;
     }
   };
-  struct Grave {
-    Ticket ticket;
+  struct DeferredFree {
+    CommandFence fence;
     std::shared_ptr<void> object;
   };
 
@@ -96,11 +96,11 @@ class Rails {
   bool has_joined_all(const Link& link) const;
 
   std::map<uint32_t, Members> groups_;  // By index.
-  std::deque<Grave> graves_;
+  std::deque<DeferredFree> deferred_frees_;
   uint64_t done_before_ = 0;
   Backoff catch_up_interval_;
   std::deque<Link> links_;
-  std::vector<RailAlarm*> alarms_;
+  std::vector<RailWakeup*> wakeups_;
 };
 
 // How long a rail keeps polling after its last message, before it parks a log or sleeps.

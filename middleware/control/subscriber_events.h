@@ -10,7 +10,7 @@ class SubscriberEvents {
  public:
   SubscriberEvents(Context& context, const Directory& directory) : context_(context), directory_(directory) {}
 
-  void tell(Publication& publication, EventKind kind, const FollowerNote& note, Instant now);
+  void emit(Publication& publication, EventKind kind, const FollowerState& follower, Instant now);
 
   // Tells what has waited for a name that is known now, or for too long.
   void run(Instant now);
@@ -19,20 +19,20 @@ class SubscriberEvents {
   void flush(const Publication& publication);
 
   // "name (host, pid N)", or as much as is known.
-  std::string describe(const FollowerNote& note) const;
+  std::string describe(const FollowerState& follower) const;
 
  private:
   struct Waiting {
     Publication* publication = nullptr;
     EventKind kind{};
-    FollowerNote note;
+    FollowerState follower;
     Instant since;
   };
 
-  void tell(const Waiting& event);
+  void emit(const Waiting& event);
 
   template <typename IsDue>
-  void tell_if(IsDue&& is_due);
+  void emit_if(IsDue&& is_due);
 
   Context& context_;
   const Directory& directory_;

@@ -23,86 +23,85 @@ Subscriptions::Subscriptions(Context& context, Instant now)
       local_(context.rendezvous ? std::optional<LogClient>{std::in_place, *context.rendezvous, context.identity,
                                                            context.process, static_cast<LogClient::Host&>(*this)}
                                 : std::nullopt),
-      follows_(context, local_ ? &*local_ : nullptr, dormant_),
+      images_(context, local_ ? &*local_ : nullptr, dormant_),
       uses_(
-          context, ports_, follows_, [this] { return missed_.open_channels(); }, now) {
+          context, entries_, images_, [this] { return missed_.open_channels(); }, now) {
   if (local_) local_->reach(context.identity.node, now);
 }
 
-SubscriberPort& Subscriptions::open(const SubscriberOptions& options) {
-  auto port = std::make_unique<SubscriberPort>(context_, options);
-  context_.herald.enlist(port->notices);
-  return *ports_.emplace(port->id, std::move(port)).first->second;
+SubscriberEntry& Subscriptions::open(const SubscriberOptions& options) {
+  auto entry = std::make_unique<SubscriberEntry>(context_, options);
+  context_.router.add(entry->events);
+  return *entries_.emplace(entry->id, std::move(entry)).first->second;
 }
 
-void Subscriptions::add(SubscriberPort& port, const std::string& pattern, Instant now) {
+void Subscriptions::add(SubscriberEntry& entry, const std::string& pattern, Instant now) {
   const std::vector<Channel> channels = context_.topics.channels_of(pattern);
   if (!uses_.make_room(channels)) throw Error("cannot subscribe to " + pattern + ": " + uses_.limit_text());
-  std::vector<uint64_t>& ids = port.patterns[pattern];
+  std::vector<uint64_t>& ids = entry.patterns[pattern];
   bool anything_new = context_.topics.is_open_ended(pattern);
-  if (anything_new) port.open_ended[pattern] = now;
+  if (anything_new) entry.open_ended[pattern] = now;
   for (const Channel& channel : channels) {
     ids.push_back(channel.id);
-    anything_new |= uses_.add(port, channel, pattern, now);
-    port.uses.at(channel.id).mentioned_at = kEndOfTime;
+    anything_new |= uses_.add(entry, channel, pattern, now);
+    entry.uses.at(channel.id).mentioned_at = kEndOfTime;
   }
-  if (anything_new) take_offers(port, now);
+  if (anything_new) take_offers(entry, now);
   context_.profile_changed = true;
 }
 
-void Subscriptions::take_offers(SubscriberPort& port, Instant now) {
+void Subscriptions::take_offers(SubscriberEntry& entry, Instant now) {
   if (!local_) return;
   for (const LogClient::Offer& offer : local_->offers()) {
-    if (!port.open_ended.empty()) {
+    if (!entry.open_ended.empty()) {
       on_topic(offer.channel_name, now);
       on_stream(news_of(offer));
     }
-    if (port.uses.contains(offer.channel)) follows_.consider(port, offer, now);
+    if (entry.uses.contains(offer.channel)) images_.consider(entry, offer, now);
   }
 }
 
-void Subscriptions::remove(SubscriberPort& port, const std::string& pattern) {
-  std::vector<uint64_t> channels = std::move(port.patterns.extract(pattern).mapped());
-  if (port.open_ended.erase(pattern) > 0) {
+void Subscriptions::remove(SubscriberEntry& entry, const std::string& pattern) {
+  std::vector<uint64_t> channels = std::move(entry.patterns.extract(pattern).mapped());
+  if (entry.open_ended.erase(pattern) > 0) {
     context_.resubscribed.emplace();
     channels.clear();
-    for (const auto& [id, use] : port.uses) channels.push_back(id);
+    for (const auto& [id, use] : entry.uses) channels.push_back(id);
   }
   for (const uint64_t channel : channels) {
-    auto& patterns = port.uses.at(channel).patterns;
-    if (patterns.erase(pattern) > 0 && patterns.empty()) uses_.drop(port, channel);
+    auto& patterns = entry.uses.at(channel).patterns;
+    if (patterns.erase(pattern) > 0 && patterns.empty()) uses_.drop(entry, channel);
   }
-  port.readers.retire_cancelled();
-  follows_.reap(port);
+  entry.readers.retire_cancelled();
+  images_.reap(entry);
   context_.profile_changed = true;
 }
 
-void Subscriptions::close(SubscriberPort& port) {
-  port.patterns.clear();
-  if (!std::exchange(port.open_ended, {}).empty()) context_.resubscribed.emplace();
-  while (!port.uses.empty()) uses_.drop(port, port.uses.begin()->first);
-  port.readers.retire_cancelled();
-  follows_.reap(port);
-  if (local_) local_->unseat(port.id);
-  context_.herald.dismiss(port.notices);
+void Subscriptions::close(SubscriberEntry& entry) {
+  entry.patterns.clear();
+  if (!std::exchange(entry.open_ended, {}).empty()) context_.resubscribed.emplace();
+  while (!entry.uses.empty()) uses_.drop(entry, entry.uses.begin()->first);
+  entry.readers.retire_cancelled();
+  images_.reap(entry);
+  if (local_) local_->unregister(entry.id);
+  context_.router.remove(entry.events);
   context_.profile_changed = true;
-  port.closed = true;
+  entry.closed = true;
 }
 
-bool Subscriptions::awaits_local_answer(const SubscriberPort& port) {
-  return std::any_of(port.follows.begin(), port.follows.end(),
-                     [](const auto& follow) { return !follow.second->reader; });
+bool Subscriptions::awaits_local_answer(const SubscriberEntry& entry) {
+  return std::any_of(entry.images.begin(), entry.images.end(), [](const auto& image) { return !image.second->reader; });
 }
 
 void Subscriptions::on_topic(const std::string& topic, Instant now) {
   std::optional<Channel> channel;
-  for (const auto& [id, port] : ports_) {
-    for (const auto& [pattern, since] : port->open_ended) {
+  for (const auto& [id, entry] : entries_) {
+    for (const auto& [pattern, since] : entry->open_ended) {
       if (!matches(pattern, topic)) continue;
       if (!channel) channel = context_.topics.find_own_channel(topic);
       if (!channel || !uses_.make_room({&*channel, 1})) return;
-      const bool is_new = uses_.add(*port, *channel, pattern, since);
-      Instant& mentioned_at = port->uses.at(channel->id).mentioned_at;
+      const bool is_new = uses_.add(*entry, *channel, pattern, since);
+      Instant& mentioned_at = entry->uses.at(channel->id).mentioned_at;
       if (is_new || mentioned_at != kEndOfTime) mentioned_at = now;
     }
   }
@@ -112,13 +111,13 @@ void Subscriptions::on_stream(const StreamNews& news) {
   missed_.on_news(news);
   if (news.state != StreamNews::State::kOpen) return;
   // `on_topic` has just given each wildcard that matches the channel, unless there was no room for it.
-  for (const auto& [id, port] : ports_) {
-    if (port->open_ended.empty() || port->uses.contains(news.channel) || port->past.get(news.stream).ended) continue;
+  for (const auto& [id, entry] : entries_) {
+    if (entry->open_ended.empty() || entry->uses.contains(news.channel) || entry->past.get(news.stream).ended) continue;
     const auto wants = [&](const auto& wildcard) { return matches(wildcard.first, news.channel_name); };
-    if (std::none_of(port->open_ended.begin(), port->open_ended.end(), wants)) continue;
+    if (std::none_of(entry->open_ended.begin(), entry->open_ended.end(), wants)) continue;
     const std::optional<Channel> channel = context_.topics.find_own_channel(news.channel_name);
     if (channel && channel->id == news.channel) {
-      follows_.refuse(*port, news.stream, channel->name, uses_.limit_text());
+      images_.refuse(*entry, news.stream, channel->name, uses_.limit_text());
       channels_refused_ = true;
     }
   }
@@ -129,15 +128,14 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
   discovery.verified |= missed_.contains(beat.stream);  // It was announced, so it is no stray packet.
   bool refused = false;
   bool asked_locally = false;
-  for (const auto& [id, port] : ports_) {
-    const auto use = port->uses.find(beat.channel);
-    if (use == port->uses.end()) continue;
+  for (const auto& [id, entry] : entries_) {
+    const auto use = entry->uses.find(beat.channel);
+    if (use == entry->uses.end()) continue;
     // The rail has yet to hear of the latest subscriber, and will ask anew when it has.
     if (use->second.state->generation != discovery.generation) return;
-    refused |= !follows_.consider(*port, discovery, now);
-    const auto follow = port->follows.find(beat.stream);
-    if (follow != port->follows.end() && !follow->second->reader)
-      asked_locally = follow->second->delays_decision = true;
+    refused |= !images_.consider(*entry, discovery, now);
+    const auto image = entry->images.find(beat.stream);
+    if (image != entry->images.end() && !image->second->reader) asked_locally = image->second->delays_decision = true;
   }
   if ((asked_locally || (refused && discovery.verified)) && !missed_.contains(beat.stream)) {
     missed_.on_news({.node = discovery.node,
@@ -150,16 +148,18 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
   if (!asked_locally) context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, refused});
 }
 
-void Subscriptions::on_unfollowed(const Unfollowed& note) {
-  missed_.on_news(
-      {.stream = note.stream, .channel = note.channel, .born = note.born, .state = StreamNews::State::kSilent});
+void Subscriptions::on_unfollowed(const Unfollowed& follower) {
+  missed_.on_news({.stream = follower.stream,
+                   .channel = follower.channel,
+                   .born = follower.born,
+                   .state = StreamNews::State::kSilent});
 }
 
 void Subscriptions::on_offer(const LogClient::Offer& offer, Instant now) {
   on_topic(offer.channel_name, now);
   on_stream(news_of(offer));
-  for (const auto& [id, port] : ports_) {
-    if (port->uses.contains(offer.channel)) follows_.consider(*port, offer, now);
+  for (const auto& [id, entry] : entries_) {
+    if (entry->uses.contains(offer.channel)) images_.consider(*entry, offer, now);
   }
 }
 
@@ -170,34 +170,34 @@ void Subscriptions::on_withdrawal(const LogClient::Offer& offer, Sequence end) {
   missed_.on_news(news);
 }
 
-void Subscriptions::on_grant(const Letter& grant, const Descriptor& log) {
-  if (exists(grant.subscriber)) follows_.on_grant(*ports_.at(grant.subscriber), grant, log);
+void Subscriptions::on_grant(const LocalMessage& grant, const Descriptor& log) {
+  if (exists(grant.subscriber)) images_.on_grant(*entries_.at(grant.subscriber), grant, log);
 }
 
 void Subscriptions::on_refusal(uint64_t subscriber, uint64_t stream) {
-  if (exists(subscriber)) follows_.fall_back_to_rails(*ports_.at(subscriber), stream);
+  if (exists(subscriber)) images_.fall_back_to_rails(*entries_.at(subscriber), stream);
 }
 
 void Subscriptions::on_presence(uint64_t node, Presence presence) {
-  for (const auto& [id, port] : ports_) follows_.on_presence(*port, node, presence);
+  for (const auto& [id, entry] : entries_) images_.on_presence(*entry, node, presence);
   if (presence == Presence::kGone) missed_.on_node_gone(node);
 }
 
 bool Subscriptions::reap() {
   bool more = false;
-  for (const auto& [id, port] : ports_) {
-    follows_.reap(*port);
-    more |= !port->leaving.empty();
+  for (const auto& [id, entry] : entries_) {
+    images_.reap(*entry);
+    more |= !entry->leaving.empty();
   }
-  std::erase_if(ports_, [](const auto& port) { return port.second->closed && port.second->leaving.empty(); });
+  std::erase_if(entries_, [](const auto& entry) { return entry.second->closed && entry.second->leaving.empty(); });
   return more;
 }
 
 Instant Subscriptions::run(bool local_activity, Instant now) {
-  if (local_) local_->run(local_activity, !ports_.empty(), now);
+  if (local_) local_->run(local_activity, !entries_.empty(), now);
   if (now >= retry_offers_at_) {
     retry_offers_at_ = now + kOfferRetry;
-    const bool unserved = follows_.take_unserved_offers() || std::exchange(channels_refused_, false);
+    const bool unserved = images_.take_unserved_offers() || std::exchange(channels_refused_, false);
     if (unserved && local_) retry_offers(now);
   }
   dormant_.run(now);
@@ -209,26 +209,26 @@ void Subscriptions::retry_offers(Instant now) {
   for (const LogClient::Offer& offer : local_->offers()) {
     on_topic(offer.channel_name, now);
     channels_refused_ |= uses_.is_full();
-    for (const auto& [id, port] : ports_) {
-      if (port->uses.contains(offer.channel)) follows_.reconsider(*port, offer, now);
+    for (const auto& [id, entry] : entries_) {
+      if (entry->uses.contains(offer.channel)) images_.reconsider(*entry, offer, now);
     }
   }
 }
 
 Subscribers Subscriptions::subscribers_of(const Channel& channel) const {
   Subscribers subscribers;
-  for (const auto& [id, port] : ports_) {
-    if (!port->options.observe && port->wants_since(channel) != kEndOfTime) subscribers.ids.insert(id);
+  for (const auto& [id, entry] : entries_) {
+    if (!entry->options.observe && entry->wants_since(channel) != kEndOfTime) subscribers.ids.insert(id);
   }
   return subscribers;
 }
 
 std::vector<WildcardReport> Subscriptions::wildcards() const {
   std::vector<WildcardReport> all;
-  for (const auto& [id, port] : ports_) {
-    if (port->options.observe) continue;
-    for (const auto& [pattern, since] : port->open_ended) {
-      for (const std::string& entry : context_.topics.open_ended_entries(pattern)) all.push_back({id, pattern, entry});
+  for (const auto& [id, entry] : entries_) {
+    if (entry->options.observe) continue;
+    for (const auto& [pattern, since] : entry->open_ended) {
+      for (const std::string& scope : context_.topics.open_ended_entries(pattern)) all.push_back({id, pattern, scope});
     }
   }
   return all;
@@ -236,8 +236,8 @@ std::vector<WildcardReport> Subscriptions::wildcards() const {
 
 std::vector<std::string> Subscriptions::patterns() const {
   std::set<std::string> names;
-  for (const auto& [id, port] : ports_) {
-    for (const auto& [pattern, channels] : port->patterns) names.insert(pattern);
+  for (const auto& [id, entry] : entries_) {
+    for (const auto& [pattern, channels] : entry->patterns) names.insert(pattern);
   }
   return {names.begin(), names.end()};
 }

@@ -12,19 +12,19 @@ class Subscriptions final : LogClient::Host {
   Subscriptions(Context& context, Instant now);
 
   // Throws Error. It stays valid until it is closed.
-  SubscriberPort& open(const SubscriberOptions& options);
+  SubscriberEntry& open(const SubscriberOptions& options);
 
   // Throws Error, and then changes nothing.
-  void add(SubscriberPort& port, const std::string& pattern, Instant now);
+  void add(SubscriberEntry& entry, const std::string& pattern, Instant now);
 
   // These two run on the subscriber's thread, outside its poll.
-  void remove(SubscriberPort& port, const std::string& pattern);
-  void close(SubscriberPort& port);
+  void remove(SubscriberEntry& entry, const std::string& pattern);
+  void close(SubscriberEntry& entry);
 
-  bool is_ready(const SubscriberPort& port) const { return uses_.is_ready(port); }
-  static bool awaits_local_answer(const SubscriberPort& port);
-  const SubscriberPorts& ports() const { return ports_; }
-  bool exists(uint64_t subscriber) const { return ports_.contains(subscriber); }
+  bool is_ready(const SubscriberEntry& entry) const { return uses_.is_ready(entry); }
+  static bool awaits_local_answer(const SubscriberEntry& entry);
+  const SubscriberEntries& entries() const { return entries_; }
+  bool exists(uint64_t subscriber) const { return entries_.contains(subscriber); }
 
   // A topic with a channel of its own, which a wildcard may match.
   void on_topic(const std::string& topic, Instant now);
@@ -33,7 +33,7 @@ class Subscriptions final : LogClient::Host {
 
   // From the rails.
   void on_discovery(size_t rail, Discovery discovery, Instant now);
-  void on_unfollowed(const Unfollowed& note);
+  void on_unfollowed(const Unfollowed& follower);
   void on_dormancy(uint64_t stream) { dormant_.on_dormancy(stream); }
 
   // Frees what can be freed, and returns whether more is to come.
@@ -49,19 +49,19 @@ class Subscriptions final : LogClient::Host {
  private:
   void on_offer(const LogClient::Offer& offer, Instant now) override;
   void on_withdrawal(const LogClient::Offer& offer, Sequence end) override;
-  void on_grant(const Letter& grant, const Descriptor& log) override;
+  void on_grant(const LocalMessage& grant, const Descriptor& log) override;
   void on_refusal(uint64_t subscriber, uint64_t stream) override;
   void on_presence(uint64_t node, Presence presence) override;
 
-  void take_offers(SubscriberPort& port, Instant now);
+  void take_offers(SubscriberEntry& entry, Instant now);
   void retry_offers(Instant now);
 
   Context& context_;
   std::optional<LogClient> local_;
-  DormantStreams dormant_{context_, ports_};
-  Follows follows_;
-  SubscriberPorts ports_;  // After `follows_`, whose budgets they hold.
-  MissedStreams missed_{context_, ports_, follows_};
+  DormantStreams dormant_{context_, entries_};
+  Images images_;
+  SubscriberEntries entries_;  // After `images_`, whose budgets they hold.
+  MissedStreams missed_{context_, entries_, images_};
   ChannelUses uses_;
   bool channels_refused_ = false;
   Instant retry_offers_at_;

@@ -34,48 +34,50 @@ void lose_until(Reader& reader, Sequence sequence, LossCause cause) {
 }  // namespace
 
 // Handlers may throw, so the reader moves on before each is called.
-Dispatcher::Outcome Dispatcher::follow(Reader& reader, const Step& first) {
-  Step step = first;
+Dispatcher::Outcome Dispatcher::follow(Reader& reader, const ReadResult& first) {
+  ReadResult result = first;
   if (reader.passed_from != 0) [[unlikely]]
-    tell_untold(reader);
+    emit_unreported(reader);
   for (int steps = 1;; ++steps) {
-    switch (step.kind) {
-      case Step::Kind::kRecords: {
+    switch (result.kind) {
+      case ReadResult::Kind::kRecords: {
         const size_t remaining = remaining_;
-        const bool named = !reader.has_untold() && !reader.shared_pattern.empty();
-        if (!named || deliver_plain<true>(reader, step.records) == 0) deliver(reader, step.records);
+        const bool named = !reader.has_unreported() && !reader.shared_pattern.empty();
+        if (!named || deliver_plain<true>(reader, result.records) == 0) deliver(reader, result.records);
         if (remaining_ != remaining) return Outcome::kBusy;
         break;
       }
-      case Step::Kind::kLoss:
-        if (step.firm && !std::exchange(reader.firm_start, true)) reader.reported = reader.next.sequence;
-        if (reader.firm_start) reader.feed->on_loss();  // Before its progress shows, or a drain could miss it.
-        lose_until(reader, step.to.sequence, step.cause);
-        reader.consumed.set(reader.next.position = step.to.position);
-        if (step.overdue) tell_untold(reader);
+      case ReadResult::Kind::kLoss:
+        if (result.guaranteed && !std::exchange(reader.start_is_guaranteed, true))
+          reader.reported = reader.next.sequence;
+        if (reader.start_is_guaranteed)
+          reader.source->on_loss();  // Before its progress shows, or a drain could miss it.
+        lose_until(reader, result.to.sequence, result.cause);
+        reader.consumed.set(reader.next.position = result.to.position);
+        if (result.overdue) emit_unreported(reader);
         break;
-      case Step::Kind::kAwaiting:
-        if (reader.must_announce() && reader.firm_start) {
-          tell(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
+      case ReadResult::Kind::kAwaiting:
+        if (reader.must_announce() && reader.start_is_guaranteed) {
+          emit(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
         }
         return Outcome::kBusy;
-      case Step::Kind::kIdle:
-        tell_untold(reader);
+      case ReadResult::Kind::kIdle:
+        emit_unreported(reader);
         return Outcome::kBusy;
-      case Step::Kind::kSilent:
-        tell_vanished(reader);
+      case ReadResult::Kind::kSilent:
+        emit_vanished(reader);
         return Outcome::kBusy;
-      case Step::Kind::kVanished:
-        tell_vanished(reader);
+      case ReadResult::Kind::kVanished:
+        emit_vanished(reader);
         return Outcome::kFinished;
-      case Step::Kind::kEnded:
+      case ReadResult::Kind::kEnded:
         if (reader.state == Reader::State::kEnded) return Outcome::kFinished;
-        tell_untold(reader);
-        tell(reader, {.kind = EventKind::kStreamEnded, .sequence = reader.next.sequence});
+        emit_unreported(reader);
+        emit(reader, {.kind = EventKind::kStreamEnded, .sequence = reader.next.sequence});
         return Outcome::kFinished;
     }
     if (steps == kStepsPerRead) return Outcome::kBusy;
-    step = reader.feed->next(reader.next.position);
+    result = reader.source->next(reader.next.position);
   }
 }
 
@@ -121,7 +123,7 @@ void Dispatcher::discard(Reader& reader, Bytes records) {
       records.size() >= sizeof(RecordHeader) ? wire::load<RecordHeader>(records.data()) : RecordHeader{};
   const bool delimited =
       header.sequence == reader.next.sequence && header.length >= sizeof header && header.footprint() <= records.size();
-  if (reader.firm_start) reader.feed->on_loss();
+  if (reader.start_is_guaranteed) reader.source->on_loss();
   if (delimited) lose_until(reader, header.sequence + 1, LossCause::kNetwork);
   reader.next.position += delimited ? header.footprint() : records.size();
 }
@@ -131,7 +133,7 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
   if ((header.flags & RecordHeader::kPadding) != 0 || header.sequence < reader.next.sequence) return false;
   if (header.sequence != reader.reported || reader.must_announce()) {
     lose_until(reader, header.sequence, LossCause::kNetwork);
-    tell_untold(reader);
+    emit_unreported(reader);
   }
   if (header.topic_length != 0) {
     message.topic_ = {reinterpret_cast<const char*>(record) + header.topic_offset(), header.topic_length};
@@ -150,33 +152,33 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
   return true;
 }
 
-void Dispatcher::tell_untold(Reader& reader) {
+void Dispatcher::emit_unreported(Reader& reader) {
   const Sequence lost_until = reader.passed_from != 0 ? reader.passed_from : reader.next.sequence;
   if (reader.must_announce()) {
-    if (!reader.firm_start) reader.reported = lost_until;
-    tell(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
+    if (!reader.start_is_guaranteed) reader.reported = lost_until;
+    emit(reader, {.kind = EventKind::kStreamStarted, .sequence = reader.reported});
   }
-  tell_loss(reader, lost_until, reader.cause);
+  emit_loss(reader, lost_until, reader.cause);
   reader.passed_from = 0;
-  tell_loss(reader, reader.next.sequence, reader.cause = LossCause::kPassedOver);
+  emit_loss(reader, reader.next.sequence, reader.cause = LossCause::kPassedOver);
 }
 
-void Dispatcher::tell_loss(Reader& reader, Sequence end, LossCause cause) {
+void Dispatcher::emit_loss(Reader& reader, Sequence end, LossCause cause) {
   if (reader.reported >= end) return;
   const Sequence first = std::exchange(reader.reported, end);
   reader.counters.add(counter_of(cause), end - first);
-  if (cause != LossCause::kPassedOver) reader.feed->on_loss();
-  tell(reader, {.kind = EventKind::kLoss, .sequence = first, .count = end - first, .cause = cause});
+  if (cause != LossCause::kPassedOver) reader.source->on_loss();
+  emit(reader, {.kind = EventKind::kLoss, .sequence = first, .count = end - first, .cause = cause});
 }
 
-void Dispatcher::tell_vanished(Reader& reader) {
+void Dispatcher::emit_vanished(Reader& reader) {
   if (reader.state == Reader::State::kVanished) return;
-  tell_untold(reader);
+  emit_unreported(reader);
   reader.counters.add(Counter::kStreamsVanished);
-  tell(reader, {.kind = EventKind::kStreamVanished, .sequence = reader.next.sequence});
+  emit(reader, {.kind = EventKind::kStreamVanished, .sequence = reader.next.sequence});
 }
 
-void Dispatcher::tell(Reader& reader, Event event) {
+void Dispatcher::emit(Reader& reader, Event event) {
   reader.on_event(event.kind);
   if (reader.wants == Reader::Wants::kNone) return;
   event.channel = reader.channel;
@@ -185,7 +187,7 @@ void Dispatcher::tell(Reader& reader, Event event) {
 }
 
 size_t Dispatcher::jump_to_newest(Reader& reader) {
-  const std::optional<Mark> newest = reader.feed->newest(reader.next.position);
+  const std::optional<Mark> newest = reader.source->newest(reader.next.position);
   if (!newest || newest->sequence <= reader.next.sequence) return 0;
   const size_t passed = newest->sequence - reader.next.sequence;
   if (reader.passed_from == 0) reader.passed_from = reader.next.sequence;

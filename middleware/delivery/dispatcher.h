@@ -20,18 +20,18 @@ class Dispatcher {
   size_t remaining() const { return remaining_; }
 
   [[gnu::always_inline]] Outcome read(Reader& reader) {
-    const Step step = reader.feed->next(reader.next.position);
-    if (step.kind == Step::Kind::kRecords && !reader.has_untold() && reader.shared_pattern.empty()) {
-      if (deliver_plain<false>(reader, step.records) > 0) return Outcome::kBusy;
+    const ReadResult result = reader.source->next(reader.next.position);
+    if (result.kind == ReadResult::Kind::kRecords && !reader.has_unreported() && reader.shared_pattern.empty()) {
+      if (deliver_plain<false>(reader, result.records) > 0) return Outcome::kBusy;
     }
-    return has_work(reader, step) ? follow(reader, step) : Outcome::kIdle;
+    return has_work(reader, result) ? follow(reader, result) : Outcome::kIdle;
   }
 
-  static bool has_work(const Reader& reader, const Step& step) {
-    if (step.kind == Step::Kind::kIdle) return reader.has_untold();
-    if (step.kind == Step::Kind::kAwaiting)
-      return reader.passed_from != 0 || (reader.must_announce() && reader.firm_start);
-    return step.kind != Step::Kind::kSilent || reader.state != Reader::State::kVanished;
+  static bool has_work(const Reader& reader, const ReadResult& result) {
+    if (result.kind == ReadResult::Kind::kIdle) return reader.has_unreported();
+    if (result.kind == ReadResult::Kind::kAwaiting)
+      return reader.passed_from != 0 || (reader.must_announce() && reader.start_is_guaranteed);
+    return result.kind != ReadResult::Kind::kSilent || reader.state != Reader::State::kVanished;
   }
 
   // Fills in what all of a new reader's messages share.
@@ -49,14 +49,14 @@ class Dispatcher {
   template <bool kNamed>
   [[gnu::always_inline]] size_t deliver_plain(Reader& reader, Bytes records);
 
-  [[gnu::noinline]] Outcome follow(Reader& reader, const Step& first);
+  [[gnu::noinline]] Outcome follow(Reader& reader, const ReadResult& first);
   void deliver(Reader& reader, Bytes records);
   static void discard(Reader& reader, Bytes records);
   bool accept(Reader& reader, const wire::RecordHeader& header, const std::byte* record, Message& message);
-  void tell_untold(Reader& reader);
-  void tell_loss(Reader& reader, Sequence end, LossCause cause);
-  void tell_vanished(Reader& reader);
-  void tell(Reader& reader, Event event);
+  void emit_unreported(Reader& reader);
+  void emit_loss(Reader& reader, Sequence end, LossCause cause);
+  void emit_vanished(Reader& reader);
+  void emit(Reader& reader, Event event);
 
   const TopicFilter& filter_;
   Callback<Message> on_message_;

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "middleware/counters/counters.h"
-#include "middleware/delivery/feed.h"
 #include "middleware/delivery/filtered_history.h"
+#include "middleware/delivery/record_source.h"
 
 namespace fanfare {
 
@@ -19,31 +19,35 @@ struct Reader {
   // What the subscriber has been told of the stream. docs/architecture.md has the table.
   enum class State : uint8_t { kDelivering, kUnannounced, kVanished, kEnded };
 
-  Reader(std::unique_ptr<Feed> source, Mark start, bool firm)
-      : feed(std::move(source)), consumed(feed->consumed()), next(start), reported(start.sequence), firm_start(firm) {
+  Reader(std::unique_ptr<RecordSource> records, Mark start, bool guaranteed)
+      : source(std::move(records)),
+        consumed(source->consumed()),
+        next(start),
+        reported(start.sequence),
+        start_is_guaranteed(guaranteed) {
     consumed.set(start.position);
   }
 
   // Whether the subscriber has yet to be told of the start, or of a loss.
-  bool has_untold() const { return state != State::kDelivering || reported != next.sequence; }
+  bool has_unreported() const { return state != State::kDelivering || reported != next.sequence; }
   bool must_announce() const { return state == State::kUnannounced || state == State::kVanished; }
 
   // The one transition: the subscriber is about to get this event. After the start, every loss is told.
   void on_event(EventKind kind) {
     if (kind == EventKind::kLoss || state == State::kEnded) return;
-    firm_start = true;
+    start_is_guaranteed = true;
     state = kind == EventKind::kStreamStarted    ? State::kDelivering
             : kind == EventKind::kStreamVanished ? State::kVanished
                                                  : State::kEnded;
   }
 
-  std::unique_ptr<Feed> feed;
+  std::unique_ptr<RecordSource> source;
   Shared<Position>& consumed;
   Mark next;
   Sequence reported;  // Every message before this is delivered or covered by an event.
   Wants wants = Wants::kAll;
   State state = State::kUnannounced;
-  bool firm_start;  // Otherwise, what is lost before the first message only moves the start.
+  bool start_is_guaranteed;  // Otherwise, what is lost before the first message only moves the start.
   bool hot = false;
   LossCause cause = LossCause::kNone;  // Of the loss from `reported` on.
   Sequence passed_from = 0;            // Where `jump_to_newest` began, or 0.

@@ -62,7 +62,7 @@ void Readers::poll_many(Dispatcher& dispatcher) {
       reader.hot = false;
       std::erase(hot_, &reader);
     }
-    if (!Dispatcher::has_work(reader, reader.feed->next(reader.next.position))) continue;
+    if (!Dispatcher::has_work(reader, reader.source->next(reader.next.position))) continue;
     heat(reader);
     if (dispatcher.remaining() == 0 || dispatcher.read(reader) != Dispatcher::Outcome::kFinished) continue;
     retire(reader);
@@ -78,7 +78,7 @@ void Readers::heat(Reader& reader) {
 bool Readers::has_work() {
   if (arrivals_.read_available() > 0) return true;
   const auto busy = std::find_if(all_.begin(), all_.end(), [](Reader* reader) {
-    return Dispatcher::has_work(*reader, reader->feed->next(reader->next.position));
+    return Dispatcher::has_work(*reader, reader->source->next(reader->next.position));
   });
   if (busy != all_.end()) heat(**busy);
   return busy != all_.end();

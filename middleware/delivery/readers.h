@@ -8,7 +8,7 @@
 #include "config/limits.h"
 #include "middleware/delivery/dispatcher.h"
 #include "middleware/sync/check.h"
-#include "middleware/sync/mailbox.h"
+#include "middleware/sync/spsc_queue.h"
 
 namespace fanfare {
 
@@ -53,7 +53,7 @@ class Readers {
 
   const TopicFilter& filter_;
   const std::function<Instant()>& now_;
-  Mailbox<Reader*> arrivals_{limits::kStreams};
+  SpscQueue<Reader*> arrivals_{limits::kStreams};
   std::vector<Reader*> all_;
   std::vector<Reader*> hot_;
   size_t turn_ = 0;

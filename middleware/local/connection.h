@@ -14,20 +14,20 @@ class Connection {
  public:
   explicit Connection(std::unique_ptr<LocalSocket> socket) : socket_(std::move(socket)) {}
 
-  void send(const Letter& letter, std::initializer_list<int> files = {});
+  void send(const LocalMessage& message, std::initializer_list<int> files = {});
   void flush();
   bool is_backed_up() const { return !unsent_.empty(); }
 
-  // Takes back a letter that has not left yet. Returns whether there was one. Without it, letters that cancel each
+  // Takes back a message that has not left yet. Returns whether there was one. Without it, messages that cancel each
   // other would pile up without end for a peer that is stopped.
-  bool recall(Letter::Kind kind, uint64_t subscriber, uint64_t stream);
+  bool recall(LocalMessage::Kind kind, uint64_t subscriber, uint64_t stream);
 
-  std::optional<Parcel> receive() { return socket_->receive(); }
+  std::optional<LocalMessageWithFds> receive() { return socket_->receive(); }
   bool is_closed() const { return socket_->is_closed(); }
 
  private:
   std::unique_ptr<LocalSocket> socket_;
-  std::deque<Parcel> unsent_;
+  std::deque<LocalMessageWithFds> unsent_;
 };
 
 }  // namespace fanfare

@@ -3,13 +3,13 @@
 #include <optional>
 #include <vector>
 
-#include "middleware/local/letter.h"
+#include "middleware/local/local_message.h"
 #include "transport/descriptor.h"
 
 namespace fanfare {
 
-struct Parcel {
-  Letter letter;
+struct LocalMessageWithFds {
+  LocalMessage message;
   std::vector<Descriptor> files;
 };
 
@@ -19,9 +19,9 @@ class LocalSocket {
   virtual ~LocalSocket() = default;
 
   // Returns false if the peer must read first. What is sent to a peer that is gone counts as sent.
-  virtual bool send(const Parcel& parcel) = 0;
+  virtual bool send(const LocalMessageWithFds& datagram) = 0;
 
-  virtual std::optional<Parcel> receive() = 0;
+  virtual std::optional<LocalMessageWithFds> receive() = 0;
 
   // The peer is gone and all that it sent has been received, or it has said something that this version cannot read.
   virtual bool is_closed() const = 0;

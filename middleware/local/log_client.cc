@@ -17,40 +17,43 @@ bool LogClient::reach(uint64_t node, Instant now) {
 
 void LogClient::attach(uint64_t node, const Request& request, Instant now) {
   Server& server = servers_.at(node);
-  const auto [seating, is_new] = server.seated.try_emplace(request.subscriber, Seating::kAskedOnce);
-  if (is_new || seating->second == Seating::kRefused) {
-    if (!is_new) seating->second = Seating::kAskedAgain;
-    Letter seat{
-        .kind = Letter::Kind::kSeat, .pid = identity_.pid, .node = identity_.node, .subscriber = request.subscriber};
-    process_.copy(seat.name.data(), seat.name.size());
-    server.connection.send(seat, {request.board->file(), request.event});
+  const auto [registration, is_new] = server.registered.try_emplace(request.subscriber, Registration::kAskedOnce);
+  if (is_new || registration->second == Registration::kRefused) {
+    if (!is_new) registration->second = Registration::kAskedAgain;
+    LocalMessage reader_slot{.kind = LocalMessage::Kind::kRegister,
+                             .pid = identity_.pid,
+                             .node = identity_.node,
+                             .subscriber = request.subscriber};
+    process_.copy(reader_slot.name.data(), reader_slot.name.size());
+    server.connection.send(reader_slot, {request.progress_page->file(), request.event});
   }
   const JoinRequest& join = request.join;
-  Letter attach{
-      .kind = Letter::Kind::kAttach,
-      .flags = static_cast<uint8_t>((request.observer ? Letter::kObserver : 0) | (join.resume ? Letter::kResume : 0)),
-      .from = static_cast<uint8_t>(join.from),
-      .slot = request.slot,
-      .subscriber = request.subscriber,
-      .stream = request.stream,
-      .mark = join.known};
+  LocalMessage attach{.kind = LocalMessage::Kind::kAttach,
+                      .flags = static_cast<uint8_t>((request.observer ? LocalMessage::kObserver : 0) |
+                                                    (join.resume ? LocalMessage::kResume : 0)),
+                      .from = static_cast<uint8_t>(join.from),
+                      .slot = request.slot,
+                      .subscriber = request.subscriber,
+                      .stream = request.stream,
+                      .mark = join.known};
   attach.set_time(join.subscribed_at, now);
   server.connection.send(attach);
 }
 
 void LogClient::detach(uint64_t node, uint64_t subscriber, uint64_t stream) {
   const auto server = servers_.find(node);
-  if (server == servers_.end() || server->second.connection.recall(Letter::Kind::kAttach, subscriber, stream)) return;
-  server->second.connection.send({.kind = Letter::Kind::kDetach, .subscriber = subscriber, .stream = stream});
+  if (server == servers_.end() || server->second.connection.recall(LocalMessage::Kind::kAttach, subscriber, stream))
+    return;
+  server->second.connection.send({.kind = LocalMessage::Kind::kDetach, .subscriber = subscriber, .stream = stream});
 }
 
-void LogClient::unseat(uint64_t subscriber) {
+void LogClient::unregister(uint64_t subscriber) {
   for (auto& [node, server] : servers_) {
-    const auto seating = server.seated.extract(subscriber);
-    if (!seating) continue;
-    const bool recalled = server.connection.recall(Letter::Kind::kSeat, subscriber, 0);
-    if (recalled && seating.mapped() == Seating::kAskedOnce) continue;
-    server.connection.send({.kind = Letter::Kind::kUnseat, .subscriber = subscriber});
+    const auto registration = server.registered.extract(subscriber);
+    if (!registration) continue;
+    const bool recalled = server.connection.recall(LocalMessage::Kind::kRegister, subscriber, 0);
+    if (recalled && registration.mapped() == Registration::kAskedOnce) continue;
+    server.connection.send({.kind = LocalMessage::Kind::kUnregister, .subscriber = subscriber});
   }
 }
 
@@ -67,8 +70,8 @@ void LogClient::run(bool activity, bool seeking, Instant now) {
     seek_at_ = now + kSeekInterval;
     for (const uint64_t node : rendezvous_.listed()) reach(node, now);
   }
-  if (!activity && now < review_at_) return;
-  review_at_ = now + timing::kIdleHeartbeat;
+  if (!activity && now < update_at_) return;
+  update_at_ = now + timing::kIdleHeartbeat;
   std::erase_if(barred_until_, [&](const auto& barred) { return now >= barred.second; });
 
   for (auto entry = servers_.begin(); entry != servers_.end();) {
@@ -92,25 +95,30 @@ void LogClient::run(bool activity, bool seeking, Instant now) {
 }
 
 void LogClient::read(uint64_t node, Server& server, Instant now) {
-  while (const std::optional<Parcel> parcel = server.connection.receive()) {
-    const Letter& letter = parcel->letter;
+  while (const std::optional<LocalMessageWithFds> datagram = server.connection.receive()) {
+    const LocalMessage& message = datagram->message;
     server.heard_at = now;
     server.answered = true;
-    if (letter.kind == Letter::Kind::kOffer && server.offers.size() < limits::kStreams) {
-      const bool dated = letter.mark.sequence != 0;
-      const Offer offer{
-          node,        letter.stream,  letter.channel, std::string{letter.text()}, dated ? letter.time(now) : kLongAgo,
-          letter.mark, letter.capacity};
-      server.offers[letter.stream] = offer;
+    if (message.kind == LocalMessage::Kind::kOffer && server.offers.size() < limits::kStreams) {
+      const bool dated = message.mark.sequence != 0;
+      const Offer offer{node,
+                        message.stream,
+                        message.channel,
+                        std::string{message.text()},
+                        dated ? message.time(now) : kLongAgo,
+                        message.mark,
+                        message.capacity};
+      server.offers[message.stream] = offer;
       host_.on_offer(offer, now);
-    } else if (letter.kind == Letter::Kind::kWithdraw) {
-      if (const auto offer = server.offers.extract(letter.stream))
-        host_.on_withdrawal(offer.mapped(), letter.mark.sequence);
-    } else if (letter.kind == Letter::Kind::kGrant && parcel->files.size() == 1) {
-      host_.on_grant(letter, parcel->files[0]);
-    } else if (letter.kind == Letter::Kind::kGrant || letter.kind == Letter::Kind::kRefuse) {
-      if (server.seated.contains(letter.subscriber)) server.seated.at(letter.subscriber) = Seating::kRefused;
-      host_.on_refusal(letter.subscriber, letter.stream);
+    } else if (message.kind == LocalMessage::Kind::kWithdraw) {
+      if (const auto offer = server.offers.extract(message.stream))
+        host_.on_withdrawal(offer.mapped(), message.mark.sequence);
+    } else if (message.kind == LocalMessage::Kind::kGrant && datagram->files.size() == 1) {
+      host_.on_grant(message, datagram->files[0]);
+    } else if (message.kind == LocalMessage::Kind::kGrant || message.kind == LocalMessage::Kind::kRefuse) {
+      if (server.registered.contains(message.subscriber))
+        server.registered.at(message.subscriber) = Registration::kRefused;
+      host_.on_refusal(message.subscriber, message.stream);
     }
   }
 }

@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "middleware/local/board.h"
 #include "middleware/local/connection.h"
-#include "middleware/local/log_feed.h"
+#include "middleware/local/log_source.h"
+#include "middleware/local/progress_page.h"
 #include "middleware/local/rendezvous.h"
 #include "middleware/reliability/outbox.h"
 
@@ -31,14 +31,14 @@ class LogClient {
     virtual ~Host() = default;
     virtual void on_offer(const Offer& offer, Instant now) = 0;
     virtual void on_withdrawal(const Offer& offer, Sequence end) = 0;  // `end` is 0 if it is not known.
-    virtual void on_grant(const Letter& grant, const Descriptor& log) = 0;
+    virtual void on_grant(const LocalMessage& grant, const Descriptor& log) = 0;
     virtual void on_refusal(uint64_t subscriber, uint64_t stream) = 0;
     virtual void on_presence(uint64_t node, Presence presence) = 0;
   };
 
   struct Request {
     uint64_t subscriber = 0;
-    Board* board = nullptr;
+    ProgressPage* progress_page = nullptr;
     int event = -1;
     bool observer = false;
     uint64_t stream = 0;
@@ -56,7 +56,7 @@ class LogClient {
   // For a node that was reached. The answer is a grant, a refusal, or the news that the node is gone.
   void attach(uint64_t node, const Request& request, Instant now);
   void detach(uint64_t node, uint64_t subscriber, uint64_t stream);
-  void unseat(uint64_t subscriber);
+  void unregister(uint64_t subscriber);
 
   std::vector<Offer> offers() const;
 
@@ -64,8 +64,8 @@ class LogClient {
   void run(bool activity, bool seeking, Instant now);
 
  private:
-  // A refusal may mean that no seat was free, so the next request asks for one again.
-  enum class Seating { kAskedOnce, kRefused, kAskedAgain };
+  // A refusal may mean that no reader slot was free, so the next request asks for one again.
+  enum class Registration { kAskedOnce, kRefused, kAskedAgain };
 
   struct Server {
     Server(std::unique_ptr<LocalSocket> socket, Instant now) : connection(std::move(socket)), heard_at(now) {}
@@ -74,7 +74,7 @@ class LogClient {
     Instant heard_at;
     bool answered = false;
     bool silent = false;
-    std::map<uint64_t, Seating> seated;  // By subscriber.
+    std::map<uint64_t, Registration> registered;  // By subscriber.
     std::map<uint64_t, Offer> offers;
   };
 
@@ -87,7 +87,7 @@ class LogClient {
   std::map<uint64_t, Server> servers_;
   std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up or never answered. They may not trust this one.
   Instant seek_at_;
-  Instant review_at_;
+  Instant update_at_;
 };
 
 }  // namespace fanfare

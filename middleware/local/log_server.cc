@@ -2,54 +2,54 @@
 
 namespace fanfare {
 
-void LogServer::offer(Outflow& outflow, const std::string& channel, Instant now) {
-  Letter letter{.kind = Letter::Kind::kOffer,
-                .stream = outflow.stream,
-                .channel = outflow.channel,
-                .capacity = outflow.log.capacity(),
-                .mark = outflow.log.origin()};
-  channel.copy(letter.name.data(), letter.name.size());
-  const Offer& offer = offers_[outflow.stream] = {&outflow, letter};
+void LogServer::offer(SendStream& send_stream, const std::string& channel, Instant now) {
+  LocalMessage message{.kind = LocalMessage::Kind::kOffer,
+                       .stream = send_stream.stream,
+                       .channel = send_stream.channel,
+                       .capacity = send_stream.log.capacity(),
+                       .mark = send_stream.log.origin()};
+  channel.copy(message.name.data(), message.name.size());
+  const Offer& offer = offers_[send_stream.stream] = {&send_stream, message};
   for (Client& client : clients_) send_offer(client, offer, now);
 }
 
 void LogServer::send_offer(Client& client, const Offer& offer, Instant now) {
-  Letter letter = offer.letter;
-  letter.set_time(offer.outflow->born, now);
-  client.connection.send(letter);
+  LocalMessage message = offer.message;
+  message.set_time(offer.send_stream->born, now);
+  client.connection.send(message);
 }
 
 void LogServer::withdraw(uint64_t stream) {
-  const Mark end = offers_.extract(stream).mapped().outflow->log.tip().head;
+  const Mark end = offers_.extract(stream).mapped().send_stream->log.tip().head;
   for (Client& client : clients_) {
-    for (auto& [subscriber, guest] : client.guests) {
-      const auto attachment = guest.attachments.extract(stream);
+    for (auto& [subscriber, reader] : client.readers) {
+      const auto attachment = reader.attachments.extract(stream);
       if (!attachment || attachment.mapped().state == Attachment::State::kGranted) continue;
-      client.connection.send({.kind = Letter::Kind::kRefuse, .subscriber = subscriber, .stream = stream});
+      client.connection.send({.kind = LocalMessage::Kind::kRefuse, .subscriber = subscriber, .stream = stream});
     }
-    if (!client.connection.recall(Letter::Kind::kOffer, 0, stream))
-      client.connection.send({.kind = Letter::Kind::kWithdraw, .stream = stream, .mark = end});
+    if (!client.connection.recall(LocalMessage::Kind::kOffer, 0, stream))
+      client.connection.send({.kind = LocalMessage::Kind::kWithdraw, .stream = stream, .mark = end});
   }
 }
 
-bool LogServer::on_note(const FollowerNote& note) {
+bool LogServer::on_follower_state(const FollowerState& follower) {
   for (Client& client : clients_) {
-    const auto guest = client.guests.find(note.subscriber);
-    if (guest == client.guests.end()) continue;
-    // A note with another slot dates from before the subscriber left the stream and came back.
-    const auto found = guest->second.attachments.find(note.stream);
-    if (found == guest->second.attachments.end() || found->second.join.slot != note.slot) continue;
+    const auto reader = client.readers.find(follower.subscriber);
+    if (reader == client.readers.end()) continue;
+    // A rail event with another slot dates from before the subscriber left the stream and came back.
+    const auto found = reader->second.attachments.find(follower.stream);
+    if (found == reader->second.attachments.end() || found->second.join.slot != follower.slot) continue;
     Attachment& attachment = found->second;
     if (attachment.state != Attachment::State::kAdded) return attachment.state == Attachment::State::kGranted;
     attachment.state = Attachment::State::kGranted;
-    const Log& log = offers_.at(note.stream).outflow->log;
-    client.connection.send({.kind = Letter::Kind::kGrant,
+    const Log& log = offers_.at(follower.stream).send_stream->log;
+    client.connection.send({.kind = LocalMessage::Kind::kGrant,
                             .flags = attachment.grant_flags,
-                            .slot = note.slot,
-                            .subscriber = note.subscriber,
-                            .stream = note.stream,
+                            .slot = follower.slot,
+                            .subscriber = follower.subscriber,
+                            .stream = follower.stream,
                             .capacity = log.capacity(),
-                            .mark = note.start},
+                            .mark = follower.start},
                            {log.file()});
     return true;
   }
@@ -67,68 +67,72 @@ void LogServer::run(bool activity, Instant now) {
     for (const auto& [stream, offer] : offers_) send_offer(client, offer, now);
   }
   for (Client& client : clients_) {
-    while (auto parcel = client.connection.receive()) serve(client, std::move(*parcel), now);
+    while (auto datagram = client.connection.receive()) serve(client, std::move(*datagram), now);
     client.connection.flush();
-    if (pulse && !client.connection.is_backed_up()) client.connection.send({.kind = Letter::Kind::kPulse});
-    while (client.connection.is_closed() && !client.guests.empty()) unseat(client, client.guests.begin()->first, true);
+    if (pulse && !client.connection.is_backed_up()) client.connection.send({.kind = LocalMessage::Kind::kPulse});
+    while (client.connection.is_closed() && !client.readers.empty())
+      unregister(client, client.readers.begin()->first, true);
   }
   clients_.remove_if([](const Client& client) { return client.connection.is_closed(); });
 }
 
-void LogServer::serve(Client& client, Parcel parcel, Instant now) {
-  const Letter& letter = parcel.letter;
-  const auto guest = client.guests.find(letter.subscriber);
-  const bool seated = guest != client.guests.end();
-  if (letter.kind == Letter::Kind::kSeat && !seated) seat(client, parcel);
-  if (letter.kind == Letter::Kind::kUnseat && seated) unseat(client, letter.subscriber, false);
-  if (letter.kind == Letter::Kind::kDetach && seated) detach(guest->second, letter.stream, false);
-  if (letter.kind == Letter::Kind::kAttach && !(seated && attach(client, letter, now))) {
-    client.connection.send({.kind = Letter::Kind::kRefuse, .subscriber = letter.subscriber, .stream = letter.stream});
+void LogServer::serve(Client& client, LocalMessageWithFds datagram, Instant now) {
+  const LocalMessage& message = datagram.message;
+  const auto reader = client.readers.find(message.subscriber);
+  const bool registered = reader != client.readers.end();
+  if (message.kind == LocalMessage::Kind::kRegister && !registered) register_reader(client, datagram);
+  if (message.kind == LocalMessage::Kind::kUnregister && registered) unregister(client, message.subscriber, false);
+  if (message.kind == LocalMessage::Kind::kDetach && registered) detach(reader->second, message.stream, false);
+  if (message.kind == LocalMessage::Kind::kAttach && !(registered && attach(client, message, now))) {
+    client.connection.send(
+        {.kind = LocalMessage::Kind::kRefuse, .subscriber = message.subscriber, .stream = message.stream});
   }
 }
 
-// A subscriber without a seat has each stream refused, and uses the rails.
-void LogServer::seat(Client& client, Parcel& parcel) {
-  const Letter& letter = parcel.letter;
-  if (parcel.files.size() != 2) return;
+// A subscriber without a reader slot has each stream refused, and uses the rails.
+void LogServer::register_reader(Client& client, LocalMessageWithFds& datagram) {
+  const LocalMessage& message = datagram.message;
+  if (datagram.files.size() != 2) return;
   try {
-    Seats::Lease seat = seats_.occupy(parcel.files[0], std::move(parcel.files[1]));
-    if (!seat) return;
-    client.guests[letter.subscriber] = {.seat = std::move(seat), .node = letter.node, .pid = letter.pid};
-    host_.on_seated(letter.node, letter.text());
+    LocalReaderSlots::Lease reader_slot = reader_slots_.acquire(datagram.files[0], std::move(datagram.files[1]));
+    if (!reader_slot) return;
+    client.readers[message.subscriber] = {
+        .reader_slot = std::move(reader_slot), .node = message.node, .pid = message.pid};
+    host_.on_registered(message.node, message.text());
   } catch (const Error&) {
     return;
   }
 }
 
-bool LogServer::attach(Client& client, const Letter& letter, Instant now) {
-  Guest& guest = client.guests.at(letter.subscriber);
-  const auto offer = offers_.find(letter.stream);
-  const bool sound = letter.slot < limits::kStreams && letter.from <= static_cast<uint8_t>(From::kLast) &&
-                     letter.age_nanoseconds < wire::kPositionLimit && letter.mark.position % 8 == 0;
-  if (offer == offers_.end() || !sound || guest.attachments.contains(letter.stream)) return false;
+bool LogServer::attach(Client& client, const LocalMessage& message, Instant now) {
+  LocalReader& reader = client.readers.at(message.subscriber);
+  const auto offer = offers_.find(message.stream);
+  const bool sound = message.slot < limits::kStreams && message.from <= static_cast<uint8_t>(From::kLast) &&
+                     message.age_nanoseconds < wire::kPositionLimit && message.mark.position % 8 == 0;
+  if (offer == offers_.end() || !sound || reader.attachments.contains(message.stream)) return false;
 
-  Outflow& outflow = *offer->second.outflow;
-  const LocalJoin join{.subscriber = letter.subscriber,
-                       .node = guest.node,
-                       .pid = guest.pid,
-                       .slot = letter.slot,
-                       .observer = letter.has(Letter::kObserver),
-                       .request = {.from = static_cast<From>(letter.from),
-                                   .subscribed_at = letter.time(now),
-                                   .known = letter.mark,
-                                   .resume = letter.has(Letter::kResume)},
-                       .progress = &seats_.progress(*guest.seat, letter.slot)};
-  const bool in_place = outflow.waits() && outflow.settings->evict_after == kNever && !join.observer;
-  const auto flags = static_cast<uint8_t>((start_is_firm(join.request, outflow.born) ? Letter::kFirm : 0) |
-                                          (in_place ? Letter::kInPlace : 0));
-  outflow.local_seats.set(outflow.local_seats.get() | uint64_t{1} << *guest.seat);
-  add_to_roster(letter.stream, guest.attachments[letter.stream] = {join, flags});
+  SendStream& send_stream = *offer->second.send_stream;
+  const LocalJoin join{.subscriber = message.subscriber,
+                       .node = reader.node,
+                       .pid = reader.pid,
+                       .slot = message.slot,
+                       .observer = message.has(LocalMessage::kObserver),
+                       .request = {.from = static_cast<From>(message.from),
+                                   .subscribed_at = message.time(now),
+                                   .known = message.mark,
+                                   .resume = message.has(LocalMessage::kResume)},
+                       .progress = &reader_slots_.progress(*reader.reader_slot, message.slot)};
+  const bool in_place = send_stream.waits() && send_stream.settings->evict_after == kNever && !join.observer;
+  const auto flags =
+      static_cast<uint8_t>((guarantees_start(join.request, send_stream.born) ? LocalMessage::kGuaranteedStart : 0) |
+                           (in_place ? LocalMessage::kInPlace : 0));
+  send_stream.local_readers.set(send_stream.local_readers.get() | uint64_t{1} << *reader.reader_slot);
+  add_to_conductor(message.stream, reader.attachments[message.stream] = {join, flags});
   return true;
 }
 
 // An attachment waits here while the rail is not being polled, where its detach can still cancel it.
-void LogServer::add_to_roster(uint64_t stream, Attachment& attachment) {
+void LogServer::add_to_conductor(uint64_t stream, Attachment& attachment) {
   if (host_.add_local(stream, attachment.join)) {
     attachment.state = Attachment::State::kAdded;
   } else {
@@ -139,20 +143,20 @@ void LogServer::add_to_roster(uint64_t stream, Attachment& attachment) {
 void LogServer::add_queued() {
   has_queued_ = false;
   for (Client& client : clients_) {
-    for (auto& [subscriber, guest] : client.guests) {
-      for (auto& [stream, attachment] : guest.attachments) {
-        if (attachment.state == Attachment::State::kQueued) add_to_roster(stream, attachment);
+    for (auto& [subscriber, reader] : client.readers) {
+      for (auto& [stream, attachment] : reader.attachments) {
+        if (attachment.state == Attachment::State::kQueued) add_to_conductor(stream, attachment);
         if (has_queued_) return;
       }
     }
   }
 }
 
-void LogServer::detach(Guest& guest, uint64_t stream, bool died) {
-  const auto attachment = guest.attachments.extract(stream);
+void LogServer::detach(LocalReader& reader, uint64_t stream, bool died) {
+  const auto attachment = reader.attachments.extract(stream);
   if (!attachment) return;
-  Outflow& outflow = *offers_.at(stream).outflow;
-  outflow.local_seats.set(outflow.local_seats.get() & ~(uint64_t{1} << *guest.seat));
+  SendStream& send_stream = *offers_.at(stream).send_stream;
+  send_stream.local_readers.set(send_stream.local_readers.get() & ~(uint64_t{1} << *reader.reader_slot));
   if (attachment.mapped().state == Attachment::State::kQueued) return;
 
   // The loss is read after the position, which a reader moves only once it has marked the loss.
@@ -163,20 +167,20 @@ void LogServer::detach(Guest& guest, uint64_t stream, bool died) {
                       .node = join.node,
                       .pid = join.pid,
                       .received = consumed,
-                      .standing = Standing::kLeft,
+                      .status = SubscriberStatus::kLeft,
                       .local = true,
                       .observer = join.observer,
                       .mapped = join.progress->mapped.get() != 0,
                       .died = died && join.progress->left.get() == 0,
                       .lost = join.progress->lost.get() != 0,
-                      .complete = outflow.log.closed() && consumed >= outflow.log.head()});
+                      .complete = send_stream.log.closed() && consumed >= send_stream.log.head()});
 }
 
-void LogServer::unseat(Client& client, uint64_t subscriber, bool died) {
-  Guest& guest = client.guests.at(subscriber);
-  while (!guest.attachments.empty()) detach(guest, guest.attachments.begin()->first, died);
-  host_.release_seat(std::move(guest.seat));
-  client.guests.erase(subscriber);
+void LogServer::unregister(Client& client, uint64_t subscriber, bool died) {
+  LocalReader& reader = client.readers.at(subscriber);
+  while (!reader.attachments.empty()) detach(reader, reader.attachments.begin()->first, died);
+  host_.release_reader_slot(std::move(reader.reader_slot));
+  client.readers.erase(subscriber);
 }
 
 }  // namespace fanfare

@@ -10,9 +10,9 @@ namespace {
 
 constexpr size_t kMostFiles = 2;
 
-// One letter with room for its descriptors.
+// One message with room for its descriptors.
 struct Envelope {
-  explicit Envelope(Letter& letter) : vector{&letter, sizeof letter} {
+  explicit Envelope(LocalMessage& message) : vector{&message, sizeof message} {
     header.msg_iov = &vector;
     header.msg_iovlen = 1;
     header.msg_control = control.data();
@@ -37,26 +37,26 @@ UnixSocket::~UnixSocket() {
   ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
-bool UnixSocket::send(const Parcel& parcel) {
-  Letter letter = parcel.letter;
-  Envelope envelope{letter};
+bool UnixSocket::send(const LocalMessageWithFds& datagram) {
+  LocalMessage message = datagram.message;
+  Envelope envelope{message};
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(parcel.files.size() * sizeof(int));
-  for (size_t i = 0; i < parcel.files.size(); ++i) {
-    wire::store(reinterpret_cast<std::byte*>(CMSG_DATA(rights)) + i * sizeof(int), parcel.files[i].get());
+  rights->cmsg_len = CMSG_LEN(datagram.files.size() * sizeof(int));
+  for (size_t i = 0; i < datagram.files.size(); ++i) {
+    wire::store(reinterpret_cast<std::byte*>(CMSG_DATA(rights)) + i * sizeof(int), datagram.files[i].get());
   }
-  envelope.header.msg_controllen = parcel.files.empty() ? 0 : CMSG_SPACE(parcel.files.size() * sizeof(int));
+  envelope.header.msg_controllen = datagram.files.empty() ? 0 : CMSG_SPACE(datagram.files.size() * sizeof(int));
   const bool sent = ::sendmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
   return sent || errno == EPIPE || errno == ECONNRESET;
 }
 
-std::optional<Parcel> UnixSocket::receive() {
-  Parcel parcel;
-  Envelope envelope{parcel.letter};
+std::optional<LocalMessageWithFds> UnixSocket::receive() {
+  LocalMessageWithFds datagram;
+  Envelope envelope{datagram.message};
   ssize_t size = -1;
-  // A peer that dies with letters unread causes one ECONNRESET, ahead of those that it sent.
+  // A peer that dies with messages unread causes one ECONNRESET, ahead of those that it sent.
   for (int tries = 0; tries < 2 && !closed_; ++tries) {
     size = ::recvmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size >= 0 || errno != ECONNRESET) break;
@@ -66,11 +66,11 @@ std::optional<Parcel> UnixSocket::receive() {
        rights = CMSG_NXTHDR(&envelope.header, rights)) {
     if (rights->cmsg_type != SCM_RIGHTS) continue;
     for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
-      parcel.files.emplace_back(wire::load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights)) + at));
+      datagram.files.emplace_back(wire::load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights)) + at));
     }
   }
-  closed_ = size != sizeof(Letter) || parcel.letter.version != wire::kVersion;
-  return closed_ ? std::nullopt : std::optional{std::move(parcel)};
+  closed_ = size != sizeof(LocalMessage) || datagram.message.version != wire::kVersion;
+  return closed_ ? std::nullopt : std::optional{std::move(datagram)};
 }
 
 }  // namespace fanfare

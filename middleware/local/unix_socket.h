@@ -13,8 +13,8 @@ class UnixSocket final : public LocalSocket {
   UnixSocket& operator=(const UnixSocket&) = delete;
   ~UnixSocket() override;
 
-  bool send(const Parcel& parcel) override;
-  std::optional<Parcel> receive() override;
+  bool send(const LocalMessageWithFds& datagram) override;
+  std::optional<LocalMessageWithFds> receive() override;
   bool is_closed() const override { return closed_; }
 
  private:

@@ -1,6 +1,6 @@
 #include "middleware/node/caller_driver.h"
 
-#include "middleware/node/outlet.h"
+#include "middleware/node/log_appender.h"
 
 namespace fanfare::detail {
 namespace {
@@ -40,29 +40,29 @@ void CallerDriver::drive_for_subscriber() {
   }
 }
 
-void CallerDriver::send_now(std::span<const std::unique_ptr<Station>> stations) {
+void CallerDriver::send_now(std::span<const std::unique_ptr<RailPublication>> rail_publications) {
   std::array<size_t, limits::kRails> packets{};
   bool on_the_wire = false;
-  for (size_t index = 0; index < stations.size(); ++index) {
-    Station& station = *stations[index];
-    if (!station.sender.wants_news()) continue;
+  for (size_t index = 0; index < rail_publications.size(); ++index) {
+    RailPublication& rail_publication = *rail_publications[index];
+    if (!rail_publication.sender.wants_news()) continue;
     on_the_wire = true;
-    packets[index] = rails_[index]->sending().transmit(station, rails_[index]->polled_at());
+    packets[index] = rails_[index]->sending().transmit(rail_publication, rails_[index]->polled_at());
   }
 
   // The message has left. The rest is done while it travels. A stream that is off the wire still needs a pass now and
   // then: only that finishes its join, or lets a subscriber in.
   const Instant time = now();
   const bool polled_lately = time - rails_[0]->polled_at() < kQuietPoll;
-  if (!on_the_wire && polled_lately && deferred_ == nullptr && rails_[0]->alarm().ready.empty()) return;
+  if (!on_the_wire && polled_lately && deferred_ == nullptr && rails_[0]->wakeup().ready.empty()) return;
   bool more = deferred_ != nullptr || !on_the_wire;
-  for (size_t index = 0; index < stations.size(); ++index) {
+  for (size_t index = 0; index < rail_publications.size(); ++index) {
     Rail& rail = *rails_[index];
-    more |= stations[index]->sender.has_backlog() || time - rail.polled_at() >= kQuietPoll;
+    more |= rail_publications[index]->sender.has_backlog() || time - rail.polled_at() >= kQuietPoll;
     if (more) {
-      rail.sending().wake(*stations[index]);
+      rail.sending().wake(*rail_publications[index]);
     } else {
-      rail.sending().tend(*stations[index], packets[index], time);
+      rail.sending().on_timer(*rail_publications[index], packets[index], time);
       rail.flush(time);
     }
   }
@@ -73,13 +73,13 @@ void CallerDriver::send_now(std::span<const std::unique_ptr<Station>> stations) 
   }
 }
 
-void CallerDriver::nap(int descriptor, Instant deadline) {
+void CallerDriver::sleep(int descriptor, Instant deadline) {
   std::array<pollfd, 1 + 2 * limits::kRails> descriptors{readable(descriptor)};
   const Instant time = now();
   size_t count = 1;
   for (Rail* rail : rails_) {
     deadline = rail->prepare_to_sleep() ? std::min(deadline, rail->next_wake(time)) : time;
-    descriptors[count++] = readable(rail->alarm().sleeper.descriptor());
+    descriptors[count++] = readable(rail->wakeup().sleeper.descriptor());
     descriptors[count++] = readable(rail->transport().receive_descriptor());
   }
   if (deadline > time) sleep_on(std::span{descriptors}.first(count), deadline - time);

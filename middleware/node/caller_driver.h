@@ -5,7 +5,7 @@
 
 namespace fanfare::detail {
 
-class Outlet;
+class LogAppender;
 
 class CallerDriver {
  public:
@@ -20,22 +20,22 @@ class CallerDriver {
   // For a subscriber's poll. Rails that have nothing to do with its messages are spared most of the system calls.
   void drive_for_subscriber();
 
-  // Sends what was just appended to a stream. `stations` has one for each rail.
-  void send_now(std::span<const std::unique_ptr<Station>> stations);
+  // Sends what was just appended to a stream. `rail_publications` has one for each rail.
+  void send_now(std::span<const std::unique_ptr<RailPublication>> rail_publications);
 
-  // Outlets that hold messages back form a list. Returns the one to put after this.
-  Outlet* defer(Outlet& outlet) { return std::exchange(deferred_, &outlet); }
+  // Appenders that hold messages back form a list. Returns the one to put after this.
+  LogAppender* defer(LogAppender& appender) { return std::exchange(deferred_, &appender); }
   void end_deferrals();
 
   // Sleeps until the descriptor is readable, a rail has work, or the deadline.
-  void nap(int descriptor, Instant deadline);
+  void sleep(int descriptor, Instant deadline);
 
  private:
   Instant now() const { return clock_(); }
 
   const std::function<Instant()>& clock_;
   std::vector<Rail*> rails_;
-  Outlet* deferred_ = nullptr;
+  LogAppender* deferred_ = nullptr;
   Instant clock_read_at_;
   uint32_t polls_without_clock_ = 0;
 };

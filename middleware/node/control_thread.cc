@@ -6,7 +6,7 @@ Instant ControlThread::step() {
   std::unique_lock lock{mutex_};
   pass_requested_ = false;
   const Instant due = control_.run(control_.context().environment.now());
-  const std::vector<LogLine> lines = control_.context().herald.take_log();
+  const std::vector<LogLine> lines = control_.context().router.take_log();
   lock.unlock();
   for (const LogLine& line : lines) {
     if (on_log_) on_log_(line.level, line.text);
@@ -16,7 +16,7 @@ Instant ControlThread::step() {
 
 bool ControlThread::has_work() {
   const std::scoped_lock lock{mutex_};
-  return pass_requested_ || control_.has_notes();
+  return pass_requested_ || control_.has_rail_events();
 }
 
 void ControlThread::run(const std::atomic<bool>& stopping) {
@@ -25,9 +25,9 @@ void ControlThread::run(const std::atomic<bool>& stopping) {
   for (bool last = false; !last;) {
     last = stopping.load();
     const Instant due = step();
-    context.sleeper.announce_nap();
+    context.sleeper.announce_sleep();
     if (!stopping.load() && !has_work()) sleep_on(descriptors, due - context.environment.now());
-    context.sleeper.wake();
+    context.sleeper.end_sleep();
   }
 }
 

@@ -17,7 +17,7 @@ class ControlThread {
   // Under the lock, for a change that the next pass must act on.
   void request_pass() {
     pass_requested_ = true;
-    control_.context().sleeper.bell().ring();
+    control_.context().sleeper.waker().wake();
   }
 
   // One pass. Returns when to make the next.

@@ -17,7 +17,7 @@ void serve_metrics(detail::Runtime& runtime) {
   start_thread("fanfare-metrics", housekeeping_cpus(runtime.config()), "housekeeping_cpus", std::ref(make)).join();
   const std::shared_ptr<MetricsServer> server = make.get_future().get();
   runtime.change([&](Control& control) {
-    control.context().herald.log(LogLevel::kInfo, "serving metrics at http://" + server->address() + "/metrics");
+    control.context().router.log(LogLevel::kInfo, "serving metrics at http://" + server->address() + "/metrics");
   });
   runtime.attach(server);
 }

@@ -15,7 +15,7 @@ constexpr Duration kShortestDrain = 2ms;
 
 PublisherState::PublisherState(std::shared_ptr<Runtime> runtime, std::string_view pattern)
     : runtime_(std::move(runtime)), pattern_(pattern) {
-  runtime_->inspect([&](Control& control) { control.context().herald.enlist(port_.notices); });
+  runtime_->inspect([&](Control& control) { control.context().router.add(entry_.events); });
 }
 
 std::unique_ptr<PublisherState> PublisherState::open(std::shared_ptr<Runtime> runtime, std::string_view pattern) {
@@ -24,7 +24,7 @@ std::unique_ptr<PublisherState> PublisherState::open(std::shared_ptr<Runtime> ru
   try {
     if (!has_wildcard(pattern)) state->own_ = &state->topic(pattern);
     for (const Channel& channel : channels) {
-      if (channel.shared()) state->outlet_for(channel);
+      if (channel.shared()) state->appender_for(channel);
     }
   } catch (const std::exception&) {
     state->close(Duration::zero());
@@ -36,7 +36,7 @@ std::unique_ptr<PublisherState> PublisherState::open(std::shared_ptr<Runtime> ru
 PublisherState::~PublisherState() {
   close(kDestructorDrain);
   runtime_->change([&](Control& control) {
-    control.context().herald.dismiss(port_.notices);
+    control.context().router.remove(entry_.events);
     retained_.clear();
   });
 }
@@ -48,37 +48,37 @@ const TopicState& PublisherState::topic(std::string_view name) {
     throw ConfigError("this publisher was opened on " + pattern_ + ", which does not match " + printable(name) +
                       ". Open another publisher for it");
   }
-  const TopicState& made = TopicState::make(name, channel, outlet_for(channel), topic_arena_);
+  const TopicState& made = TopicState::make(name, channel, appender_for(channel), topic_arena_);
   topics_[made.name] = &made;
   return made;
 }
 
-Outlet& PublisherState::outlet_for(const Channel& channel) {
-  if (const auto known = outlets_.find(channel.id); known != outlets_.end()) return known->second;
+LogAppender& PublisherState::appender_for(const Channel& channel) {
+  if (const auto known = appenders_.find(channel.id); known != appenders_.end()) return known->second;
   if (draining_) throw Error("cannot publish " + channel.name + ": the publisher is closed");
   LogMemory memory = runtime_->make_log(channel);
   Publication& publication = runtime_->change([&](Control& control) -> Publication& {
-    return control.publish(channel, port_, std::move(memory), runtime_->now());
+    return control.publish(channel, entry_, std::move(memory), runtime_->now());
   });
-  // The caller will use the stream's stations directly, so its rails must know them first.
+  // The caller will use the stream's publications directly, so its rails must know them first.
   while (runtime_->caller_drives() && runtime_->inspect([](Control& control) {
     Rails& rails = control.context().rails;
     rails.catch_up();
-    return !rails.has_done(rails.ticket());
+    return !rails.has_done(rails.fence());
   })) {
     runtime_->caller().drive();
   }
-  return outlets_.try_emplace(channel.id, *runtime_, publication).first->second;
+  return appenders_.try_emplace(channel.id, *runtime_, publication).first->second;
 }
 
 bool PublisherState::drain() {
   if (result_) return true;
   if (!std::exchange(draining_, true)) {
-    for (auto& [channel, outlet] : outlets_) outlet.close();
+    for (auto& [channel, appender] : appenders_) appender.close();
   }
   if (runtime_->caller_drives()) runtime_->caller().drive();
-  return std::all_of(outlets_.begin(), outlets_.end(),
-                     [](const auto& outlet) { return outlet.second.publication().outflow.drained.get(); });
+  return std::all_of(appenders_.begin(), appenders_.end(),
+                     [](const auto& appender) { return appender.second.publication().send_stream.drained.get(); });
 }
 
 DrainResult PublisherState::close(Duration timeout) {
@@ -86,14 +86,14 @@ DrainResult PublisherState::close(Duration timeout) {
   runtime_->wait_until(std::max(timeout, kShortestDrain), [this] { return drain(); });
   runtime_->change([&](Control& control) {
     // A rail's queue holds four passes' worth.
-    for (int pass = 0; pass < 4; ++pass) control.read_notes(runtime_->now());
+    for (int pass = 0; pass < 4; ++pass) control.read_rail_events(runtime_->now());
     std::vector<Publication*> publications;
-    for (auto& [channel, outlet] : outlets_) publications.push_back(&outlet.publication());
+    for (auto& [channel, appender] : appenders_) publications.push_back(&appender.publication());
     result_ = control.publications().drain_result(publications, runtime_->now());
-    for (auto& [channel, outlet] : outlets_) {
-      std::shared_ptr<Publication> removed = control.unpublish(outlet.publication(), runtime_->now());
+    for (auto& [channel, appender] : appenders_) {
+      std::shared_ptr<Publication> removed = control.unpublish(appender.publication(), runtime_->now());
       // The application may still be writing into an open loan.
-      if (outlet.closed_while_lent()) retained_.push_back(std::move(removed));
+      if (appender.closed_while_lent()) retained_.push_back(std::move(removed));
     }
   });
   runtime_->wait_for_rails();
@@ -110,13 +110,13 @@ Publisher::~Publisher() = default;
 
 Topic Publisher::topic(std::string_view name) { return Topic{&state_->topic(name)}; }
 
-size_t Publisher::subscriber_count() const { return state_->port().subscriber_count.get(); }
+size_t Publisher::subscriber_count() const { return state_->entry().subscriber_count.get(); }
 
 bool Publisher::wait_for_subscribers(size_t count, Duration timeout) {
   return state_->runtime().wait_until(timeout, [&] { return subscriber_count() >= count; });
 }
 
-size_t Publisher::poll_events(detail::Callback<Event> on_event) { return state_->port().notices.deliver(on_event); }
+size_t Publisher::poll_events(detail::Callback<Event> on_event) { return state_->entry().events.deliver(on_event); }
 
 DrainResult Publisher::close(Duration timeout) { return state_->close(timeout); }
 bool Publisher::drain() { return state_->drain(); }

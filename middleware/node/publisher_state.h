@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "middleware/node/outlet.h"
+#include "middleware/node/log_appender.h"
 
 namespace fanfare::detail {
 
@@ -18,7 +18,7 @@ class PublisherState {
   ~PublisherState();
 
   Runtime& runtime() const { return *runtime_; }
-  PublisherPort& port() { return port_; }
+  PublisherEntry& entry() { return entry_; }
 
   const TopicState& own_topic() const { return *own_; }
   const TopicState& topic(std::string_view name);
@@ -27,14 +27,14 @@ class PublisherState {
   DrainResult close(Duration timeout);
 
  private:
-  Outlet& outlet_for(const Channel& channel);
+  LogAppender& appender_for(const Channel& channel);
 
   std::shared_ptr<Runtime> runtime_;
   const std::string pattern_;
   const TopicState no_topic_{.name = pattern_};
   const TopicState* own_ = &no_topic_;
-  PublisherPort port_;
-  std::map<uint64_t, Outlet> outlets_;
+  PublisherEntry entry_;
+  std::map<uint64_t, LogAppender> appenders_;
   std::vector<std::shared_ptr<void>> retained_;  // Freed under the node's lock.
   std::pmr::monotonic_buffer_resource topic_arena_{std::pmr::new_delete_resource()};
   std::unordered_map<std::string_view, const TopicState*> topics_;

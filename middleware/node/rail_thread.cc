@@ -13,7 +13,7 @@ constexpr Duration kYieldPause = 20ms;
 
 void RailThread::run(const std::atomic<bool>& stopping) {
   ::prctl(PR_SET_TIMERSLACK, 1000);  // The default, 50 µs, is as long as the protocol's timers.
-  std::array descriptors{readable(rail_.alarm().sleeper.descriptor()),
+  std::array descriptors{readable(rail_.wakeup().sleeper.descriptor()),
                          readable(rail_.transport().receive_descriptor())};
   const bool may_sleep = idle_ == Idle::kAdaptive;
   const bool shares_core = linger_ < kLongestYield;

@@ -32,7 +32,7 @@ Runtime::~Runtime() {
   do {
     context_.rails.catch_up();
     for (size_t rail = 0; rail < rails().size(); ++rail) rails()[rail].poll(now());
-  } while (!context_.rails.has_done(context_.rails.ticket()));
+  } while (!context_.rails.has_done(context_.rails.fence()));
 }
 
 void Runtime::start_threads() {
@@ -56,8 +56,8 @@ void Runtime::start_threads() {
 void Runtime::stop_threads() {
   stopping_.store(true);
   context_.pager.stop();
-  context_.sleeper.bell().ring();
-  for (RailAlarm* alarm : rails().alarms()) alarm->sleeper.bell().ring();
+  context_.sleeper.waker().wake();
+  for (RailWakeup* wakeup : rails().wakeups()) wakeup->sleeper.waker().wake();
   for (std::thread& thread : threads_) thread.join();
 }
 
@@ -73,24 +73,24 @@ bool Runtime::wait_until(Duration timeout, const std::function<bool()>& done) {
     // Spin while the wait may be short, then sleep for a share of the time that it has lasted.
     const Duration idle = time - busy_at;
     if (idle >= (caller_drives_ ? CallerDriver::kQuietPoll : RailThread::kShortestSleep)) {
-      nap(-1, std::min(deadline, time + std::min(idle / 4, kLongestWaitStep)));
+      sleep(-1, std::min(deadline, time + std::min(idle / 4, kLongestWaitStep)));
     }
   }
 }
 
 void Runtime::wait_for_rails() {
-  const Rails::Ticket ticket = inspect([](Control& control) { return control.context().rails.ticket(); });
+  const Rails::CommandFence fence = inspect([](Control& control) { return control.context().rails.fence(); });
   wait_until(kNever, [&] {
     return inspect([&](Control& control) {
-      const bool done = control.context().rails.has_done(ticket);
+      const bool done = control.context().rails.has_done(fence);
       control.context().rails.catch_up();
       return done;
     });
   });
 }
 
-void Runtime::nap(int descriptor, Instant deadline) {
-  if (caller_drives_) return caller_.nap(descriptor, deadline);
+void Runtime::sleep(int descriptor, Instant deadline) {
+  if (caller_drives_) return caller_.sleep(descriptor, deadline);
   pollfd only = readable(descriptor);
   if (const Instant time = now(); deadline > time) sleep_on({&only, 1}, deadline - time);
 }

@@ -24,7 +24,7 @@ class Runtime {
   const Config& config() const { return context_.config; }
   const TopicMap& topics() const { return context_.topics; }
   Rails& rails() { return context_.rails; }
-  Seats& seats() { return control_.publications().seats(); }
+  LocalReaderSlots& reader_slots() { return control_.publications().reader_slots(); }
   LogMemory make_log(const Channel& channel) { return control_.publications().make_log(channel); }
 
   // Calls `action(control)` under the lock.
@@ -45,11 +45,11 @@ class Runtime {
   // Waits until `done()` or the timeout, driving the rails if they are the caller's. Returns the last `done()`.
   bool wait_until(Duration timeout, const std::function<bool()>& done);
 
-  // Until the rails have obeyed every command so far.
+  // Until the rails have carried out every command so far.
   void wait_for_rails();
 
   // Sleeps until the descriptor is readable or the deadline, or until the caller's rails have work.
-  void nap(int descriptor, Instant deadline);
+  void sleep(int descriptor, Instant deadline);
 
   bool has_threads() const { return context_.environment.threads; }
 

@@ -24,13 +24,13 @@ class Raised {
 }  // namespace
 
 SubscriberState::SubscriberState(std::shared_ptr<Runtime> runtime, const SubscriberOptions& options)
-    : runtime_(std::move(runtime)), port_(runtime_->inspect([&](Control& control) -> SubscriberPort& {
+    : runtime_(std::move(runtime)), entry_(runtime_->inspect([&](Control& control) -> SubscriberEntry& {
         return control.subscriptions().open(options);
       })) {}
 
 SubscriberState::~SubscriberState() {
-  const uint64_t id = port_.id;
-  runtime_->change([&](Control& control) { control.subscriptions().close(port_); });
+  const uint64_t id = entry_.id;
+  runtime_->change([&](Control& control) { control.subscriptions().close(entry_); });
   runtime_->wait_until(2 * timing::kLeave, [&] {
     return runtime_->inspect([&](Control& control) {
       control.subscriptions().reap();
@@ -42,16 +42,16 @@ SubscriberState::~SubscriberState() {
 size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
   if (armed_) [[unlikely]] {
     armed_ = false;
-    port_.sleeper.wake();
-    port_.readers.sweep_all();
+    entry_.sleeper.end_sleep();
+    entry_.readers.sweep_all();
   }
   if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
-  Dispatcher dispatcher{port_.filter, on_message, on_event, limit};
+  Dispatcher dispatcher{entry_.filter, on_message, on_event, limit};
   {
     const Raised polling{polling_};
-    port_.readers.poll(dispatcher);
-    if (!port_.notices.empty()) [[unlikely]]
-      port_.notices.deliver(on_event);
+    entry_.readers.poll(dispatcher);
+    if (!entry_.events.empty()) [[unlikely]]
+      entry_.events.deliver(on_event);
   }
   if (!unsubscribed_.empty()) [[unlikely]]
     finish_unsubscribing();
@@ -61,62 +61,63 @@ size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_ev
 bool SubscriberState::arm() {
   if (has_work()) return false;
   armed_ = true;
-  port_.sleeper.announce_nap();
+  entry_.sleeper.announce_sleep();
   return !has_work();
 }
 
 bool SubscriberState::wait(Duration timeout) {
   const Instant deadline = after(runtime_->now(), timeout);
   for (;;) {
-    port_.sleeper.wake();
+    entry_.sleeper.end_sleep();
     const bool moved = runtime_->caller_drives() && runtime_->caller().drive();
     if (has_work()) return true;
     if (runtime_->now() >= deadline || !runtime_->has_threads()) return false;
-    if (!moved && arm()) runtime_->nap(port_.sleeper.descriptor(), deadline);
+    if (!moved && arm()) runtime_->sleep(entry_.sleeper.descriptor(), deadline);
   }
 }
 
 // The newest message may still lie in the receive queue of a rail that only this thread drives.
 size_t SubscriberState::jump_to_newest() {
   if (runtime_->caller_drives()) runtime_->caller().drive();
-  return port_.readers.jump_to_newest();
+  return entry_.readers.jump_to_newest();
 }
 
 void SubscriberState::subscribe(const std::string& pattern) {
   check_pattern(pattern);
-  if (port_.filter.has(pattern)) return;
-  const size_t channels = runtime_->inspect([&](Control&) { return port_.uses.size(); });
+  if (entry_.filter.has(pattern)) return;
+  const size_t channels = runtime_->inspect([&](Control&) { return entry_.uses.size(); });
   uint64_t passes = 0;
   bool joins = false;
   if (std::erase(unsubscribed_, pattern) == 0) {
     runtime_->change([&](Control& control) {
-      control.subscribe(port_, pattern, runtime_->now());
+      control.subscribe(entry_, pattern, runtime_->now());
       passes = control.passes();
-      joins = port_.uses.size() != channels || has_wildcard(pattern);
+      joins = entry_.uses.size() != channels || has_wildcard(pattern);
     });
   }
-  if (const std::vector<Event> losses = port_.readers.pass_over_history(pattern, port_.options.from); !losses.empty()) {
+  if (const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
+      !losses.empty()) {
     runtime_->change([&](Control& control) {
-      for (const Event& loss : losses) control.context().herald.post_for_certain(port_.notices, loss);
+      for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
     });
   }
-  port_.filter.add(pattern);
-  port_.readers.apply_filter();
+  entry_.filter.add(pattern);
+  entry_.readers.apply_filter();
   if (!joins) return;
 
   runtime_->wait_until(kJoinWait, [&] {
     return runtime_->inspect(
-        [&](Control& control) { return control.passes() > passes && control.subscriptions().is_ready(port_); });
+        [&](Control& control) { return control.passes() > passes && control.subscriptions().is_ready(entry_); });
   });
   runtime_->wait_until(kLocalAnswerWait, [&] {
-    return runtime_->inspect([&](Control&) { return !Subscriptions::awaits_local_answer(port_); });
+    return runtime_->inspect([&](Control&) { return !Subscriptions::awaits_local_answer(entry_); });
   });
 }
 
 bool SubscriberState::unsubscribe(const std::string& pattern) {
-  if (!port_.filter.has(pattern)) return false;
-  port_.filter.remove(pattern);
-  port_.readers.apply_filter();
+  if (!entry_.filter.has(pattern)) return false;
+  entry_.filter.remove(pattern);
+  entry_.readers.apply_filter();
   unsubscribed_.push_back(pattern);
   if (!polling_) finish_unsubscribing();
   return true;
@@ -124,7 +125,7 @@ bool SubscriberState::unsubscribe(const std::string& pattern) {
 
 void SubscriberState::finish_unsubscribing() {
   runtime_->change([&](Control& control) {
-    for (const std::string& pattern : std::exchange(unsubscribed_, {})) control.subscriptions().remove(port_, pattern);
+    for (const std::string& pattern : std::exchange(unsubscribed_, {})) control.subscriptions().remove(entry_, pattern);
   });
 }
 
@@ -140,7 +141,7 @@ size_t Subscriber::deliver(detail::Callback<Message> on_message, detail::Callbac
 }
 
 bool Subscriber::wait(Duration timeout) { return state_->wait(timeout); }
-int Subscriber::descriptor() const { return state_->port().sleeper.descriptor(); }
+int Subscriber::descriptor() const { return state_->entry().sleeper.descriptor(); }
 bool Subscriber::arm() { return state_->arm(); }
 void Subscriber::subscribe(std::string_view pattern) { state_->subscribe(std::string{pattern}); }
 bool Subscriber::unsubscribe(std::string_view pattern) { return state_->unsubscribe(std::string{pattern}); }

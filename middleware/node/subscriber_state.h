@@ -13,7 +13,7 @@ class SubscriberState {
   SubscriberState& operator=(const SubscriberState&) = delete;
   ~SubscriberState();
 
-  SubscriberPort& port() const { return port_; }
+  SubscriberEntry& entry() const { return entry_; }
 
   size_t poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
   size_t jump_to_newest();
@@ -24,11 +24,11 @@ class SubscriberState {
   bool unsubscribe(const std::string& pattern);
 
  private:
-  bool has_work() { return !port_.notices.empty() || port_.readers.has_work(); }
+  bool has_work() { return !entry_.events.empty() || entry_.readers.has_work(); }
   void finish_unsubscribing();
 
   std::shared_ptr<Runtime> runtime_;
-  SubscriberPort& port_;
+  SubscriberEntry& entry_;
   bool polling_ = false;
   bool armed_ = false;
   std::vector<std::string> unsubscribed_;  // By a handler, whose message must stay valid until it returns.

@@ -1,37 +1,37 @@
-#include "middleware/node/outlet.h"
+#include "middleware/node/log_appender.h"
 
 namespace fanfare {
 namespace {
 
-using detail::Outlet;
+using detail::LogAppender;
 using detail::TopicState;
 
 // Returns null if it is refused, or still back-pressured at the timeout.
 std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) {
-  Outlet& outlet = *topic.outlet;
-  std::byte* payload = outlet.claim(topic, size);
-  if (payload != nullptr || outlet.refusal() != Status::kBackPressured || timeout <= Duration::zero()) return payload;
-  const auto claimed = [&] { return (payload = outlet.claim(topic, size)) != nullptr; };
-  outlet.runtime().wait_until(timeout, std::ref(claimed));
+  LogAppender& appender = *topic.appender;
+  std::byte* payload = appender.claim(topic, size);
+  if (payload != nullptr || appender.refusal() != Status::kBackPressured || timeout <= Duration::zero()) return payload;
+  const auto claimed = [&] { return (payload = appender.claim(topic, size)) != nullptr; };
+  appender.runtime().wait_until(timeout, std::ref(claimed));
   return payload;
 }
 
 [[gnu::noinline]] Status publish_with_care(const TopicState& topic, Bytes message, Duration timeout, Send send) {
-  if (topic.outlet == nullptr) return Status::kNeedsTopic;
+  if (topic.appender == nullptr) return Status::kNeedsTopic;
   std::byte* payload = claim_within(topic, message.size(), timeout);
-  if (payload == nullptr) return topic.outlet->refusal();
+  if (payload == nullptr) return topic.appender->refusal();
   std::copy(message.begin(), message.end(), payload);
-  topic.outlet->commit(topic, message.size(), send);
+  topic.appender->commit(topic, message.size(), send);
   return Status::kOk;
 }
 
 [[gnu::always_inline]] inline Status publish_to(const TopicState& topic, Bytes message, Duration timeout, Send send) {
-  Outlet* outlet = topic.outlet;
-  std::byte* payload = message.size() < topic.plain_below ? outlet->append(topic, message.size()) : nullptr;
+  LogAppender* appender = topic.appender;
+  std::byte* payload = message.size() < topic.plain_below ? appender->append(topic, message.size()) : nullptr;
   if (payload == nullptr) [[unlikely]]
     return publish_with_care(topic, message, timeout, send);
   std::copy(message.begin(), message.end(), payload);
-  outlet->announce(send);
+  appender->announce(send);
   return Status::kOk;
 }
 
@@ -64,12 +64,12 @@ Status Topic::publish(Bytes message, Duration timeout, Send send) const {
 Loan Topic::loan(size_t size) const { return loan(size, Duration::zero()); }
 
 Loan Topic::loan(size_t size, Duration timeout) const {
-  Outlet* outlet = state_->outlet;
-  if (outlet == nullptr) return {Status::kNeedsTopic, nullptr, {}};
+  LogAppender* appender = state_->appender;
+  if (appender == nullptr) return {Status::kNeedsTopic, nullptr, {}};
   std::byte* payload = claim_within(*state_, size, timeout);
-  if (payload == nullptr) return {outlet->refusal(), nullptr, {}};
-  outlet->lend(*state_);
-  return {Status::kOk, outlet, {payload, size}};
+  if (payload == nullptr) return {appender->refusal(), nullptr, {}};
+  appender->lend(*state_);
+  return {Status::kOk, appender, {payload, size}};
 }
 
 std::string_view Topic::name() const { return state_->name; }
@@ -77,29 +77,29 @@ size_t Topic::max_message_size() const { return state_->max_payload; }
 
 Loan::Loan(Loan&& other) noexcept
     : status_(std::exchange(other.status_, Status::kClosed)),
-      outlet_(std::exchange(other.outlet_, nullptr)),
+      appender_(std::exchange(other.appender_, nullptr)),
       bytes_(std::exchange(other.bytes_, {})) {}
 
 Loan& Loan::operator=(Loan&& other) noexcept {
   Loan taken{std::move(other)};
   std::swap(status_, taken.status_);
-  std::swap(outlet_, taken.outlet_);
+  std::swap(appender_, taken.appender_);
   std::swap(bytes_, taken.bytes_);
   return *this;
 }
 
 Loan::~Loan() {
-  if (outlet_ != nullptr) outlet_->end_loan();
+  if (appender_ != nullptr) appender_->end_loan();
 }
 
 Status Loan::publish(Send send) {
-  if (outlet_ == nullptr) return status_;
-  Outlet& outlet = *std::exchange(outlet_, nullptr);
+  if (appender_ == nullptr) return status_;
+  LogAppender& appender = *std::exchange(appender_, nullptr);
   const size_t size = std::exchange(bytes_, {}).size();
   status_ = Status::kClosed;
-  const TopicState* topic = outlet.end_loan();
+  const TopicState* topic = appender.end_loan();
   if (topic == nullptr) return Status::kClosed;
-  outlet.commit(*topic, size, send);
+  appender.commit(*topic, size, send);
   return Status::kOk;
 }
 

@@ -3,8 +3,8 @@
 
 #include <variant>
 
-#include "middleware/rail/station.h"
-#include "middleware/reliability/source.h"
+#include "middleware/rail/rail_publication.h"
+#include "middleware/reliability/remote_stream.h"
 
 namespace fanfare {
 
@@ -28,18 +28,18 @@ struct Broadcast {
 
 namespace command {
 
-struct AddStation {
-  Station* station;
+struct AddPublication {
+  RailPublication* publication;
 };
-struct RemoveStation {
-  Station* station;
+struct RemovePublication {
+  RailPublication* publication;
 };
 struct AddLocal {
-  Station* steward;
+  RailPublication* primary;
   LocalJoin join;
 };
 struct RemoveLocal {
-  Station* steward;
+  RailPublication* primary;
   uint64_t subscriber;
 };
 struct DropInterest {
@@ -55,31 +55,31 @@ struct Abandon {
   uint64_t stream;
 };
 struct Trim {  // `spare` gets the window's old ring, or keeps its own.
-  Tap* tap;
+  ReceiverLink* link;
   RingMemory* spare;
 };
 struct Introduce {  // By unicast, to the stream's publisher.
   uint64_t stream;
   Broadcast packet;
 };
-struct Ping {};  // Its ticket shows that the rail is being polled.
+struct Ping {};  // Its fence shows that the rail is being polled.
 struct Decide {
   uint64_t stream;
   uint64_t generation;
   bool refused;  // For now. The rail asks again.
 };
 struct Attach {
-  Tap* tap;
+  ReceiverLink* link;
 };
 struct Detach {
-  Tap* tap;
+  ReceiverLink* link;
   bool say_so;
 };
 
 }  // namespace command
 
 using Command =
-    std::variant<command::AddStation, command::RemoveStation, command::AddLocal, command::RemoveLocal, Interest,
+    std::variant<command::AddPublication, command::RemovePublication, command::AddLocal, command::RemoveLocal, Interest,
                  command::DropInterest, command::Reconsider, command::Decide, command::Attach, command::Detach,
                  command::Remind, command::Abandon, command::Trim, command::Introduce, command::Ping, Broadcast>;
 

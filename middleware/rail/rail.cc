@@ -7,7 +7,7 @@ using wire::Type;
 
 constexpr Duration kPausePeriod = 30s;
 constexpr Duration kStalledRetry = 5us;
-constexpr size_t kLettersPerPass = 32;
+constexpr size_t kCommandsPerPass = 32;
 
 // A rail that was not polled for this long looks for a backlog, and a burst of this many suggests that more follow.
 constexpr Duration kAbsence = 200us;
@@ -28,7 +28,7 @@ void for_each_entry(Bytes body, Visit&& visit) {
 
 }  // namespace
 
-Rail::Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant now)
+Rail::Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant now)
     : plan_(plan),
       transport_(transport),
       control_(control),
@@ -36,13 +36,13 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant no
       polled_at_(now),
       awake_since_(now),
       pause_period_ends_(now + kPausePeriod),
-      notes_(control, counters_, plan.tables.notes),
+      rail_events_(control, counters_, plan.tables.rail_events),
       egress_(transport, plan.identity, plan.packet_size, counters_),
-      sending_(plan.index, transport, egress_, notes_, alarm_.ready, plan.linger),
-      receiving_(transport, egress_, notes_, counters_, plan.placement, plan.tables) {
-  if (plan.steward != nullptr) return;
+      sending_(plan.index, transport, egress_, rail_events_, wakeup_.ready, plan.linger),
+      receiving_(transport, egress_, rail_events_, counters_, plan.placement, plan.tables) {
+  if (plan.primary != nullptr) return;
   for (size_t other = 1; other < plan.rails; ++other)
-    progress_.push_back(std::make_unique<Mailbox<Progress>>(plan.tables.forwarded_statuses));
+    progress_.push_back(std::make_unique<SpscQueue<Progress>>(plan.tables.forwarded_statuses));
 }
 
 bool Rail::poll(Instant now) {
@@ -59,8 +59,8 @@ bool Rail::poll_after_pause(Instant now) {
 template <bool kAfterAbsence>
 inline bool Rail::pass(Instant now) {
   polled_at_ = now;
-  if (has_letters()) [[unlikely]]
-    read_letters(now);
+  if (has_queued()) [[unlikely]]
+    drain_queues(now);
   bool moved = sending_.run(now);
   moved |= kAfterAbsence ? receive_backlog(now) : receive(transport_.receive(), now);
   receiving_.run(now);
@@ -100,48 +100,51 @@ void Rail::note_pause(Instant now) {
   receiving_.on_pause(gap - kLongestSleep);
 }
 
-bool Rail::has_letters() const {
+bool Rail::has_queued() const {
   if (commands_.read_available() > 0) return true;
-  return std::any_of(progress_.begin(), progress_.end(), [](const auto& box) { return box->read_available() > 0; });
+  return std::any_of(progress_.begin(), progress_.end(), [](const auto& queue) { return queue->read_available() > 0; });
 }
 
-void Rail::read_letters(Instant now) {
+void Rail::drain_queues(Instant now) {
   uint64_t done = 0;
-  while (done < kLettersPerPass && commands_.consume_one([&](const Command& command) { obey(command, now); })) ++done;
+  while (done < kCommandsPerPass &&
+         commands_.consume_one([&](const Command& command) { handle_command(command, now); }))
+    ++done;
   if (done > 0) {
     egress_.flush(now);
     commands_done_.set(commands_done_.get() + done);
   }
-  for (const auto& box : progress_) box->consume_all([&](const Progress& progress) { tell_roster(progress, now); });
+  for (const auto& queue : progress_)
+    queue->consume_all([&](const Progress& progress) { notify_conductor(progress, now); });
 }
 
-void Rail::obey(const Command& command, Instant now) {
+void Rail::handle_command(const Command& command, Instant now) {
   egress_.make_room(now);
   std::visit(
       Overloaded{
-          [&](const command::AddStation& add) { sending_.add(*add.station); },
-          [&](const command::RemoveStation& remove) { sending_.remove(*remove.station, now); },
+          [&](const command::AddPublication& add) { sending_.add(*add.publication); },
+          [&](const command::RemovePublication& remove) { sending_.remove(*remove.publication, now); },
           [&](const command::AddLocal& add) {
-            add.steward->roster->add_local(add.join, now);
-            sending_.wake(*add.steward);
+            add.primary->conductor->add_local(add.join, now);
+            sending_.wake(*add.primary);
           },
           [&](const command::RemoveLocal& remove) {
-            remove.steward->roster->remove_local(remove.subscriber, now);
-            sending_.wake(*remove.steward);
+            remove.primary->conductor->remove_local(remove.subscriber, now);
+            sending_.wake(*remove.primary);
           },
           [&](const Interest& interest) { receiving_.set_interest(interest, now); },
           [&](const command::DropInterest& drop) { receiving_.drop_interest(drop.channel, now); },
           [&](const command::Reconsider& again) { receiving_.reconsider(again.stream, now); },
           [&](const command::Remind& remind) { receiving_.remind(remind.stream, now); },
           [&](const command::Abandon& abandon) { receiving_.abandon(abandon.stream, now); },
-          [&](const command::Trim& trim) { trim.tap->receiver.trim(*trim.spare); },
+          [&](const command::Trim& trim) { trim.link->receiver.trim(*trim.spare); },
           [&](const command::Introduce& introduce) { receiving_.introduce(introduce.stream, introduce.packet.body()); },
           [&](const command::Ping&) {},
           [&](const command::Decide& decide) {
             receiving_.decide(decide.stream, decide.generation, decide.refused, now);
           },
-          [&](const command::Attach& attach) { receiving_.attach(*attach.tap, now); },
-          [&](const command::Detach& detach) { receiving_.detach(*detach.tap, detach.say_so, now); },
+          [&](const command::Attach& attach) { receiving_.attach(*attach.link, now); },
+          [&](const command::Detach& detach) { receiving_.detach(*detach.link, detach.say_so, now); },
           [&](const Broadcast& packet) {
             egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
           },
@@ -190,23 +193,24 @@ void Rail::on_control(const Incoming& datagram, Instant now) {
       return for_each_entry<wire::LeaveAck>(packet.body, [&](const auto& ack) { receiving_.on_leave_ack(ack, now); });
     case Type::kStatus:
     case Type::kLeave:
-      return for_each_entry<wire::Status>(packet.body, [&](const auto& status) {
+      return for_each_entry<wire::StatusMessage>(packet.body, [&](const auto& status) {
         on_progress({from, status, type == Type::kLeave}, now);
       });
     case Type::kNak: {
       const auto nak = wire::load<wire::Nak>(packet.body.data());
-      Station* station = sending_.find(nak.stream);
-      if (station == nullptr) return counters_.add(Counter::kForeignPackets);
+      RailPublication* publication = sending_.find(nak.stream);
+      if (publication == nullptr) return counters_.add(Counter::kForeignPackets);
       egress_.make_room(now);
-      station->sender.on_nak(from, nak, wire::Entries<Range>{packet.body.subspan(sizeof nak)}, egress_.outbox(), now);
-      return sending_.wake(*station);
+      publication->sender.on_nak(from, nak, wire::Entries<Range>{packet.body.subspan(sizeof nak)}, egress_.outbox(),
+                                 now);
+      return sending_.wake(*publication);
     }
     case Type::kRollCall:
       return sending_.on_roll_call(wire::Entries<uint64_t>{packet.body}, now);
     case Type::kDirectory:
       // The control thread looks often enough by itself, unless they pile up.
       if (!announcements_.push(Broadcast::of(type, packet.body, from.node))) counters_.add(Counter::kQueueOverflows);
-      if (announcements_.write_available() < kAnnouncements - 128) control_.ring();
+      if (announcements_.write_available() < kAnnouncements - 128) control_.wake();
       return;
     case Type::kData:
       return;
@@ -215,59 +219,59 @@ void Rail::on_control(const Incoming& datagram, Instant now) {
 
 void Rail::on_progress(const Progress& progress, Instant now) {
   egress_.make_room(now);
-  const wire::Status& status = progress.status;
-  Station* station = sending_.find(status.stream);
-  const bool heard = station == nullptr || pass_to_roster(progress, now);
-  // The answer ends the repeats on every rail, so a LEAVE that the roster will not see gets none.
+  const wire::StatusMessage& status = progress.status;
+  RailPublication* publication = sending_.find(status.stream);
+  const bool heard = publication == nullptr || pass_to_conductor(progress, now);
+  // The answer ends the repeats on every rail, so a LEAVE that the conductor will not see gets none.
   if (heard && progress.leaving && status.subscriber != 0) {
     egress_.outbox().add_entry(Destination::of(progress.from.address), Type::kLeaveAck,
                                wire::LeaveAck{status.stream, status.subscriber});
   }
-  if (station == nullptr) return counters_.add(Counter::kForeignPackets);
+  if (publication == nullptr) return counters_.add(Counter::kForeignPackets);
   if (progress.leaving) {
-    station->sender.on_leave(progress.from, status);
+    publication->sender.on_leave(progress.from, status);
   } else {
-    station->sender.on_status(progress.from, status, egress_.outbox(), now);
+    publication->sender.on_status(progress.from, status, egress_.outbox(), now);
   }
-  sending_.wake(*station);
+  sending_.wake(*publication);
 }
 
-// Returns false if the steward's queue is full.
-bool Rail::pass_to_roster(const Progress& progress, Instant now) {
-  if (plan_.steward == nullptr) {
-    tell_roster(progress, now);
+// Returns false if the primary rail's queue is full.
+bool Rail::pass_to_conductor(const Progress& progress, Instant now) {
+  if (plan_.primary == nullptr) {
+    notify_conductor(progress, now);
     return true;
   }
-  const bool queued = plan_.steward->progress_[plan_.index - 1]->push(progress);
+  const bool queued = plan_.primary->progress_[plan_.index - 1]->push(progress);
   if (!queued) counters_.add(Counter::kQueueOverflows);
-  plan_.steward->alarm_.sleeper.bell().ring();
+  plan_.primary->wakeup_.sleeper.waker().wake();
   return queued;
 }
 
-void Rail::tell_roster(const Progress& progress, Instant now) {
-  Station* station = sending_.find(progress.status.stream);
-  if (station == nullptr) return;
-  if (!station->roster->on_status(progress.from, progress.status, progress.leaving, now)) {
-    station->counters.add(Counter::kSubscribersRefused);
+void Rail::notify_conductor(const Progress& progress, Instant now) {
+  RailPublication* publication = sending_.find(progress.status.stream);
+  if (publication == nullptr) return;
+  if (!publication->conductor->on_status(progress.from, progress.status, progress.leaving, now)) {
+    publication->counters.add(Counter::kSubscribersRefused);
   }
-  sending_.wake(*station);
+  sending_.wake(*publication);
 }
 
 Instant Rail::next_wake(Instant now) const {
-  if (has_letters()) return now;
+  if (has_queued()) return now;
   if (egress_.stalled()) return now + kStalledRetry;
   return std::min({sending_.next_wake(now), receiving_.next_wake(), now + kLongestSleep});
 }
 
 bool Rail::prepare_to_sleep() {
-  alarm_.sleeper.announce_nap();
-  if (!has_letters() && alarm_.ready.empty() && transport_.arm()) return true;
-  alarm_.sleeper.wake();
+  wakeup_.sleeper.announce_sleep();
+  if (!has_queued() && wakeup_.ready.empty() && transport_.arm()) return true;
+  wakeup_.sleeper.end_sleep();
   return false;
 }
 
 void Rail::on_waking(Instant now) {
-  alarm_.sleeper.wake();
+  wakeup_.sleeper.end_sleep();
   awake_since_ = now;
 }
 

@@ -16,7 +16,7 @@ struct RailPlan {
   uint32_t packet_size = 0;
   Duration linger{};  // How long an idle log is still polled.
   Placement placement;
-  Rail* steward = nullptr;  // Null for the steward itself.
+  Rail* primary = nullptr;  // Null for the primary rail itself.
   size_t rails = 1;
   TableSizes tables;
 };
@@ -26,19 +26,19 @@ class Rail {
   // `poll` must be called at least this often, or the rail takes it that the process was paused.
   static constexpr Duration kLongestSleep = 250ms;
 
-  Rail(const RailPlan& plan, Transport& transport, Bell& control, Instant now);
+  Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant now);
 
   // ---- The thread that drives it.
 
   // Returns whether messages moved, in which case more are likely.
   bool poll(Instant now);
 
-  // When to poll again, if no packet and no nudge comes first.
+  // When to poll again, if no packet and no wake-up comes first.
   Instant next_wake(Instant now) const;
   Instant polled_at() const { return polled_at_; }
 
   // Whether it has nothing to do but answer the occasional heartbeat or probe.
-  bool is_quiet() const { return !receiving_.has_taps() && !sending_.polls_logs() && alarm_.ready.empty(); }
+  bool is_quiet() const { return !receiving_.has_links() && !sending_.polls_logs() && wakeup_.ready.empty(); }
 
   // Returns false if there is work. Otherwise, sleep on the transport's and the alarm's descriptors.
   bool prepare_to_sleep();
@@ -52,21 +52,21 @@ class Rail {
 
   bool post(const Command& command) { return commands_.push(command); }
   uint64_t commands_done() const { return commands_done_.get(); }
-  Notes& notes() { return notes_; }
-  Mailbox<Broadcast>& announcements() { return announcements_; }
+  RailEventQueue& rail_events() { return rail_events_; }
+  SpscQueue<Broadcast>& announcements() { return announcements_; }
 
   // ---- Any thread.
 
-  RailAlarm& alarm() { return alarm_; }
+  RailWakeup& wakeup() { return wakeup_; }
   const Counters& counters() const { return counters_; }
   uint32_t receive_capacity() const { return receiving_.queue_capacity(); }
   Duration longest_pause() const { return std::max(longest_pause_.get(), longest_pause_before_.get()); }
 
  private:
-  // A status or LEAVE on its way to the steward.
+  // A status or LEAVE on its way to the primary rail.
   struct Progress {
     Remote from;
-    wire::Status status;
+    wire::StatusMessage status;
     bool leaving = false;
   };
 
@@ -76,19 +76,19 @@ class Rail {
   template <bool kAfterAbsence>
   [[gnu::always_inline]] bool pass(Instant now);
   void note_pause(Instant now);
-  bool has_letters() const;
-  void read_letters(Instant now);
-  void obey(const Command& command, Instant now);
+  bool has_queued() const;
+  void drain_queues(Instant now);
+  void handle_command(const Command& command, Instant now);
   [[gnu::always_inline]] bool receive(std::span<const Incoming> burst, Instant now);
   bool receive_backlog(Instant now);
   void on_control(const Incoming& datagram, Instant now);
   void on_progress(const Progress& progress, Instant now);
-  bool pass_to_roster(const Progress& progress, Instant now);
-  void tell_roster(const Progress& progress, Instant now);
+  bool pass_to_conductor(const Progress& progress, Instant now);
+  void notify_conductor(const Progress& progress, Instant now);
 
   RailPlan plan_;
   Transport& transport_;
-  Bell& control_;
+  Waker& control_;
   uint64_t data_signature_;
   Instant polled_at_;
   Instant awake_since_;
@@ -99,11 +99,11 @@ class Rail {
   Shared<uint64_t> commands_done_;
 
   Counters counters_;
-  RailAlarm alarm_;
-  Mailbox<Command> commands_{plan_.tables.commands};
-  Mailbox<Broadcast> announcements_{kAnnouncements};
-  Notes notes_;
-  std::vector<std::unique_ptr<Mailbox<Progress>>> progress_;  // On the steward, from each other rail.
+  RailWakeup wakeup_;
+  SpscQueue<Command> commands_{plan_.tables.commands};
+  SpscQueue<Broadcast> announcements_{kAnnouncements};
+  RailEventQueue rail_events_;
+  std::vector<std::unique_ptr<SpscQueue<Progress>>> progress_;  // On the primary rail, from each other rail.
   Egress egress_;
   SendSide sending_;
   ReceiveSide receiving_;

@@ -1,19 +1,19 @@
 // A rail's sources: finds the one that a packet belongs to, runs their timers, and shares the receive queue among them.
 #pragma once
 
+#include "middleware/rail/early_packet_buffer.h"
 #include "middleware/rail/egress.h"
-#include "middleware/rail/stash.h"
 #include "middleware/rail/timer_queue.h"
 #include "middleware/reliability/id_table.h"
-#include "middleware/reliability/source.h"
+#include "middleware/reliability/remote_stream.h"
 #include "middleware/reliability/table_sizes.h"
 
 namespace fanfare {
 
 class ReceiveSide {
  public:
-  ReceiveSide(Transport& transport, Egress& egress, Notes& notes, Counters& counters, const Placement& placement,
-              const TableSizes& tables);
+  ReceiveSide(Transport& transport, Egress& egress, RailEventQueue& rail_events, Counters& counters,
+              const Placement& placement, const TableSizes& tables);
 
   // From the control thread.
   void set_interest(const Interest& interest, Instant now);
@@ -23,15 +23,16 @@ class ReceiveSide {
   void abandon(uint64_t stream, Instant now);
   void introduce(uint64_t stream, Bytes announcement);
   void decide(uint64_t stream, uint64_t generation, bool refused, Instant now);
-  void attach(Tap& tap, Instant now);
-  void detach(Tap& tap, bool say_so, Instant now);
+  void attach(ReceiverLink& link, Instant now);
+  void detach(ReceiverLink& link, bool say_so, Instant now);
 
   // Returns whether a subscriber took the packet.
   bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
     if (packet.stream() != recent_stream_ || recent_ == nullptr) [[unlikely]] {
       return on_other_data(packet, from, now);
     }
-    if (const Instant due = recent_->source.on_data(packet, from, now); due != kEndOfTime) on_activity(*recent_, due);
+    if (const Instant due = recent_->remote_stream.on_data(packet, from, now); due != kEndOfTime)
+      on_activity(*recent_, due);
     return true;
   }
 
@@ -49,15 +50,15 @@ class ReceiveSide {
     if (timers_.next() <= now) run_timers(now);
   }
 
-  bool has_taps() const { return taps_ > 0; }
+  bool has_links() const { return links_ > 0; }
   uint32_t queue_capacity() const { return queue_capacity_.get(); }  // Any thread.
   Instant next_wake() const { return timers_.next(); }
 
  private:
   struct Slot : Timer {
-    explicit Slot(Source heard) : source(std::move(heard)) {}
+    explicit Slot(RemoteStream heard) : remote_stream(std::move(heard)) {}
 
-    Source source;
+    RemoteStream remote_stream;
     int64_t active_period = -1;
 
     // The count of overruns at its last heartbeat, and at the last whose gaps its receivers have seen.
@@ -72,9 +73,9 @@ class ReceiveSide {
   bool on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now);
   void on_activity(Slot& slot, Instant due);
   void run_timers(Instant now);
-  void tend(Slot& slot, Instant now);
+  void on_timer(Slot& slot, Instant now);
   static void blame_this_node(Slot& slot) { slot.overruns_at_heartbeat = slot.overruns_settled = 0; }
-  uint32_t window_share(Instant now);
+  uint32_t credit_share(Instant now);
 
   Slot* find(uint64_t stream);
   Slot* find_or_discover(uint64_t stream, uint64_t channel, const PeerAddress& from, Instant now);
@@ -82,22 +83,22 @@ class ReceiveSide {
   void forget(Slot& slot);
   void reconsider(Slot& slot, const Interest& interest, Instant now);
 
-  // The last stream that had data, if it has taps and nothing is undecided about it.
+  // The last stream that had data, if it has links and nothing is undecided about it.
   uint64_t recent_stream_ = 0;
   Slot* recent_ = nullptr;
   TimerQueue<Slot> timers_;
 
   Transport& transport_;
   Egress& egress_;
-  Notes& notes_;
+  RailEventQueue& rail_events_;
   Counters& counters_;
   IdTable<Interest> interests_;
-  IdTable<Entry> sources_;
+  IdTable<Entry> remote_streams_;
   std::vector<Slot> slots_;  // Never reallocated.
   std::vector<Slot*> free_slots_;
   size_t next_victim_ = 0;
-  size_t taps_ = 0;
-  Stash stash_;
+  size_t links_ = 0;
+  EarlyPacketBuffer early_packets_;
   uint64_t overruns_ = 1;  // 0 in a slot stands for packets that this node dropped for another reason.
   Instant overrun_at_ = kLongAgo;
 

@@ -5,7 +5,7 @@
 namespace fanfare {
 namespace {
 
-using Watch = Station::Watch;
+using Watch = RailPublication::Watch;
 
 // What lower priorities may leave in the device's queue: 10 µs at 25 Gb/s.
 constexpr size_t kYieldingBytes = 32 << 10;
@@ -22,72 +22,74 @@ constexpr size_t kStepsPerPass = 64;
 
 }  // namespace
 
-SendSide::SendSide(size_t rail, Transport& transport, Egress& egress, Notes& notes, ReadySet& ready, Duration linger)
-    : rail_(rail), transport_(transport), egress_(egress), notes_(notes), ready_(ready), linger_(linger) {
+SendSide::SendSide(size_t rail, Transport& transport, Egress& egress, RailEventQueue& rail_events, ReadySet& ready,
+                   Duration linger)
+    : rail_(rail), transport_(transport), egress_(egress), rail_events_(rail_events), ready_(ready), linger_(linger) {
   by_slot_.reserve(limits::kStreams);
   polled_.reserve(limits::kStreams);
 }
 
-void SendSide::add(Station& station) {
-  const Outflow& outflow = station.sender.outflow();
-  FANFARE_CHECK(stations_.add({outflow.stream, &station}) != nullptr);  // The node publishes no more streams than fit.
-  by_slot_.resize(std::max(by_slot_.size(), outflow.slot + 1));
-  by_slot_[outflow.slot] = &station;
-  count_priority(station, 1);
-  wake(station);
+void SendSide::add(RailPublication& publication) {
+  const SendStream& send_stream = publication.sender.send_stream();
+  FANFARE_CHECK(publications_.add({send_stream.stream, &publication}) !=
+                nullptr);  // The node publishes no more streams than fit.
+  by_slot_.resize(std::max(by_slot_.size(), send_stream.slot + 1));
+  by_slot_[send_stream.slot] = &publication;
+  count_priority(publication, 1);
+  wake(publication);
 }
 
-void SendSide::remove(Station& station, Instant now) {
+void SendSide::remove(RailPublication& publication, Instant now) {
   if (!egress_.flush(now)) egress_.discard();
   // Twice, in separate packets: without it, subscribers that still have gaps wait seconds to learn their fate.
   for (int i = 0; i < 2; ++i) {
-    station.sender.say_goodbye(egress_.outbox(), now);
+    publication.sender.say_goodbye(egress_.outbox(), now);
     egress_.flush(now);
   }
-  const Outflow& outflow = station.sender.outflow();
-  FANFARE_CHECK(by_slot_[outflow.slot] == &station);
-  stations_.erase(outflow.stream);
-  by_slot_[outflow.slot] = nullptr;
-  std::erase(polled_, &station);
-  timers_.cancel(station);
-  station.unlink();
-  count_priority(station, -1);
+  const SendStream& send_stream = publication.sender.send_stream();
+  FANFARE_CHECK(by_slot_[send_stream.slot] == &publication);
+  publications_.erase(send_stream.stream);
+  by_slot_[send_stream.slot] = nullptr;
+  std::erase(polled_, &publication);
+  timers_.cancel(publication);
+  publication.unlink();
+  count_priority(publication, -1);
 }
 
-void SendSide::count_priority(const Station& station, int change) {
-  stations_by_priority_[priority_of(station)] += change;
-  for (size_t priority = 0; priority < stations_by_priority_.size(); ++priority) {
-    if (stations_by_priority_[priority] > 0) top_priority_ = priority;
+void SendSide::count_priority(const RailPublication& publication, int change) {
+  publications_by_priority_[priority_of(publication)] += change;
+  for (size_t priority = 0; priority < publications_by_priority_.size(); ++priority) {
+    if (publications_by_priority_[priority] > 0) top_priority_ = priority;
   }
 }
 
-Station* SendSide::find(uint64_t stream) {
-  const Entry* entry = stations_.find(stream);
-  return entry != nullptr ? entry->station : nullptr;
+RailPublication* SendSide::find(uint64_t stream) {
+  const Entry* entry = publications_.find(stream);
+  return entry != nullptr ? entry->publication : nullptr;
 }
 
-void SendSide::wake(Station& station) {
-  if (!station.is_linked()) queues_[priority_of(station)].push_back(station);
+void SendSide::wake(RailPublication& publication) {
+  if (!publication.is_linked()) queues_[priority_of(publication)].push_back(publication);
   runnable_ = true;
 }
 
 void SendSide::on_roll_call(wire::Entries<uint64_t> channels, Instant now) {
-  for (const Entry& entry : stations_) {
-    const uint64_t channel = entry.station->sender.outflow().channel;
+  for (const Entry& entry : publications_) {
+    const uint64_t channel = entry.publication->sender.send_stream().channel;
     size_t first = 0;
     for (size_t count = channels.size(); count > 1; count -= count / 2) {
       if (channels[first + count / 2] <= channel) first += count / 2;
     }
     if (channels[first] != channel) continue;
-    entry.station->sender.on_roll_call(now);
-    wake(*entry.station);
+    entry.publication->sender.on_roll_call(now);
+    wake(*entry.publication);
   }
 }
 
 void SendSide::on_pause(Duration pause) {
-  for (const Entry& entry : stations_) {
-    entry.station->sender.on_pause(pause);
-    if (entry.station->roster) entry.station->roster->on_pause(pause);
+  for (const Entry& entry : publications_) {
+    entry.publication->sender.on_pause(pause);
+    if (entry.publication->conductor) entry.publication->conductor->on_pause(pause);
   }
 }
 
@@ -103,33 +105,33 @@ void SendSide::watch_logs(Instant now) {
   }
 }
 
-bool SendSide::keep_polling(Station& station, Instant now) {
-  if (now < station.look_at) return true;
-  if (!station.sender.wants_news()) return false;
-  if (station.sender.has_news()) {
-    wake(station);
-    station.watch = Watch::kPolled;
-    station.news_at = now;
-  } else if (station.watch == Watch::kPolled) {
-    if (now - station.news_at < linger_) return true;
-    station.sender.outflow().parked.fetch_or(uint64_t{1} << rail_);
-    station.watch = Watch::kAnnounced;
-  } else if (station.watch == Watch::kAnnounced) {
-    station.watch = Watch::kParking;  // The grace counts from a time read after the announcement.
-    station.news_at = now;
-  } else if (now - station.news_at >= kParkingGrace) {
+bool SendSide::keep_polling(RailPublication& publication, Instant now) {
+  if (now < publication.look_at) return true;
+  if (!publication.sender.wants_news()) return false;
+  if (publication.sender.has_news()) {
+    wake(publication);
+    publication.watch = Watch::kPolled;
+    publication.news_at = now;
+  } else if (publication.watch == Watch::kPolled) {
+    if (now - publication.news_at < linger_) return true;
+    publication.sender.send_stream().parked.fetch_or(uint64_t{1} << rail_);
+    publication.watch = Watch::kAnnounced;
+  } else if (publication.watch == Watch::kAnnounced) {
+    publication.watch = Watch::kParking;  // The grace counts from a time read after the announcement.
+    publication.news_at = now;
+  } else if (now - publication.news_at >= kParkingGrace) {
     return false;
   }
   return true;
 }
 
-bool SendSide::run_stations(Instant now) {
+bool SendSide::run_publications(Instant now) {
   if (!ready_.empty()) {
     ready_.take([&](size_t slot) {
       if (slot < by_slot_.size() && by_slot_[slot] != nullptr) wake(*by_slot_[slot]);
     });
   }
-  while (Station* station = timers_.pop(now)) wake(*station);
+  while (RailPublication* publication = timers_.pop(now)) wake(*publication);
 
   // One burst of data ends the pass, so that news of a higher priority is seen before the next.
   size_t steps = 0;
@@ -137,52 +139,54 @@ bool SendSide::run_stations(Instant now) {
   for (size_t priority = queues_.size(); priority-- > 0 && packets == 0;) {
     Queue& queue = queues_[priority];
     for (; !queue.empty() && packets == 0 && steps < kStepsPerPass && !egress_.stalled(); ++steps) {
-      Station& station = queue.front();
+      RailPublication& publication = queue.front();
       queue.pop_front();
       egress_.make_room(now);
-      packets = transmit(station, now);
-      tend(station, packets, now);
+      packets = transmit(publication, now);
+      on_timer(publication, packets, now);
     }
   }
   runnable_ = std::any_of(queues_.begin(), queues_.end(), [](const Queue& queue) { return !queue.empty(); });
   return packets > 0;
 }
 
-size_t SendSide::yielding_budget(const Station& station) {
-  if (!station.sender.has_news() && !station.sender.has_work()) return 0;
+size_t SendSide::yielding_budget(const RailPublication& publication) {
+  if (!publication.sender.has_news() && !publication.sender.has_work()) return 0;
   const size_t free_bytes = kYieldingBytes - std::min(kYieldingBytes, transport_.backlog());
   return std::min(egress_.outbox().room(), free_bytes / egress_.outbox().data_bytes_per_packet());
 }
 
-void SendSide::tend(Station& station, size_t transmitted, Instant now) {
-  if (egress_.stalled()) return wake(station);
-  Sender& sender = station.sender;
-  Outflow& outflow = sender.outflow();
+void SendSide::on_timer(RailPublication& publication, size_t transmitted, Instant now) {
+  if (egress_.stalled()) return wake(publication);
+  StreamSender& sender = publication.sender;
+  SendStream& send_stream = sender.send_stream();
   sender.share_progress();
-  Instant due = station.roster ? station.roster->tend(notes_, now) : kEndOfTime;
-  due = std::min(due, sender.tend(egress_.outbox(), !egress_.stuck() && transport_.can_send(outflow.group), now));
+  Instant due = publication.conductor ? publication.conductor->on_timer(rail_events_, now) : kEndOfTime;
+  due =
+      std::min(due, sender.on_timer(egress_.outbox(), !egress_.stuck() && transport_.can_send(send_stream.group), now));
   if (due <= now && transmitted > 0) {
-    wake(station);
+    wake(publication);
   } else {
-    timers_.wake_by(station, std::max(due, now + (priority_of(station) == top_priority_ ? 0us : kYieldingRetry)));
+    timers_.wake_by(publication,
+                    std::max(due, now + (priority_of(publication) == top_priority_ ? 0us : kYieldingRetry)));
   }
 
-  station.look_at =
-      transmitted == 0 && (sender.has_backlog() || sender.role() != Role::kCarrying) ? now + kLazyLook : kLongAgo;
-  if (transmitted > 0) station.news_at = now;
-  if (station.watch == Watch::kPolled || !sender.wants_news()) return;
-  if ((outflow.parked.load(std::memory_order_relaxed) >> rail_ & 1) != 0) return;
-  if (station.watch == Watch::kParked) polled_.push_back(&station);
-  station.watch = Watch::kPolled;
-  station.news_at = now;
+  publication.look_at =
+      transmitted == 0 && (sender.has_backlog() || sender.role() != SendRole::kCarrying) ? now + kLazyLook : kLongAgo;
+  if (transmitted > 0) publication.news_at = now;
+  if (publication.watch == Watch::kPolled || !sender.wants_news()) return;
+  if ((send_stream.parked.load(std::memory_order_relaxed) >> rail_ & 1) != 0) return;
+  if (publication.watch == Watch::kParked) polled_.push_back(&publication);
+  publication.watch = Watch::kPolled;
+  publication.news_at = now;
 }
 
 Instant SendSide::next_wake(Instant now) const {
   if (runnable_ || !ready_.empty()) return now;
   Instant wake = timers_.next();
-  for (const Station* station : polled_) {
-    const Duration wait = station->watch == Watch::kPolled ? linger_ : kParkingGrace;
-    wake = std::min(wake, station->look_at > now ? station->look_at : station->news_at + wait);
+  for (const RailPublication* publication : polled_) {
+    const Duration wait = publication->watch == Watch::kPolled ? linger_ : kParkingGrace;
+    wake = std::min(wake, publication->look_at > now ? publication->look_at : publication->news_at + wait);
   }
   return wake;
 }

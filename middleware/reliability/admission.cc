@@ -76,7 +76,7 @@ void Admission::on_heartbeat(const wire::Heartbeat& beat, uint64_t node, Instant
   state_ = next(state_, Input::kHeartbeat);
 }
 
-Instant Admission::seek_decision(const Path& path, Notes& notes, Instant now) {
+Instant Admission::seek_decision(const Path& path, RailEventQueue& rail_events, Instant now) {
   if (state_ == State::kAwaitingHeartbeat) return kEndOfTime;
   const bool verified = path.round_trip.measured();
   const bool newly_verified = verified && !discovery_.verified;
@@ -86,14 +86,14 @@ Instant Admission::seek_decision(const Path& path, Notes& notes, Instant now) {
   if (now < due) return due;
   discovery_.generation = interest_.generation;
   discovery_.verified = verified;
-  notes.post(discovery_, true);
+  rail_events.post(discovery_, true);
   posted_at_ = now;
   return now + kDecisionRetry;
 }
 
-bool Admission::report_unfollowed(uint64_t channel, const Path& path, Notes& notes) const {
+bool Admission::report_unfollowed(uint64_t channel, const Path& path, RailEventQueue& rail_events) const {
   const Instant born = heartbeat() != nullptr ? discovery_.born : path.heard_at;
-  return !keeps_packets() || notes.post(Unfollowed{stream_, channel, born}, false);
+  return !keeps_packets() || rail_events.post(Unfollowed{stream_, channel, born}, false);
 }
 
 }  // namespace fanfare

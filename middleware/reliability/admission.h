@@ -2,8 +2,8 @@
 // table of its states.
 #pragma once
 
-#include "middleware/reliability/notes.h"
 #include "middleware/reliability/path.h"
+#include "middleware/reliability/rail_events.h"
 
 namespace fanfare {
 
@@ -48,10 +48,10 @@ class Admission {
   void on_detach(Position consumed) { delivered_to_ = std::max(delivered_to_, consumed); }
 
   // Asks the control thread when that is due, and returns when to call again.
-  Instant seek_decision(const Path& path, Notes& notes, Instant now);
+  Instant seek_decision(const Path& path, RailEventQueue& rail_events, Instant now);
 
   // For a stream that is about to be forgotten: says so if no decision was ever made. Returns false if that must wait.
-  bool report_unfollowed(uint64_t channel, const Path& path, Notes& notes) const;
+  bool report_unfollowed(uint64_t channel, const Path& path, RailEventQueue& rail_events) const;
 
  private:
   enum class Input { kNewQuestion, kNewQuestionAfterGoodbye, kHeartbeat, kRefusal, kDecision };
@@ -66,7 +66,7 @@ class Admission {
   Instant posted_at_ = kLongAgo;
   Duration refusal_retry_{};
   Backoff refusal_interval_;
-  Position delivered_to_ = 0;  // By taps that have left. An overtaken packet must not start a later one before this.
+  Position delivered_to_ = 0;  // By links that have left. An overtaken packet must not start a later one before this.
 };
 
 }  // namespace fanfare

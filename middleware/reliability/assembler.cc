@@ -13,12 +13,12 @@ constexpr uint64_t kMostKeptByTrim = 256 << 10;
 
 }  // namespace
 
-Assembler::Assembler(Inflow& inflow, Lane& lane, Counters& counters)
-    : inflow_(inflow),
-      lane_(lane),
-      window_(lane.window),
+Assembler::Assembler(RecvStream& recv_stream, RailWindow& rail_window, Counters& counters)
+    : recv_stream_(recv_stream),
+      rail_window_(rail_window),
+      window_(rail_window.window),
       counters_(counters),
-      published_(inflow.start.position),
+      published_(recv_stream.start.position),
       base_(published_),
       seen_(published_),
       limit_(published_ + window_.capacity()),
@@ -64,9 +64,10 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
 void Assembler::expect(Position sent, Instant now, bool elsewhere) {
   if (sent <= seen_) return;
   if (gaps_.empty() || gaps_[gaps_.size() - 1].range.end != seen_) {
-    if (!elsewhere && sent > inflow_.frontier()) counters_.add(Counter::kGaps);
+    if (!elsewhere && sent > recv_stream_.frontier()) counters_.add(Counter::kGaps);
   }
-  overflowed_ |= sent > refresh_limit() && inflow_.frontier() > inflow_.consumed.get() + window_.capacity() / 2;
+  overflowed_ |=
+      sent > refresh_limit() && recv_stream_.frontier() > recv_stream_.consumed.get() + window_.capacity() / 2;
   gaps_.add({seen_, sent}, now);
   seen_ = sent;
 }
@@ -103,12 +104,12 @@ void Assembler::publish_records(Instant now) {
   window_.publish(base_ + newest, base_ + whole);
   published_ = base_ += whole;
   losing_since_ = kEndOfTime;
-  inflow_.bell->ring();
+  recv_stream_.waker->wake();
 }
 
 // A subscriber that is past the jump already need not be told of it.
 bool Assembler::publish_jump() {
-  return inflow_.consumed.get() >= base_ || window_.publish(Skip{.from = published_, .to = {base_, 0}});
+  return recv_stream_.consumed.get() >= base_ || window_.publish(Skip{.from = published_, .to = {base_, 0}});
 }
 
 // Nothing after an impossible record can be found, so all of it is asked for again.
@@ -121,7 +122,7 @@ void Assembler::discard_unassembled(Instant now) {
 }
 
 void Assembler::jump_to(Position boundary) {
-  lane_.skipped_to.set(boundary);
+  rail_window_.skipped_to.set(boundary);
   base_ = boundary;
   seen_ = std::max(seen_, boundary);
   gaps_.drop_before(boundary);
@@ -131,14 +132,15 @@ void Assembler::jump_to(Position boundary) {
 // A rail without gaps keeps filling its own window, so that two healthy rails do not trade places at every packet.
 void Assembler::catch_up(Instant now) {
   if (is_whole()) return;
-  const Position frontier = inflow_.frontier();
+  const Position frontier = recv_stream_.frontier();
   if (frontier > base_ && (stuck_ || gaps_.front().range.begin < frontier)) jump_to(frontier);
   publish_records(now);
   if (gaps_.empty()) overflowed_ = false;
 }
 
 bool Assembler::trim(RingMemory& spare) {
-  if (inflow_.consumed.get() < published_ || seen_ - base_ > std::min<uint64_t>(kMostKeptByTrim, window_.capacity()))
+  if (recv_stream_.consumed.get() < published_ ||
+      seen_ - base_ > std::min<uint64_t>(kMostKeptByTrim, window_.capacity()))
     return false;
   window_.swap_memory(spare, {base_, seen_});
   return true;
@@ -154,7 +156,7 @@ void Assembler::give_up(Mark to, LossCause cause, bool started, Instant now) {
   jump_to(to.position);
   publish_records(now);
   if (gaps_.empty()) overflowed_ = false;
-  inflow_.bell->ring();
+  recv_stream_.waker->wake();
 }
 
 Mark Assembler::resume_point() const {

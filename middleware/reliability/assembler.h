@@ -4,14 +4,14 @@
 
 #include "middleware/counters/counters.h"
 #include "middleware/reliability/gaps.h"
-#include "middleware/reliability/inflow.h"
+#include "middleware/reliability/recv_stream.h"
 #include "middleware/wire/parse.h"
 
 namespace fanfare {
 
 class Assembler {
  public:
-  Assembler(Inflow& inflow, Lane& lane, Counters& counters);
+  Assembler(RecvStream& recv_stream, RailWindow& rail_window, Counters& counters);
 
   // Returns whether the packet brought anything new.
   bool add(wire::DataPacket packet, Instant now) {
@@ -57,7 +57,7 @@ class Assembler {
   Position filled() const { return gaps_.empty() ? seen_ : gaps_.front().range.begin; }
 
   // The end of what fits in the window.
-  Position refresh_limit() { return limit_ = std::min(inflow_.consumed.get(), base_) + window_.capacity(); }
+  Position refresh_limit() { return limit_ = std::min(recv_stream_.consumed.get(), base_) + window_.capacity(); }
 
   // Blames the subscriber, not the network, for the current gaps.
   void blame_subscriber() { overflowed_ = true; }
@@ -70,8 +70,8 @@ class Assembler {
   [[gnu::noinline]] void discard_unassembled(Instant now);
   void jump_to(Position boundary);
 
-  Inflow& inflow_;
-  Lane& lane_;
+  RecvStream& recv_stream_;
+  RailWindow& rail_window_;
   Window& window_;
   Counters& counters_;
   Position published_;  // The window's `complete`.

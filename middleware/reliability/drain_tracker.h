@@ -7,13 +7,13 @@ namespace fanfare {
 
 class DrainTracker {
  public:
-  explicit DrainTracker(Outflow& outflow) : outflow_(outflow) {}
+  explicit DrainTracker(SendStream& send_stream) : send_stream_(send_stream) {}
 
   // Returns when to call again.
   Instant update(const SubscriberTable::Summary& subscribers, Instant joining_until, Instant now);
 
  private:
-  Outflow& outflow_;
+  SendStream& send_stream_;
   Instant all_received_at_ = kEndOfTime;
 };
 

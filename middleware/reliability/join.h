@@ -28,7 +28,7 @@ struct JoinRequest {
 Mark choose_start(const JoinRequest& request, Instant born, Mark origin, Mark oldest, const Log::Tip& tip);
 
 // Whether it is owed every message from there. Otherwise it may start later, if the log has moved on meanwhile.
-inline bool start_is_firm(const JoinRequest& request, Instant born) {
+inline bool guarantees_start(const JoinRequest& request, Instant born) {
   return request.resume || request.subscribed_at <= born;
 }
 

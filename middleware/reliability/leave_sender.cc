@@ -2,47 +2,48 @@
 
 namespace fanfare {
 
-void LeaveSender::add(Tap& tap, const Path& path, Instant now) {
-  tap.leave_by = now + timing::kLeave;
-  leaving_.push_back(tap);
+void LeaveSender::add(ReceiverLink& link, const Path& path, Instant now) {
+  link.leave_by = now + timing::kLeave;
+  leaving_.push_back(link);
   leave_at_ = now;
   leave_interval_.restart(path.round_trip.patience());
 }
 
 void LeaveSender::cancel(uint64_t subscriber) {
-  const auto is_its = [&](const Tap& tap) { return tap.receiver.inflow().subscriber == subscriber; };
-  leaving_.remove_and_dispose_if(is_its, [](Tap* tap) { tap->released.set(true); });
+  const auto is_its = [&](const ReceiverLink& link) { return link.receiver.recv_stream().subscriber == subscriber; };
+  leaving_.remove_and_dispose_if(is_its, [](ReceiverLink* link) { link->released.set(true); });
 }
 
 void LeaveSender::on_answer(uint64_t subscriber) {
-  for (Tap& tap : leaving_) {
-    if (tap.receiver.inflow().subscriber == subscriber) tap.receiver.inflow().farewell_heard.store(true);
+  for (ReceiverLink& link : leaving_) {
+    if (link.receiver.recv_stream().subscriber == subscriber)
+      link.receiver.recv_stream().leave_acknowledged.store(true);
   }
 }
 
-Instant LeaveSender::tend(const StatusSender::Facts& facts, Outbox& outbox, Instant now) {
+Instant LeaveSender::on_timer(const StatusSender::Facts& facts, Outbox& outbox, Instant now) {
   const Path& path = facts.path;
   const bool repeat = now >= leave_at_;
   bool cut_short = false;
-  for (auto tap = leaving_.begin(); tap != leaving_.end();) {
-    Inflow& inflow = tap->receiver.inflow();
-    if (path.gone) inflow.farewell_heard.store(true);
-    const bool answered = inflow.farewell_heard.load();
-    tap->report_due = (tap->report_due || repeat) && path.addressed && !path.gone;
-    if (tap->report_due && outbox.room() > 1) {
-      tap->report_due = false;
-      wire::Status status = facts.node_status(now);
-      status.window = !facts.taps.empty() ? std::max(status.window, 1U) : 0;
-      tap->receiver.progress().report(status);
+  for (auto link = leaving_.begin(); link != leaving_.end();) {
+    RecvStream& recv_stream = link->receiver.recv_stream();
+    if (path.gone) recv_stream.leave_acknowledged.store(true);
+    const bool answered = recv_stream.leave_acknowledged.load();
+    link->report_due = (link->report_due || repeat) && path.addressed && !path.gone;
+    if (link->report_due && outbox.room() > 1) {
+      link->report_due = false;
+      wire::StatusMessage status = facts.node_status(now);
+      status.window = !facts.links.empty() ? std::max(status.window, 1U) : 0;
+      link->receiver.progress().report(status);
       outbox.add_entry(Destination::of(path.address), wire::Type::kLeave, status);
     }
-    cut_short |= tap->report_due;
-    if (now >= tap->leave_by || (!tap->report_due && (answered || inflow.observer || !path.addressed))) {
-      Tap& done = *tap;
-      tap = leaving_.erase(tap);
+    cut_short |= link->report_due;
+    if (now >= link->leave_by || (!link->report_due && (answered || recv_stream.observer || !path.addressed))) {
+      ReceiverLink& done = *link;
+      link = leaving_.erase(link);
       done.released.set(true);
     } else {
-      ++tap;
+      ++link;
     }
   }
   if (repeat) leave_at_ = now + leave_interval_.next(10ms + path.round_trip.patience());

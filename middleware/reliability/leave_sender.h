@@ -1,5 +1,5 @@
-// Repeats the LEAVE of each tap that has been detached, until it is answered or its time is up, and then releases the
-// tap.
+// Repeats the LEAVE of each link that has been detached, until it is answered or its time is up, and then releases the
+// link.
 #pragma once
 
 #include "middleware/reliability/status_sender.h"
@@ -10,7 +10,7 @@ class LeaveSender {
  public:
   bool empty() const { return leaving_.empty(); }
 
-  void add(Tap& tap, const Path& path, Instant now);
+  void add(ReceiverLink& link, const Path& path, Instant now);
 
   // A LEAVE that is still being repeated for a subscriber's last subscription would end its new one.
   void cancel(uint64_t subscriber);
@@ -18,10 +18,10 @@ class LeaveSender {
   void on_answer(uint64_t subscriber);
 
   // Returns when to call again.
-  Instant tend(const StatusSender::Facts& facts, Outbox& outbox, Instant now);
+  Instant on_timer(const StatusSender::Facts& facts, Outbox& outbox, Instant now);
 
  private:
-  Taps leaving_;
+  ReceiverLinks leaving_;
   Instant leave_at_ = kEndOfTime;
   Backoff leave_interval_;
 };

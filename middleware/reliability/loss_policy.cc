@@ -13,11 +13,11 @@ void LossPolicy::give_up_unoffered(Instant now) {
 }
 
 bool LossPolicy::may_still_arrive(const Path& path, Instant now) const {
-  return !state_.lane.silent.get() || now < path.heard_at + kLastPackets;
+  return !state_.rail_window.silent.get() || now < path.heard_at + kLastPackets;
 }
 
-Instant LossPolicy::tend(const Path& path, Instant now) {
-  const Instant due = std::min({watch_silence(path, now), verdict_.tend(now)});
+Instant LossPolicy::on_timer(const Path& path, Instant now) {
+  const Instant due = std::min({watch_silence(path, now), verdict_.on_timer(now)});
   return std::exchange(waits_for_other_rail_, false) ? std::min(due, now + kReorderWait) : due;
 }
 
@@ -46,29 +46,30 @@ bool LossPolicy::give_up(Mark to, LossCause cause, Instant now) {
   waits_for_other_rail_ = !state_.choice.may_give_up(state_.assembler.gaps().front(), to.position, now);
   if (waits_for_other_rail_) return false;
   // For a subscriber that is a window behind, the answer would be stale before it could use it.
-  const Position consumed = state_.inflow.consumed.get();
-  const bool useful = consumed >= state_.inflow.frontier() ||
-                      to.position + state_.lane.window.capacity() / 4 <= state_.assembler.refresh_limit();
-  if (!useful && !state_.lane.silent.get()) return false;
-  const bool started = state_.inflow.has_started();
+  const Position consumed = state_.recv_stream.consumed.get();
+  const bool useful = consumed >= state_.recv_stream.frontier() ||
+                      to.position + state_.rail_window.window.capacity() / 4 <= state_.assembler.refresh_limit();
+  if (!useful && !state_.rail_window.silent.get()) return false;
+  const bool started = state_.recv_stream.has_started();
   if (!state_.assembler.can_give_up(to)) return false;
   verdict_.on_giving_up({state_.assembler.base(), to.position}, started, now);
-  state_.assembler.give_up(
-      to,
-      state_.assembler.overflowed() || state_.inflow.any_lane(&Lane::overflowed) ? LossCause::kSlowSubscriber : cause,
-      started, now);
+  state_.assembler.give_up(to,
+                           state_.assembler.overflowed() || state_.recv_stream.any_window(&RailWindow::overflowed)
+                               ? LossCause::kSlowSubscriber
+                               : cause,
+                           started, now);
   return true;
 }
 
 Instant LossPolicy::watch_silence(const Path& path, Instant now) {
   const Instant silent_at = path.heard_at + (path.gone ? kLastPackets : timing::kVanish);
-  state_.lane.silent.update(now >= silent_at);
+  state_.rail_window.silent.update(now >= silent_at);
   if (now < silent_at) {
-    state_.lane.given_up.update(false);
+    state_.rail_window.given_up.update(false);
     return silent_at;
   }
   if (!path.gone && !state_.choice.all_rails_silent()) {
-    state_.lane.given_up.update(false);
+    state_.rail_window.given_up.update(false);
     return now + timing::kBusyInterval;
   }
 
@@ -84,7 +85,7 @@ Instant LossPolicy::watch_silence(const Path& path, Instant now) {
     give_up_before(state_.end, cause, now);
     settled &= state_.assembler.gaps().resume().sequence == 0 && state_.assembler.filled() >= state_.end.position;
   }
-  if (settled && state_.lane.given_up.update(true)) state_.inflow.bell->ring();
+  if (settled && state_.rail_window.given_up.update(true)) state_.recv_stream.waker->wake();
   return now + timing::kBusyInterval;
 }
 

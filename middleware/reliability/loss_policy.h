@@ -10,7 +10,7 @@ namespace fanfare {
 
 class LossPolicy {
  public:
-  explicit LossPolicy(ReceiverState& state) : state_(state), verdict_(state.inflow, state.lane) {}
+  explicit LossPolicy(ReceiverState& state) : state_(state), verdict_(state.recv_stream, state.rail_window) {}
 
   // Gives up what the publisher's heartbeats no longer offer.
   void give_up_unoffered(Instant now);
@@ -20,7 +20,7 @@ class LossPolicy {
 
   // Both return when to call again. The first is for a receiver that gets no repairs.
   Instant abandon_gaps(const Path& path, Instant now);
-  Instant tend(const Path& path, Instant now);
+  Instant on_timer(const Path& path, Instant now);
 
   Position received() const { return verdict_.received(); }
 

@@ -16,32 +16,32 @@ void LossVerdict::on_giving_up(Range range, bool started, Instant now) {
   }
   unsettled_.end = range.end;
   started_ = started;
-  lane_.unsettled.set(true);
+  rail_window_.unsettled.set(true);
 }
 
 Instant LossVerdict::settle(Instant now) {
   bool all_passed = true;
   bool rescued = false;
   bool started = started_;
-  for (const auto& other : inflow_.lanes) {
-    if (other.get() == &lane_) continue;
+  for (const auto& other : recv_stream_.rail_windows) {
+    if (other.get() == &rail_window_) continue;
     const bool passed = other->filled.get() >= unsettled_.end;
     all_passed &= passed || other->silent.get();
     rescued |= passed && other->skipped_to.get() <= unsettled_.begin;
     started |= other->started_at.get() < unsettled_.end;
   }
-  const bool read = inflow_.consumed.get() >= unsettled_.end;  // Then the subscriber has given the verdict itself.
+  const bool read = recv_stream_.consumed.get() >= unsettled_.end;  // Then the subscriber has given the verdict itself.
   if (!read && !rescued && !all_passed && !(started && now >= since_ + kLongestSkew)) return now + kSettlePoll;
-  if (!read && !rescued && started) lane_.lost.set(true);
-  lane_.unsettled.set(false);
+  if (!read && !rescued && started) rail_window_.lost.set(true);
+  rail_window_.unsettled.set(false);
   unsettled_ = {};
   return kEndOfTime;
 }
 
 Position LossVerdict::received() const {
-  const Position consumed = inflow_.consumed.get();
-  const Position frontier = inflow_.frontier();
-  return inflow_.any_lane(&Lane::unsettled) ? consumed : frontier;
+  const Position consumed = recv_stream_.consumed.get();
+  const Position frontier = recv_stream_.frontier();
+  return recv_stream_.any_window(&RailWindow::unsettled) ? consumed : frontier;
 }
 
 }  // namespace fanfare

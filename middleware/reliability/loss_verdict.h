@@ -3,19 +3,20 @@
 // a close must not have to wait for a subscriber that is not polling.
 #pragma once
 
-#include "middleware/reliability/inflow.h"
+#include "middleware/reliability/recv_stream.h"
 
 namespace fanfare {
 
 class LossVerdict {
  public:
-  LossVerdict(const Inflow& inflow, Lane& lane) : inflow_(inflow), lane_(lane) {}
+  LossVerdict(const RecvStream& recv_stream, RailWindow& rail_window)
+      : recv_stream_(recv_stream), rail_window_(rail_window) {}
 
-  // Before the window shows the range as skipped. `started` is the inflow's `has_started`.
+  // Before the window shows the range as skipped. `started` is the stream's `has_started`.
   void on_giving_up(Range range, bool started, Instant now);
 
   // Returns when to call again.
-  Instant tend(Instant now) { return unsettled_.empty() ? kEndOfTime : settle(now); }
+  Instant on_timer(Instant now) { return unsettled_.empty() ? kEndOfTime : settle(now); }
 
   // What a status may call received: nothing from an unsettled range on. Read `Inflow::has_lost` after it.
   Position received() const;
@@ -23,8 +24,8 @@ class LossVerdict {
  private:
   Instant settle(Instant now);
 
-  const Inflow& inflow_;
-  Lane& lane_;
+  const RecvStream& recv_stream_;
+  RailWindow& rail_window_;
   Range unsettled_;
   bool started_ = false;
   Instant since_;

@@ -65,8 +65,8 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
   const Position limit = state_.assembler.refresh_limit();
   const uint64_t packet_bytes = outbox.data_bytes_per_packet();
   const Duration patience = path.round_trip.patience();
-  NakWriter naks{path, state_.inflow.stream, outbox, now};
-  uint64_t packets = path.window;
+  NakWriter naks{path, state_.recv_stream.stream, outbox, now};
+  uint64_t packets = path.credit_packets;
   Instant due = kEndOfTime;
 
   for (size_t i = 0; i < gaps.size() && gaps[i].range.begin < limit && packets > 0; ++i) {
@@ -79,10 +79,10 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
           std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
       ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
     } else if (!state_.choice.may_repair(gaps[i], now)) {
-      if (state_.several_rails && state_.lane.carried_at.get() != kLongAgo)
+      if (state_.several_rails && state_.rail_window.carried_at.get() != kLongAgo)
         due = std::min(due, now + timing::kShortest);
       break;
-    } else if (packets < path.window / 4 && gaps[i].range.size() > packets * packet_bytes) {
+    } else if (packets < path.credit_packets / 4 && gaps[i].range.size() > packets * packet_bytes) {
       break;  // A long gap is asked for in a few large parts, not one for each repair that arrives.
     }
 
@@ -105,7 +105,7 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
   }
   if (const uint32_t sent = naks.flush(); sent > 0) {
     state_.counters.add(Counter::kNaksSent, sent);
-    state_.lane.naks.set(state_.lane.naks.get() + sent);
+    state_.rail_window.naks.set(state_.rail_window.naks.get() + sent);
   }
   return due;
 }

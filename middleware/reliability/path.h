@@ -13,7 +13,7 @@ struct Path {
   bool dormant = false;  // It has missed its heartbeats, but is not given up yet.
   bool overrun = false;  // This node may have dropped packets itself since the last heartbeat.
   uint32_t number = 0;
-  uint32_t window = 0;  // This stream's share of the receive queue, in packets.
+  uint32_t credit_packets = 0;  // This stream's share of the receive queue, in packets.
   RoundTrip round_trip;
   Instant heard_at;
 };

@@ -8,7 +8,7 @@ namespace fanfare {
 class ProgressReporter {
  public:
   ProgressReporter(ReceiverState& state, const LossPolicy& losses)
-      : attention_at_(state.inflow.start.position), state_(state), losses_(losses) {}
+      : attention_at_(state.recv_stream.start.position), state_(state), losses_(losses) {}
 
   // Once data has been seen up to here, the subscriber's progress is worth watching.
   Position attention_at() const { return attention_at_; }
@@ -21,7 +21,7 @@ class ProgressReporter {
   bool has_news() const;
 
   // Fills in the subscriber's part of a status.
-  void report(wire::Status& status);
+  void report(wire::StatusMessage& status);
 
  private:
   uint16_t flags() const;
@@ -31,7 +31,7 @@ class ProgressReporter {
   const LossPolicy& losses_;
   Position watched_consumed_ = 0;
   Backoff watch_interval_;
-  wire::Status reported_;
+  wire::StatusMessage reported_;
 };
 
 }  // namespace fanfare

@@ -16,28 +16,29 @@ constexpr Duration kUnhealthy = 3 * timing::kBusyInterval + 50ms;
 
 void RailChoice::on_heartbeat(bool standby, Instant now) {
   standby_ = standby;
-  lane_.carried_at.update(standby ? kLongAgo : now);
+  rail_window_.carried_at.update(standby ? kLongAgo : now);
 }
 
 void RailChoice::on_answer(Instant now) {
   const bool unbroken = now - std::exchange(answered_at_, now) < kUnhealthy;
-  if (!depended_on() && (!unbroken || lane_.healthy_since.get() == kEndOfTime)) lane_.healthy_since.set(now);
+  if (!depended_on() && (!unbroken || rail_window_.healthy_since.get() == kEndOfTime))
+    rail_window_.healthy_since.set(now);
 }
 
 // A port that flaps faster than statuses are sent may answer every one, but its outages show in the data.
 void RailChoice::on_missed_data(Instant now) {
-  const Instant carried_at = lane_.carried_at.get();
-  if (carried_at != kLongAgo && now - carried_at > kOutage) lane_.healthy_since.update(kEndOfTime);
+  const Instant carried_at = rail_window_.carried_at.get();
+  if (carried_at != kLongAgo && now - carried_at > kOutage) rail_window_.healthy_since.update(kEndOfTime);
 }
 
-Instant RailChoice::tend(Range missing, Duration round_trip, Instant now) {
-  if (depended_on() || now - answered_at_ >= kUnhealthy) lane_.healthy_since.update(kEndOfTime);
+Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
+  if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
-    const bool relieved = any_other([&](const Lane& other) {
+    const bool relieved = any_other([&](const RailWindow& other) {
       return other.healthy_since.get() <= now - timing::kHoldDown && other.carried_at.get() != kLongAgo;
     });
     depended_until_ = relieved ? kLongAgo : now + timing::kBusyInterval;
-    lane_.depended_on.update(!relieved);
+    rail_window_.depended_on.update(!relieved);
   }
   if (depended_on()) return depended_until_;
   return standby_ ? watch_carrier(missing, round_trip, now) : kEndOfTime;
@@ -46,7 +47,7 @@ Instant RailChoice::tend(Range missing, Duration round_trip, Instant now) {
 // A standby rail takes over when the carrier has stopped short of what the publisher says it sent.
 Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant now) {
   Position filled = missing.begin;
-  for (const auto& other : inflow_.lanes) filled = std::max(filled, other->filled.get());
+  for (const auto& other : recv_stream_.rail_windows) filled = std::max(filled, other->filled.get());
   if (filled >= missing.end || filled != carrier_filled_) carrier_stalled_since_ = kEndOfTime;
   carrier_filled_ = filled;
   if (filled >= missing.end) return kEndOfTime;
@@ -56,7 +57,7 @@ Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant no
   if (now < take_over_at) return std::min(take_over_at, now + kGrace / 4);
   carrier_stalled_since_ = kEndOfTime;
   depended_until_ = now + timing::kHoldDown;
-  lane_.depended_on.set(true);
+  rail_window_.depended_on.set(true);
   return depended_until_;
 }
 
@@ -64,14 +65,14 @@ Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant no
 bool RailChoice::may_repair(const Gap& gap, Instant now) const {
   if (standby_) return depended_on();
   if (now >= gap.noticed_at + kGrace) return true;
-  return !any_other([&](const Lane& other) {
+  return !any_other([&](const RailWindow& other) {
     const bool carrying = other.carried_at.get() > gap.noticed_at - 2 * timing::kIdleHeartbeat;
     return carrying && other.seen.get() < gap.range.end;
   });
 }
 
 bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
-  return !any_other([&](const Lane& other) {
+  return !any_other([&](const RailWindow& other) {
     const bool lagging =
         other.carried_at.get() > now - timing::kVanish && other.seen.get() < std::min(end, gap.range.end);
     return !other.attached.get() || (lagging && now < gap.noticed_at + kGrace);
@@ -79,11 +80,11 @@ bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
 }
 
 bool RailChoice::any_rail_depended_on() const {
-  return depended_on() || any_other([](const Lane& other) { return other.depended_on.get(); });
+  return depended_on() || any_other([](const RailWindow& other) { return other.depended_on.get(); });
 }
 
 bool RailChoice::all_rails_silent() const {
-  return lane_.silent.get() && !any_other([](const Lane& other) { return !other.silent.get(); });
+  return rail_window_.silent.get() && !any_other([](const RailWindow& other) { return !other.silent.get(); });
 }
 
 }  // namespace fanfare

@@ -3,21 +3,22 @@
 #pragma once
 
 #include "middleware/reliability/gaps.h"
-#include "middleware/reliability/inflow.h"
+#include "middleware/reliability/recv_stream.h"
 
 namespace fanfare {
 
 class RailChoice {
  public:
-  RailChoice(const Inflow& inflow, Lane& lane) : inflow_(inflow), lane_(lane) {}
+  RailChoice(const RecvStream& recv_stream, RailWindow& rail_window)
+      : recv_stream_(recv_stream), rail_window_(rail_window) {}
 
-  void on_data(Instant now) { lane_.carried_at.set(now); }
+  void on_data(Instant now) { rail_window_.carried_at.set(now); }
   void on_heartbeat(bool standby, Instant now);
   void on_missed_data(Instant now);  // Before `on_data` or `on_heartbeat`.
   void on_answer(Instant now);
 
   // `missing` runs from this rail's first gap to the end of what it could take. Returns when to call again.
-  Instant tend(Range missing, Duration round_trip, Instant now);
+  Instant on_timer(Range missing, Duration round_trip, Instant now);
 
   // False while another rail may still bring the gap's bytes.
   bool may_repair(const Gap& gap, Instant now) const;
@@ -32,14 +33,14 @@ class RailChoice {
  private:
   template <typename Predicate>
   bool any_other(Predicate&& predicate) const {
-    return std::any_of(inflow_.lanes.begin(), inflow_.lanes.end(),
-                       [&](const auto& other) { return other.get() != &lane_ && predicate(*other); });
+    return std::any_of(recv_stream_.rail_windows.begin(), recv_stream_.rail_windows.end(),
+                       [&](const auto& other) { return other.get() != &rail_window_ && predicate(*other); });
   }
 
   Instant watch_carrier(Range missing, Duration round_trip, Instant now);
 
-  const Inflow& inflow_;
-  Lane& lane_;
+  const RecvStream& recv_stream_;
+  RailWindow& rail_window_;
   bool standby_ = false;
   Position carrier_filled_ = 0;
   Instant carrier_stalled_since_ = kEndOfTime;

@@ -1,7 +1,7 @@
 // Whether one rail carries a stream's data, stands by for another rail, or sends only heartbeats.
 #pragma once
 
-#include "middleware/reliability/outflow.h"
+#include "middleware/reliability/send_stream.h"
 
 namespace fanfare {
 
@@ -13,9 +13,9 @@ class RailRole {
     Position sent = 0;
   };
 
-  RailRole(Outflow& outflow, size_t rail) : outflow_(outflow), rail_(rail) {}
+  RailRole(SendStream& send_stream, size_t rail) : send_stream_(send_stream), rail_(rail) {}
 
-  Role get() const { return role_; }
+  SendRole get() const { return role_; }
   bool is_starting() const { return starting_; }
 
   // A subscriber has said, by a status or a NAK, that it depends on this rail.
@@ -23,7 +23,7 @@ class RailRole {
 
   // `usable` says whether the transport can send to the group, and `sent` how far this rail has got. Returns the role
   // that it had before.
-  Role update(bool usable, bool anyone_listens, Position sent, Instant now);
+  SendRole update(bool usable, bool anyone_listens, Position sent, Instant now);
 
   // For a standby rail. If no rail is carrying, everything up to `head` counts as carried.
   Carried carried(Position head) const;
@@ -34,9 +34,9 @@ class RailRole {
   bool may_fall_quiet(Position sent) const;
   bool stands_in(Instant now) const;
 
-  Role role_ = Role::kOff;
+  SendRole role_ = SendRole::kOff;
   bool starting_ = true;
-  Outflow& outflow_;
+  SendStream& send_stream_;
   size_t rail_;
   Instant needed_until_ = kLongAgo;
 };

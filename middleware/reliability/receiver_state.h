@@ -7,18 +7,18 @@
 namespace fanfare {
 
 struct ReceiverState {
-  ReceiverState(Inflow& stream, size_t rail, Counters& rail_counters)
-      : inflow(stream),
-        lane(*stream.lanes[rail]),
+  ReceiverState(RecvStream& stream, size_t rail, Counters& rail_counters)
+      : recv_stream(stream),
+        rail_window(*stream.rail_windows[rail]),
         counters(rail_counters),
-        several_rails(stream.lanes.size() > 1),
-        assembler(inflow, lane, counters),
-        choice(inflow, lane) {}
+        several_rails(stream.rail_windows.size() > 1),
+        assembler(recv_stream, rail_window, counters),
+        choice(recv_stream, rail_window) {}
 
-  bool is_repairable() const { return !best_effort && !inflow.observer; }
+  bool is_repairable() const { return !best_effort && !recv_stream.observer; }
 
-  Inflow& inflow;
-  Lane& lane;
+  RecvStream& recv_stream;
+  RailWindow& rail_window;
   Counters& counters;
   bool several_rails;
   Assembler assembler;

@@ -13,25 +13,25 @@ constexpr Duration kAwaitedPoll = 5ms;
 }  // namespace
 
 Instant Retention::reclaim(Position hold, Instant joining_until, Instant now) {
-  Log& log = outflow_.log;
-  const Instant start_ends = std::max(outflow_.start_ends(), outflow_.waits() ? joining_until : kLongAgo);
+  Log& log = send_stream_.log;
+  const Instant start_ends = std::max(send_stream_.start_ends(), send_stream_.waits() ? joining_until : kLongAgo);
   if (now < start_ends) return std::min(start_ends, now + timing::kStart / 2);
 
   const Position before = log.retained();
-  const bool at_start = before == log.origin().position && now < outflow_.born + timing::kLongestStart;
-  if (at_start && outflow_.waits() && outflow_.awaited.get()) return now + kAwaitedPoll;
+  const bool at_start = before == log.origin().position && now < send_stream_.born + timing::kLongestStart;
+  if (at_start && send_stream_.waits() && send_stream_.awaited.get()) return now + kAwaitedPoll;
   const bool was_short = std::exchange(short_of_room_, !log.make_room(hold));
   FANFARE_DCHECK(log.retained() <= log.head());
   const bool moved = log.retained() != before;
-  if (moved) outflow_.nudge_from(1);
+  if (moved) send_stream_.mark_ready_from(1);
   if (!short_of_room_) return kEndOfTime;
   if (moved || !was_short) held_poll_.restart(kFirstHeldPoll);
   return now + held_poll_.next(kLongestHeldPoll);
 }
 
 Instant Retention::expire(Instant now) {
-  if (outflow_.settings->lifespan == kNever) return kEndOfTime;
-  if (outflow_.expired.update(expiry_.advance(outflow_.log.head(), now))) outflow_.nudge_from(1);
+  if (send_stream_.settings->lifespan == kNever) return kEndOfTime;
+  if (send_stream_.expired.update(expiry_.advance(send_stream_.log.head(), now))) send_stream_.mark_ready_from(1);
   return expiry_.due();
 }
 

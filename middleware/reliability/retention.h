@@ -2,14 +2,14 @@
 #pragma once
 
 #include "middleware/reliability/expiry.h"
-#include "middleware/reliability/outflow.h"
+#include "middleware/reliability/send_stream.h"
 
 namespace fanfare {
 
 class Retention {
  public:
-  explicit Retention(Outflow& outflow)
-      : outflow_(outflow), expiry_(outflow.settings->lifespan, outflow.log.origin().position) {}
+  explicit Retention(SendStream& send_stream)
+      : send_stream_(send_stream), expiry_(send_stream.settings->lifespan, send_stream.log.origin().position) {}
 
   // Both return when to call again. Nothing is reclaimed from `hold` on, or at all during the stream's start, which a
   // subscriber that is getting ready prolongs to `joining_until`.
@@ -20,7 +20,7 @@ class Retention {
   bool is_short_of_room() const { return short_of_room_; }
 
  private:
-  Outflow& outflow_;
+  SendStream& send_stream_;
   Expiry expiry_;
   Backoff held_poll_;
   bool short_of_room_ = false;

@@ -3,7 +3,7 @@
 namespace fanfare {
 namespace {
 
-using wire::Status;
+using wire::StatusMessage;
 
 constexpr Duration kLongestProbe = 25ms;
 
@@ -13,18 +13,19 @@ constexpr uint32_t kJoiningCredit = 256;
 // An answer takes a packet each way, so a busy stream asks for one only this often.
 constexpr Duration kMeasureInterval = timing::kBusyInterval / 2;
 
-bool any_tap(const Taps& taps, bool (ProgressReporter::*has)() const) {
-  return std::any_of(taps.begin(), taps.end(), [&](const Tap& tap) { return (tap.receiver.progress().*has)(); });
+bool any_link(const ReceiverLinks& links, bool (ProgressReporter::*has)() const) {
+  return std::any_of(links.begin(), links.end(),
+                     [&](const ReceiverLink& link) { return (link.receiver.progress().*has)(); });
 }
 
 }  // namespace
 
-Status StatusSender::Facts::node_status(Instant now) const {
-  const auto pacing = [](const Tap& tap) { return !tap.receiver.inflow().observer; };
-  const bool paces = !taps.empty() ? std::any_of(taps.begin(), taps.end(), pacing) : !admission.observers_only();
+StatusMessage StatusSender::Facts::node_status(Instant now) const {
+  const auto pacing = [](const ReceiverLink& link) { return !link.receiver.recv_stream().observer; };
+  const bool paces = !links.empty() ? std::any_of(links.begin(), links.end(), pacing) : !admission.observers_only();
   return {.stream = stream,
           .number = path.number,
-          .window = paces ? path.window : 0,
+          .window = paces ? path.credit_packets : 0,
           .timestamp = RoundTrip::timestamp(now),
           .round_trip_microseconds = static_cast<uint32_t>((path.round_trip.mean() + 999ns) / 1us),
           .capabilities = wire::kCapabilities};
@@ -45,16 +46,16 @@ void StatusSender::on_answer(uint32_t echo) {
 }
 
 Instant StatusSender::next_routine(const Facts& facts) const {
-  if (facts.taps.empty()) return kEndOfTime;
-  const bool active = unreported_packets(facts.path) != 0 || any_tap(facts.taps, &ProgressReporter::has_news);
+  if (facts.links.empty()) return kEndOfTime;
+  const bool active = unreported_packets(facts.path) != 0 || any_link(facts.links, &ProgressReporter::has_news);
   return active ? reported_at_ + timing::kBusyInterval : next_tick(reported_at_, timing::kIdleStatus);
 }
 
-Instant StatusSender::tend(const Facts& facts, Outbox& outbox, Instant now) {
+Instant StatusSender::on_timer(const Facts& facts, Outbox& outbox, Instant now) {
   const auto is_due = [&] {
     return asked_ || now >= std::min(retry_at_, next_routine(facts)) ||
-           (!facts.taps.empty() && is_credit_due(facts.path)) ||
-           any_tap(facts.taps, &ProgressReporter::has_urgent_news);
+           (!facts.links.empty() && is_credit_due(facts.path)) ||
+           any_link(facts.links, &ProgressReporter::has_urgent_news);
   };
   if (!round_open_ && is_due()) start_round(facts, outbox, now);
   if (round_open_) continue_round(facts, outbox);
@@ -66,24 +67,24 @@ void StatusSender::start_round(const Facts& facts, Outbox& outbox, Instant now) 
   const bool retry = now >= retry_at_;
   const bool joining = facts.admission.is_joining(now);
   const bool stale =
-      now >= measured_at_ + kMeasureInterval && (busy_ || any_tap(facts.taps, &ProgressReporter::has_news));
+      now >= measured_at_ + kMeasureInterval && (busy_ || any_link(facts.links, &ProgressReporter::has_news));
   common_ = facts.node_status(now);
-  if (joining) common_.flags |= Status::kJoining;
-  if (retry || stale) common_.flags |= Status::kWantsAnswer;
+  if (joining) common_.flags |= StatusMessage::kJoining;
+  if (retry || stale) common_.flags |= StatusMessage::kWantsAnswer;
   if (stale && retry_at_ == kEndOfTime) measured_at_ = now;
 
-  if (facts.taps.empty()) {
+  if (facts.links.empty()) {
     if (joining) common_.number = reported_number_;
     common_.window = joining ? std::min(common_.window, kJoiningCredit) : 0;
     outbox.add_entry(Destination::of(path.address), wire::Type::kStatus, common_);
   }
-  for (Tap& tap : facts.taps) tap.report_due = true;
+  for (ReceiverLink& link : facts.links) link.report_due = true;
   round_open_ = true;
   reported_number_ = common_.number;
   reported_at_ = now;
   asked_ = busy_ = false;
   if (retry) {
-    const bool eager = now < path.heard_at + timing::kIdleStatus && (joining || !facts.taps.empty());
+    const bool eager = now < path.heard_at + timing::kIdleStatus && (joining || !facts.links.empty());
     retry_at_ = now + retry_interval_.next(eager ? kLongestProbe + path.round_trip.patience() : timing::kIdleStatus);
   }
 }
@@ -91,15 +92,15 @@ void StatusSender::start_round(const Facts& facts, Outbox& outbox, Instant now) 
 // A crowd's statuses outgrow the outbox, so they take several passes. Those that have gone move to the back, and a
 // queue that drops the end of each round then drops different ones each time.
 void StatusSender::continue_round(const Facts& facts, Outbox& outbox) {
-  Taps& taps = facts.taps;
-  for (auto tap = taps.begin(); tap != taps.end(); ++tap) {
-    if (!tap->report_due) continue;
-    if (outbox.room() <= 1) return taps.splice(taps.end(), taps, taps.begin(), tap);
-    Status status = common_;
-    tap->receiver.progress().report(status);
+  ReceiverLinks& links = facts.links;
+  for (auto link = links.begin(); link != links.end(); ++link) {
+    if (!link->report_due) continue;
+    if (outbox.room() <= 1) return links.splice(links.end(), links, links.begin(), link);
+    StatusMessage status = common_;
+    link->receiver.progress().report(status);
     outbox.add_entry(Destination::of(facts.path.address), wire::Type::kStatus, status);
-    common_.flags &= static_cast<uint16_t>(~Status::kWantsAnswer);
-    tap->report_due = false;
+    common_.flags &= static_cast<uint16_t>(~StatusMessage::kWantsAnswer);
+    link->report_due = false;
   }
   round_open_ = false;
 }

@@ -1,9 +1,9 @@
-// Sends one rail's statuses for one stream: a probe while it has no tap, and then one for each. They carry the
+// Sends one rail's statuses for one stream: a probe while it has no link, and then one for each. They carry the
 // subscribers' progress and the node's credit, and their answers measure the round trip.
 #pragma once
 
 #include "middleware/reliability/admission.h"
-#include "middleware/reliability/tap.h"
+#include "middleware/reliability/receiver_link.h"
 
 namespace fanfare {
 
@@ -14,10 +14,10 @@ class StatusSender {
     uint64_t stream;
     const Path& path;
     const Admission& admission;
-    Taps& taps;
+    ReceiverLinks& links;
 
     // The part that speaks for the node.
-    wire::Status node_status(Instant now) const;
+    wire::StatusMessage node_status(Instant now) const;
   };
 
   // Whether data has come since the last status. The first packet after each asks for the timer.
@@ -25,20 +25,20 @@ class StatusSender {
   void on_data() { busy_ = true; }
 
   uint32_t unreported_packets(const Path& path) const { return path.number - reported_number_; }
-  bool is_credit_due(const Path& path) const { return unreported_packets(path) >= path.window / 4; }
+  bool is_credit_due(const Path& path) const { return unreported_packets(path) >= path.credit_packets / 4; }
   void start_from(uint32_t packet_number) { reported_number_ = packet_number; }
 
   // Sends a status now, and repeats it until it is answered or `stop_repeating` is called.
   void repeat_until_answered(const Path& path, Instant now);
   void stop_repeating() { retry_at_ = kEndOfTime; }
 
-  // Only an answer to a status from now on shows that the publisher knows of the new tap.
+  // Only an answer to a status from now on shows that the publisher knows of the new link.
   void on_attach(const Path& path, Instant now);
   void on_answer(uint32_t echo);
   void on_status_wanted() { asked_ = true; }
 
   // Returns when to call again.
-  Instant tend(const Facts& facts, Outbox& outbox, Instant now);
+  Instant on_timer(const Facts& facts, Outbox& outbox, Instant now);
 
  private:
   Instant next_routine(const Facts& facts) const;
@@ -47,13 +47,13 @@ class StatusSender {
 
   bool busy_ = false;
   bool asked_ = false;
-  bool round_open_ = false;  // Some taps' statuses have yet to find room in the outbox.
+  bool round_open_ = false;  // Some links' statuses have yet to find room in the outbox.
   uint32_t reported_number_ = 0;
   Instant reported_at_ = kLongAgo;
   Instant measured_at_ = kLongAgo;
   Instant retry_at_ = kEndOfTime;
   Backoff retry_interval_;
-  wire::Status common_;  // What the statuses of this round share.
+  wire::StatusMessage common_;  // What the statuses of this round share.
 };
 
 }  // namespace fanfare

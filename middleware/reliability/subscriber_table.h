@@ -3,8 +3,8 @@
 
 #include "middleware/reliability/id_table.h"
 #include "middleware/reliability/join.h"
-#include "middleware/reliability/notes.h"
-#include "middleware/reliability/outflow.h"
+#include "middleware/reliability/rail_events.h"
+#include "middleware/reliability/send_stream.h"
 
 namespace fanfare {
 
@@ -25,44 +25,45 @@ class SubscriberTable {
     bool all_saw_close = true;
   };
 
-  SubscriberTable(Outflow& outflow, Counters& counters) : outflow_(outflow), counters_(counters) {}
+  SubscriberTable(SendStream& send_stream, Counters& counters) : send_stream_(send_stream), counters_(counters) {}
 
   // A status is refused if the stream has its limit of remote subscribers, and this is one more.
-  StatusEffect on_status(const Remote& from, const wire::Status& status, bool leaving, Instant now);
+  StatusEffect on_status(const Remote& from, const wire::StatusMessage& status, bool leaving, Instant now);
 
-  // There is a row for each seat, so adding cannot fail. The control thread accounts for a local departure itself.
+  // There is a row for each reader slot, so adding cannot fail. The control thread accounts for a local departure
+  // itself.
   void add_local(const LocalJoin& join, Instant now);
   void remove_local(uint64_t subscriber);
 
   void on_pause(Duration pause);
 
   // `closed` must have been read before `head`. Remote subscribers answer only for what lies before `offered`.
-  Summary update(bool closed, Position head, Position offered, Notes& notes, Instant now);
+  Summary update(bool closed, Position head, Position offered, RailEventQueue& rail_events, Instant now);
 
  private:
   struct Follower {
     uint64_t id = 0;
-    FollowerNote note;
+    FollowerState state;
     const LocalProgress* local = nullptr;
     Position consumed = 0;
     Position received = 0;
     Instant heard_at;
     Instant stalled_since = kEndOfTime;
-    Instant noted_at = kLongAgo;
+    Instant reported_at = kLongAgo;
     uint32_t left_at = 0;  // The LEAVE's timestamp, which tells a stale status from a new subscription.
     bool saw_close = false;
     bool changed = true;  // In a way that the control thread must hear of at once.
   };
 
-  Follower* add_remote(const FollowerNote& note, Instant now);
+  Follower* add_remote(const FollowerState& state, Instant now);
   void read_progress(Follower& follower, bool closed, Position head, Instant now);
   void advance(Follower& follower, Position consumed);
   Instant check_eviction(Follower& follower, Position offered, bool& eviction_near, Instant now);
-  static void report(Follower& follower, Position head, Notes& notes, Instant now);
+  static void report(Follower& follower, Position head, RailEventQueue& rail_events, Instant now);
 
-  Outflow& outflow_;
+  SendStream& send_stream_;
   Counters& counters_;
-  IdTable<Follower> followers_{outflow_.tables.subscribers_per_stream + outflow_.tables.local_subscribers};
+  IdTable<Follower> followers_{send_stream_.tables.subscribers_per_stream + send_stream_.tables.local_subscribers};
   size_t locals_ = 0;
 };
 

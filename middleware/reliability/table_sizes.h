@@ -11,7 +11,7 @@ struct TableSizes {
   size_t subscribers_per_stream = limits::kSubscribersPerStream;
   size_t local_subscribers = limits::kLocalSubscribers;
   size_t commands = 256;             // From the control thread to a rail.
-  size_t notes = 1024;               // From a rail to the control thread.
+  size_t rail_events = 1024;         // From a rail to the control thread.
   size_t forwarded_statuses = 4096;  // From another rail to the first.
 };
 

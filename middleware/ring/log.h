@@ -84,7 +84,7 @@ class Log {
   Mark mark_at(Position boundary) const;
   void release(size_t rail, Position before) { released_[rail].position.update(before); }
 
-  // ---- The steward: the one rail that decides how much history to keep.
+  // ---- The primary rail: the one rail that decides how much history to keep.
 
   // Gives up history until the largest record fits, but none from `hold` on. Returns false if that stopped it.
   bool make_room(Position hold);
@@ -109,7 +109,7 @@ class Log {
   Position next_checkpoint_;
 
   // For each segment, the first record boundary at or after its start. Twice the ring's worth, so that the publisher
-  // never overwrites one that the steward can still want.
+  // never overwrites one that the primary rail can still want.
   alignas(kFalseSharingBytes) std::array<Shared<Position>, 2 * kSegments> checkpoints_;
   alignas(kFalseSharingBytes) uint64_t retained_segment_ = 0;
   std::array<Released, limits::kRails> released_;

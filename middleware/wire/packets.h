@@ -123,7 +123,7 @@ struct Heartbeat {
 };
 
 // A subscriber's progress, and what its node's receive queue can take.
-struct Status {
+struct StatusMessage {
   enum Flag : uint16_t {
     kWantsAnswer = 1,
     kJoining = 2,    // The node has a subscriber that is still getting ready.
@@ -157,7 +157,7 @@ struct LeaveAck {
 };
 
 static_assert(sizeof(DataHeader) == 40 && sizeof(ControlHeader) == 24 && sizeof(Heartbeat) == 104 &&
-              sizeof(Status) == 56 && sizeof(Nak) == 16 && sizeof(LeaveAck) == 16);
+              sizeof(StatusMessage) == 56 && sizeof(Nak) == 16 && sizeof(LeaveAck) == 16);
 
 // Packet numbers wrap, so they are compared by distance.
 constexpr int32_t distance(uint32_t from, uint32_t to) { return static_cast<int32_t>(to - from); }

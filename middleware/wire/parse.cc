@@ -19,7 +19,9 @@ bool is_sound(const Heartbeat& beat) {
          beat.age_nanoseconds < kPositionLimit;
 }
 
-bool is_sound(const Status& status) { return status.consumed < kPositionLimit && status.received < kPositionLimit; }
+bool is_sound(const StatusMessage& status) {
+  return status.consumed < kPositionLimit && status.received < kPositionLimit;
+}
 bool is_sound(const Range& range) { return !range.empty() && range.end < kPositionLimit; }
 
 template <typename T>
@@ -37,7 +39,7 @@ bool is_sound(Type type, Bytes body) {
       return all_sound<Heartbeat>(body);
     case Type::kStatus:
     case Type::kLeave:
-      return all_sound<Status>(body);
+      return all_sound<StatusMessage>(body);
     case Type::kNak:
       return body.size() > sizeof(Nak) && all_sound<Range>(body.subspan(sizeof(Nak)));
     case Type::kLeaveAck:

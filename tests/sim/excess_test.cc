@@ -103,7 +103,8 @@ TEST_F(Excess, InventedNaksStayInBudgetAndStarveNoRealRepair) {
 TEST_F(Excess, SubscribersPastTheLimitAreRefusedAndTheOthersCarryOn) {
   connect_and_listen(make_config({.slow_subscriber = SlowSubscriber::kSkip}));
   for (uint64_t id = 1; id <= limits::kSubscribersPerStream + 100; ++id) {
-    send(sender(), wire::Type::kStatus, 1, wire::Status{.stream = real_beat.stream, .subscriber = id, .timestamp = 1});
+    send(sender(), wire::Type::kStatus, 1,
+         wire::StatusMessage{.stream = real_beat.stream, .subscriber = id, .timestamp = 1});
   }
   world.run_for(100ms);
   EXPECT_EQ(producer().subscriber_count(), limits::kSubscribersPerStream);

@@ -72,7 +72,7 @@ std::string padded(std::string text) {
   return text;
 }
 
-Status status(uint32_t window, uint16_t flags) {
+StatusMessage status(uint32_t window, uint16_t flags) {
   return {.stream = kStream,
           .subscriber = kSubscriber,
           .consumed = 4096,
@@ -149,11 +149,11 @@ TEST(WireVersion1, ControlPackets) {
                                  .echo = 1001,
                                  .flags = Heartbeat::kClosed | Heartbeat::kAnswer | Heartbeat::kSharedMemory,
                                  .capacity_log2 = 16}));
-  expect_control("status", Type::kStatus, image(status(64, Status::kWantsAnswer | Status::kNeedsData)));
+  expect_control("status", Type::kStatus, image(status(64, StatusMessage::kWantsAnswer | StatusMessage::kNeedsData)));
   expect_control("nak", Type::kNak,
                  image(Nak{.stream = kStream, .number = 7, .timestamp = 1001}, Range{.begin = 1024, .end = 2048},
                        Range{3072, 4096}));
-  expect_control("leave", Type::kLeave, image(status(0, Status::kSawClose)));
+  expect_control("leave", Type::kLeave, image(status(0, StatusMessage::kSawClose)));
   expect_control("leave_ack", Type::kLeaveAck, image(LeaveAck{.stream = kStream, .subscriber = kSubscriber}));
   expect_control("roll_call", Type::kRollCall, image(kChannel, kChannel + 1));
 }
@@ -165,8 +165,8 @@ TEST(WireVersion1, FlagsKeepTheirBits) {
   };
   expect_successive_bits({DataHeader::kStartsRecord, DataHeader::kRepair, DataHeader::kUnicast});
   expect_successive_bits({RecordHeader::kTimestamped, RecordHeader::kPadding});
-  expect_successive_bits(
-      {Status::kWantsAnswer, Status::kJoining, Status::kLost, Status::kNeedsData, Status::kSawClose});
+  expect_successive_bits({StatusMessage::kWantsAnswer, StatusMessage::kJoining, StatusMessage::kLost,
+                          StatusMessage::kNeedsData, StatusMessage::kSawClose});
   expect_successive_bits({Heartbeat::kClosed, Heartbeat::kWantsStatus, Heartbeat::kAnswer, Heartbeat::kBestEffort,
                           Heartbeat::kExpired, Heartbeat::kStandby, Heartbeat::kPatient, Heartbeat::kGone,
                           Heartbeat::kSharedMemory});

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "middleware/local/board.h"
 #include "middleware/local/connection.h"
 #include "middleware/local/log_client.h"
+#include "middleware/local/progress_page.h"
 #include "middleware/local/unix_rendezvous.h"
 #include "middleware/topic/topic_map.h"
 #include "tests/integration/shared_memory/bus.h"
@@ -14,7 +14,7 @@
 namespace fanfare::test {
 namespace {
 
-using Kind = Letter::Kind;
+using Kind = LocalMessage::Kind;
 
 constexpr uint64_t kCapacity = 64 << 10;
 
@@ -40,17 +40,17 @@ class CorruptPeer : public Bus {
   CorruptPeer() { settings.shared_memory_directory = ::mkdtemp(directory_.data()); }
   void TearDown() override { std::filesystem::remove_all(directory_); }
 
-  Parcel await(Kind kind) {
-    std::optional<Parcel> parcel;
+  LocalMessageWithFds await(Kind kind) {
+    std::optional<LocalMessageWithFds> datagram;
     const bool came = eventually([&] {
       connection->flush();
       do {
-        parcel = connection->receive();
-      } while (parcel && parcel->letter.kind != kind);
-      return parcel.has_value();
+        datagram = connection->receive();
+      } while (datagram && datagram->message.kind != kind);
+      return datagram.has_value();
     });
     if (!came) throw std::runtime_error("the node never sent letter " + std::to_string(static_cast<int>(kind)));
-    return std::move(*parcel);
+    return std::move(*datagram);
   }
 
   Config settings = config("topics: {frames: {buffer: 64KiB}}");
@@ -72,22 +72,22 @@ class CorruptPublisher : public CorruptPeer {
   }
 
   // Offers a new stream, and returns the subscriber's request for it.
-  Letter offer() {
+  LocalMessage offer() {
     connection->send({.kind = Kind::kOffer, .stream = ++stream, .channel = topics.channel_of("frames").id});
-    return await(Kind::kAttach).letter;
+    return await(Kind::kAttach).message;
   }
 
-  void answer(const Letter& request, int file, Letter letter) {
-    letter.kind = Kind::kGrant;
-    letter.flags |= Letter::kFirm;
-    letter.slot = request.slot;
-    letter.subscriber = request.subscriber;
-    letter.stream = request.stream;
-    connection->send(letter, {file});
+  void answer(const LocalMessage& request, int file, LocalMessage message) {
+    message.kind = Kind::kGrant;
+    message.flags |= LocalMessage::kGuaranteedStart;
+    message.slot = request.slot;
+    message.subscriber = request.subscriber;
+    message.stream = request.stream;
+    connection->send(message, {file});
   }
 
-  void grant(int file, const Letter& letter = {.capacity = kCapacity, .mark = {0, 1}}) {
-    answer(offer(), file, letter);
+  void grant(int file, const LocalMessage& message = {.capacity = kCapacity, .mark = {0, 1}}) {
+    answer(offer(), file, message);
   }
 
   void expect_a_sound_log_is_still_read() {
@@ -106,7 +106,7 @@ TEST_F(CorruptPeer, ThatNeverAcceptsAConnectionIsGivenUpForTheRails) {
   struct : LogClient::Host {
     void on_offer(const LogClient::Offer&, Instant) override {}
     void on_withdrawal(const LogClient::Offer&, Sequence) override {}
-    void on_grant(const Letter&, const Descriptor&) override {}
+    void on_grant(const LocalMessage&, const Descriptor&) override {}
     void on_refusal(uint64_t, uint64_t) override {}
     void on_presence(uint64_t, Presence presence) override { told.push_back(presence); }
     std::vector<Presence> told;
@@ -155,7 +155,7 @@ TEST_F(CorruptPublisher, AStartAtTheEndOfThePositionsReadsOnlyTheLog) {
   MockLog log;
   log.end.position = -uint64_t{16};
   log.append("wrapped");
-  grant(log.ring.file(), {.flags = Letter::kInPlace, .capacity = kCapacity, .mark = {-uint64_t{16}, 1}});
+  grant(log.ring.file(), {.flags = LocalMessage::kInPlace, .capacity = kCapacity, .mark = {-uint64_t{16}, 1}});
   expect_a_sound_log_is_still_read();
 }
 
@@ -176,10 +176,10 @@ TEST_F(CorruptPublisher, AStartJustPastTheHeadIsWaitedFor) {
 TEST_F(CorruptPublisher, AGrantFromBeforeResubscribingIsIgnored) {
   MockLog log;
   log.append("old");
-  const Letter first = offer();
+  const LocalMessage first = offer();
   frames.subscriber.unsubscribe("frames");
   frames.subscriber.subscribe("frames");
-  const Letter second = await(Kind::kAttach).letter;
+  const LocalMessage second = await(Kind::kAttach).message;
   answer(first, log.ring.file(), {.capacity = kCapacity, .mark = {0, 1}});
   answer(second, log.ring.file(), {.capacity = kCapacity, .mark = log.end});
   log.append("new");
@@ -204,7 +204,7 @@ TEST_F(CorruptPublisher, ScribblingOnALogNeverGivesAMessageOutsideItOrOutOfOrder
   };
   for (uint8_t trial = 0; trial < 200; ++trial) {
     MockLog log;
-    const uint8_t flags = trial % 2 == 0 ? Letter::kInPlace : 0;
+    const uint8_t flags = trial % 2 == 0 ? LocalMessage::kInPlace : 0;
     grant(log.ring.file(), {.flags = flags, .capacity = kCapacity, .mark = log.end});
     ASSERT_TRUE(frames.await_events(EventKind::kStreamStarted, trial + 1));
     previous = 0;
@@ -234,25 +234,25 @@ class CorruptSubscriber : public CorruptPeer {
     rendezvous.emplace(settings, topics.domain_hash(), 1);
     const std::vector<uint64_t> nodes = rendezvous->listed();
     connection.emplace(rendezvous->connect(std::max(nodes.at(0), nodes.at(1))));
-    stream = await(Kind::kOffer).letter.stream;
+    stream = await(Kind::kOffer).message.stream;
   }
 
-  void ask(int board_file, int event_file, uint32_t slot = 0) {
-    connection->send({.kind = Kind::kSeat, .subscriber = ++subscriber}, {board_file, event_file});
+  void ask(int page_file, int event_file, uint32_t slot = 0) {
+    connection->send({.kind = Kind::kRegister, .subscriber = ++subscriber}, {page_file, event_file});
     connection->send({.kind = Kind::kAttach, .slot = slot, .subscriber = subscriber, .stream = stream});
   }
 
   Node node{settings};
   Publisher camera = node.publisher("frames");
-  Board board;
+  ProgressPage progress_page;
   Descriptor event{::eventfd(0, EFD_CLOEXEC)};
   uint64_t stream = 0;
   uint64_t subscriber = 0;
 };
 
 TEST_F(CorruptSubscriber, CannotWriteOrResizeTheLog) {
-  ask(board.file(), event.get());
-  const Parcel grant = await(Kind::kGrant);
+  ask(progress_page.file(), event.get());
+  const LocalMessageWithFds grant = await(Kind::kGrant);
   const int log = grant.files.at(0).get();
   EXPECT_EQ(::mmap(nullptr, kCapacity, PROT_READ | PROT_WRITE, MAP_SHARED, log, 0), MAP_FAILED);
   EXPECT_EQ(::write(log, "x", 1), -1);
@@ -266,22 +266,22 @@ TEST_F(CorruptSubscriber, IsRefusedForABoardSlotOrDescriptorThatCouldHarmThePubl
   ASSERT_EQ(::pipe(pipe.data()), 0);
   ::close(pipe[0]);
   const Descriptor broken_pipe{pipe[1]};
-  const Descriptor unsealed = make_memory_file(sizeof(BoardLayout));
-  board.naps() = 1;
+  const Descriptor unsealed = make_memory_file(sizeof(ProgressPageLayout));
+  progress_page.sleeps() = 1;
 
   ask(unsealed.get(), event.get());
   await(Kind::kRefuse);
-  ask(board.file(), broken_pipe.get());
+  ask(progress_page.file(), broken_pipe.get());
   await(Kind::kRefuse);
-  ask(board.file(), event.get(), limits::kStreams);
+  ask(progress_page.file(), event.get(), limits::kStreams);
   await(Kind::kRefuse);
   EXPECT_EQ(camera.publish("frame"), Status::kOk);
   EXPECT_EQ(camera.subscriber_count(), 0U);
 }
 
 TEST_F(CorruptSubscriber, ThatClaimsImpossibleProgressHoldsNobodyBack) {
-  board.progress(0).consumed.set(~uint64_t{0});
-  ask(board.file(), event.get());
+  progress_page.progress(0).consumed.set(~uint64_t{0});
+  ask(progress_page.file(), event.get());
   await(Kind::kGrant);
   const std::vector<std::byte> frame(4096);
   for (int i = 0; i < 100; ++i) ASSERT_EQ(camera.publish(frame, kPatience), Status::kOk);

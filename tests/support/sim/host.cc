@@ -8,7 +8,7 @@ namespace fanfare::sim {
 namespace {
 
 // Far fewer than a kernel's socket takes, so that a paused reader fills it.
-constexpr size_t kLettersInFlight = 16;
+constexpr size_t kMessagesInFlight = 16;
 
 }  // namespace
 
@@ -16,7 +16,7 @@ constexpr size_t kLettersInFlight = 16;
 struct Host::Member::Pipe {
   Member& writer;
   Member& reader;
-  std::deque<Parcel> parcels;
+  std::deque<LocalMessageWithFds> datagrams;
   bool writer_gone = false;
   bool reader_gone = false;
 };
@@ -32,23 +32,23 @@ class Host::Member::Socket final : public LocalSocket {
     out_->reader.signal();
   }
 
-  bool send(const Parcel& parcel) override {
+  bool send(const LocalMessageWithFds& datagram) override {
     if (out_->writer_gone || out_->reader_gone) return true;
-    if (out_->parcels.size() == kLettersInFlight) return false;
-    Parcel& copy = out_->parcels.emplace_back(Parcel{parcel.letter, {}});
-    for (const Descriptor& file : parcel.files) copy.files.emplace_back(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+    if (out_->datagrams.size() == kMessagesInFlight) return false;
+    LocalMessageWithFds& copy = out_->datagrams.emplace_back(LocalMessageWithFds{datagram.message, {}});
+    for (const Descriptor& file : datagram.files) copy.files.emplace_back(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
     out_->reader.signal();
     return true;
   }
 
-  std::optional<Parcel> receive() override {
-    closed_ = in_->parcels.empty() && in_->writer_gone;
-    if (in_->parcels.empty()) return std::nullopt;
-    if (in_->parcels.size() == kLettersInFlight) in_->writer.signal();
-    Parcel parcel = std::move(in_->parcels.front());
-    in_->parcels.pop_front();
-    in_->reader.on_letter(parcel.letter);
-    return parcel;
+  std::optional<LocalMessageWithFds> receive() override {
+    closed_ = in_->datagrams.empty() && in_->writer_gone;
+    if (in_->datagrams.empty()) return std::nullopt;
+    if (in_->datagrams.size() == kMessagesInFlight) in_->writer.signal();
+    LocalMessageWithFds datagram = std::move(in_->datagrams.front());
+    in_->datagrams.pop_front();
+    in_->reader.on_message(datagram.message);
+    return datagram;
   }
 
   bool is_closed() const override { return closed_; }

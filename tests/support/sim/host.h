@@ -1,4 +1,5 @@
-// A virtual host: the local sockets on which its nodes meet. The logs and boards that they pass are real memory files.
+// A virtual host: the local sockets on which its nodes meet. The logs and progress pages that they pass are real memory
+// files.
 #pragma once
 
 #include <deque>
@@ -18,7 +19,7 @@ class Host {
     void sever();
 
     std::function<void()> on_activity = [] {};
-    std::function<void(const Letter&)> on_letter = [](const Letter&) {};
+    std::function<void(const LocalMessage&)> on_message = [](const LocalMessage&) {};
 
    private:
     friend class Host;

@@ -37,7 +37,7 @@ Plan::Plan(Random& random) : random_(random) {
                .subscribers_per_stream = 14,
                .local_subscribers = 2,
                .commands = 8,
-               .notes = 4,
+               .rail_events = 4,
                .forwarded_statuses = 2};
   }
 }

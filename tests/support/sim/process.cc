@@ -129,7 +129,7 @@ Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t se
   runtime_ = runtime.get();
   runtime_->inspect([this](Control& control) {
     id_ = control.context().identity.node;
-    has_notes_ = [&control] { return control.has_notes(); };
+    has_rail_events_ = [&control] { return control.has_rail_events(); };
   });
   for (Port* port : ports_) {
     RailThread& rail =
@@ -143,8 +143,8 @@ Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t se
     port->on_link_change = [this] { control_->wake(); };
   }
   member_.on_activity = [this] { control_->wake(); };
-  member_.on_letter = [this](const Letter& letter) {
-    if (letter.kind == Letter::Kind::kOffer) reception_.on_offer(letter.stream);
+  member_.on_message = [this](const LocalMessage& message) {
+    if (message.kind == LocalMessage::Kind::kOffer) reception_.on_offer(message.stream);
   };
   neighbours_.push_back(this);
   after_set_up();
@@ -160,7 +160,7 @@ void Process::wake(Task& task, Instant due) {
 void Process::after_node_work() {
   for (Thread* thread : threads_) thread->on_node_activity();
   for (const auto& rail : rails_) rail->schedule(false);
-  if (has_notes_()) control_->wake();
+  if (has_rail_events_()) control_->wake();
 }
 
 void Process::share_host_with(Process& other) {
@@ -192,11 +192,11 @@ bool Process::has_stalled() const {
          std::any_of(ports_.begin(), ports_.end(), [](const Port* port) { return port->was_crowded(); });
 }
 
-bool Process::is_set_up() { return runtime_->rails().has_done(runtime_->rails().ticket()); }
+bool Process::is_set_up() { return runtime_->rails().has_done(runtime_->rails().fence()); }
 
 void Process::after_call() {
   for (const auto& rail : rails_) rail->schedule(true);
-  if (has_notes_()) control_->wake();
+  if (has_rail_events_()) control_->wake();
 }
 
 void Process::after_set_up() {
@@ -221,7 +221,8 @@ void Process::kill() {
   exit();
 }
 
-// Gives the process private copies of its logs' headers and its boards, so that its peers never see them closed.
+// Gives the process private copies of its logs' headers and its progress pages, so that its peers never see them
+// closed.
 void Process::hide_shared_memory() {
   if (!has_neighbours()) return;
   const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
@@ -233,11 +234,11 @@ void Process::hide_shared_memory() {
   };
   runtime_->inspect([&](Control& control) {
     for (const Publication* publication : control.publications().list()) {
-      const Log& log = publication->outflow.log;
+      const Log& log = publication->send_stream.log;
       hide(const_cast<std::byte*>(log.at(0)) + 2 * log.capacity(), page, page);
     }
-    for (const auto& [id, port] : control.subscriptions().ports()) {
-      if (port->board) hide(&port->board->naps(), sizeof(BoardLayout), page);
+    for (const auto& [id, entry] : control.subscriptions().entries()) {
+      if (entry->progress_page) hide(&entry->progress_page->sleeps(), sizeof(ProgressPageLayout), page);
     }
   });
 }
@@ -288,7 +289,7 @@ std::set<std::pair<uint64_t, std::string>> Process::announced_patterns() {
   return patterns;
 }
 
-uint64_t Process::commands_posted() { return runtime_->rails().ticket()[0]; }
+uint64_t Process::commands_posted() { return runtime_->rails().fence()[0]; }
 
 uint64_t Process::control_passes() {
   return runtime_->inspect([](Control& control) { return control.passes(); });
@@ -297,13 +298,13 @@ uint64_t Process::control_passes() {
 uint64_t Process::resident_window_bytes() {
   const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
   uint64_t bytes = 0;
-  for (const auto& [id, port] :
-       runtime_->inspect([](Control & control) -> auto& { return control.subscriptions().ports(); })) {
-    for (const auto& [stream, follow] : port->follows) {
-      if (!follow->inflow) continue;
-      for (const auto& lane : follow->inflow->lanes) {
-        std::vector<unsigned char> pages(lane->window.capacity() / page);
-        ::mincore(lane->window.at(0), lane->window.capacity(), pages.data());
+  for (const auto& [id, entry] :
+       runtime_->inspect([](Control & control) -> auto& { return control.subscriptions().entries(); })) {
+    for (const auto& [stream, image] : entry->images) {
+      if (!image->recv_stream) continue;
+      for (const auto& rail_window : image->recv_stream->rail_windows) {
+        std::vector<unsigned char> pages(rail_window->window.capacity() / page);
+        ::mincore(rail_window->window.at(0), rail_window->window.capacity(), pages.data());
         bytes += page * std::count_if(pages.begin(), pages.end(), [](unsigned char state) { return (state & 1) != 0; });
       }
     }

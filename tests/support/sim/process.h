@@ -164,7 +164,7 @@ class Process {
   std::unique_ptr<ControlThread> control_;
   std::optional<Node> node_;
   detail::Runtime* runtime_ = nullptr;
-  std::function<bool()> has_notes_;
+  std::function<bool()> has_rail_events_;
 };
 
 }  // namespace fanfare::sim

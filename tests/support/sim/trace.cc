@@ -36,7 +36,7 @@ std::string describe(const Packet& packet) {
           << beat.sent << " head " << beat.head.position << " flags " << beat.flags;
     });
   } else if (packet.is(Type::kStatus) || packet.is(Type::kLeave)) {
-    print_entries<wire::Status>(packet, 0, [&](const wire::Status& status) {
+    print_entries<wire::StatusMessage>(packet, 0, [&](const wire::StatusMessage& status) {
       out << (packet.is(Type::kLeave) ? " LEAVE " : " STATUS ") << Id{status.stream} << " #" << status.number << '+'
           << status.window << " of " << Id{status.subscriber} << " consumed " << status.consumed << " received "
           << status.received << " flags " << status.flags;

@@ -23,7 +23,7 @@ World::World(uint64_t seed)
     : random_(seed),
       scheduler_(Instant{4 * kTimestampPeriod - random_.between(0s, 2s)}),
       network_(scheduler_, random_.next()) {
-  // Every node's logs and boards are files of this one process.
+  // Every node's logs and progress pages are files of this one process.
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;

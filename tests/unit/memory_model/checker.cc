@@ -108,9 +108,9 @@ void check_assignments(Site site) {
 }
 
 // Held for the length of one operation.
-class Step {
+class ReadResult {
  public:
-  explicit Step(Site site) {
+  explicit ReadResult(Site site) {
     check_assignments(site);
     if (choose(search->steps_between_switches) != 0) same_thread_.emplace(rl::ctx());
   }
@@ -250,32 +250,32 @@ void unblock_all(Site site) {
 Cell* make_cell(uint64_t value) { return &search->cells.emplace_back(value); }
 
 uint64_t load(Cell* cell, std::memory_order order, Site site) {
-  const Step step{site};
+  const ReadResult step{site};
   return cell->value.load(relacy_order(mutate(Operation::kLoad, order, site)), info_of(site));
 }
 
 void store(Cell* cell, uint64_t value, std::memory_order order, Site site) {
-  const Step step{site};
+  const ReadResult step{site};
   cell->value.store(value, relacy_order(mutate(Operation::kStore, order, site)), info_of(site));
 }
 
 uint64_t exchange(Cell* cell, uint64_t value, std::memory_order order, Site site) {
-  const Step step{site};
+  const ReadResult step{site};
   return cell->value.exchange(value, relacy_order(mutate(Operation::kReadModifyWrite, order, site)), info_of(site));
 }
 
 uint64_t fetch_or(Cell* cell, uint64_t bits, std::memory_order order, Site site) {
-  const Step step{site};
+  const ReadResult step{site};
   return cell->value.fetch_or(bits, relacy_order(mutate(Operation::kReadModifyWrite, order, site)), info_of(site));
 }
 
 uint64_t fetch_add(Cell* cell, uint64_t amount, std::memory_order order, Site site) {
-  const Step step{site};
+  const ReadResult step{site};
   return cell->value.fetch_add(amount, relacy_order(mutate(Operation::kReadModifyWrite, order, site)), info_of(site));
 }
 
 void thread_fence(std::memory_order order, Site site) {
-  const Step step{site};
+  const ReadResult step{site};
   order = mutate(Operation::kThreadFence, order, site);
   if (order != std::memory_order_relaxed) rl::atomic_thread_fence(relacy_order(order), info_of(site));
 }
@@ -284,14 +284,14 @@ void thread_fence(std::memory_order order, Site site) {
 void grace_period(Site site) {
   if (mutate(Operation::kGracePeriod, std::memory_order_seq_cst, site) == std::memory_order_relaxed) return;
   for (Cell* fence : search->signal_fences) {
-    const Step step{site};
+    const ReadResult step{site};
     fence->value.fetch_add(1, rl::mo_acq_rel, info_of(site));
   }
 }
 
 void signal_fence(std::memory_order order, Site site) {
   if (mutate(Operation::kSignalFence, order, site) != std::memory_order_seq_cst) return;
-  const Step step{site};
+  const ReadResult step{site};
   search->signal_fences.at(rl::thread_index())->value.fetch_add(1, rl::mo_acq_rel, info_of(site));
 }
 

@@ -3,7 +3,7 @@
 
 #include "tests/unit/memory_model/records.h"
 
-#include "middleware/local/log_feed.h"
+#include "middleware/local/log_source.h"
 #include "middleware/ring/log.h"
 #include "tests/unit/memory_model/expectations.h"
 
@@ -108,12 +108,12 @@ class SameHostReader : public PublishedLog {
       if (memory_model::choose(8) == 0) {
         if (const std::optional<Mark> newest = feed_.newest(next.position)) next = move_on(next, *newest);
       }
-      const Step step = feed_.next(next.position);
-      if (step.kind == Step::Kind::kEnded) break;
-      require(step.kind != Step::Kind::kVanished, "a sound log is never taken for a corrupt one");
-      if (step.kind == Step::Kind::kRecords) {
+      const ReadResult step = feed_.next(next.position);
+      if (step.kind == ReadResult::Kind::kEnded) break;
+      require(step.kind != ReadResult::Kind::kVanished, "a sound log is never taken for a corrupt one");
+      if (step.kind == ReadResult::Kind::kRecords) {
         next = read_record(step.records.data(), next);
-      } else if (step.kind == Step::Kind::kLoss) {
+      } else if (step.kind == ReadResult::Kind::kLoss) {
         require(!waits_, "a reader that is waited for loses nothing");
         next = move_on(next, step.to);
       } else {
@@ -127,7 +127,7 @@ class SameHostReader : public PublishedLog {
   bool waits_;
   LocalProgress progress_;
   Shared<Presence> presence_{Presence::kAlive};
-  LogFeed feed_;
+  LogSource feed_;
 };
 
 TEST(Log, IsNeverOverwrittenUnderARail) { expect_no_failure(scenario<RailsRead>()); }

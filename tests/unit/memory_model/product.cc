@@ -2,8 +2,8 @@
 #include "tests/unit/memory_model/instrumented.h"
 
 // NOLINTBEGIN(bugprone-suspicious-include)
-#include "middleware/delivery/window_feed.cc"
-#include "middleware/local/log_feed.cc"
+#include "middleware/delivery/window_source.cc"
+#include "middleware/local/log_source.cc"
 #include "middleware/ring/log.cc"
 #include "middleware/sync/sleep.cc"
 // NOLINTEND(bugprone-suspicious-include)

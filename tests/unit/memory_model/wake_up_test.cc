@@ -1,4 +1,4 @@
-// The real sleeper, bell and ready set. No sleep here times out, so a lost wake-up is a deadlock.
+// The real sleeper, waker and ready set. No sleep here times out, so a lost wake-up is a deadlock.
 #include <gtest/gtest.h>
 
 #include "tests/unit/memory_model/records.h"
@@ -43,18 +43,18 @@ class Work {
 
 // The steps that every thread takes to sleep: a subscriber in `wait`, a rail and the control thread.
 void sleep_unless(Sleeper& sleeper, const std::function<bool()>& has_work) {
-  sleeper.announce_nap();
+  sleeper.announce_sleep();
   std::array descriptors{readable(sleeper.descriptor())};
   if (!has_work()) sleep_on(descriptors, 1s);
-  sleeper.wake();
+  sleeper.end_sleep();
 }
 
 enum class Before { kHasSlept, kHasOnlySpun };
 
-// Two producers share a bell. Until a subscriber first sleeps, they skip their fence.
+// Two producers share a waker. Until a subscriber first sleeps, they skip their fence.
 class TwoProducers : public memory_model::Scenario {
  public:
-  explicit TwoProducers(Before before) : sleeper_(before == Before::kHasOnlySpun ? &naps_ : nullptr) {}
+  explicit TwoProducers(Before before) : sleeper_(before == Before::kHasOnlySpun ? &sleeps_ : nullptr) {}
 
   std::vector<Thread> threads() override {
     return {{"producer", [this] { produce(work_[0]); }},
@@ -68,7 +68,7 @@ class TwoProducers : public memory_model::Scenario {
   void produce(Work& work) {
     for (Sequence count = 0; count < kEach; ++count) {
       work.produce();
-      sleeper_.bell().ring();
+      sleeper_.waker().wake();
     }
   }
 
@@ -79,7 +79,7 @@ class TwoProducers : public memory_model::Scenario {
     }
   }
 
-  NapCount naps_{0};
+  SleepCount sleeps_{0};
   Sleeper sleeper_;
   std::array<Work, 2> work_;
 };
@@ -96,7 +96,7 @@ class TwoReadyStreams : public memory_model::Scenario {
   void add(size_t slot) {
     write_record(ring_.at(mark_of(slot).position), slot);
     ready_.add(slot);
-    sleeper_.bell().ring();
+    sleeper_.waker().wake();
   }
 
   void take() {
@@ -147,7 +147,8 @@ class SummaryBeforeWord : public memory_model::Scenario {
 };
 
 // A rail stops polling an idle log, and the publisher looks for that without a fence. This is a model of the steps in
-// node/outlet.h and rail/send_side.cc, which need a whole node and a clock. Its bit is relaxed, so weaker than theirs.
+// node/appender.h and rail/send_side.cc, which need a whole node and a clock. Its bit is relaxed, so weaker than
+// theirs.
 class RailParks : public memory_model::Scenario {
  public:
   std::vector<Thread> threads() override {
@@ -165,7 +166,7 @@ class RailParks : public memory_model::Scenario {
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (parked_.load(kRelaxed) == 0 || parked_.exchange(0, kRelaxed) == 0) continue;
       ready_.add(0);
-      sleeper_.bell().ring();
+      sleeper_.waker().wake();
     }
   }
 

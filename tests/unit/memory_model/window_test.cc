@@ -3,7 +3,7 @@
 
 #include "tests/unit/memory_model/records.h"
 
-#include "middleware/delivery/window_feed.h"
+#include "middleware/delivery/window_source.h"
 #include "middleware/ring/window.h"
 #include "tests/unit/memory_model/expectations.h"
 
@@ -24,17 +24,18 @@ constexpr uint64_t kCapacity = 128;  // Three records.
 class Failover : public memory_model::Scenario {
  public:
   Failover() {
-    inflow_.firm_start = true;
-    inflow_.consumed.set(kOrigin.position);
+    recv_stream_.start_is_guaranteed = true;
+    recv_stream_.consumed.set(kOrigin.position);
     for (int rail = 0; rail < 2; ++rail) {
-      inflow_.lanes.push_back(std::make_unique<Lane>(RingMemory{kCapacity, Races::kFail}, kOrigin.position));
+      recv_stream_.rail_windows.push_back(
+          std::make_unique<RailWindow>(RingMemory{kCapacity, Races::kFail}, kOrigin.position));
     }
-    feed_.emplace(inflow_);
+    feed_.emplace(recv_stream_);
   }
 
   std::vector<Thread> threads() override {
-    return {{"rail", [this] { receive(*inflow_.lanes[0], 0, kHandOver); }},
-            {"rail", [this] { take_over(*inflow_.lanes[1]); }},
+    return {{"rail", [this] { receive(*recv_stream_.rail_windows[0], 0, kHandOver); }},
+            {"rail", [this] { take_over(*recv_stream_.rail_windows[1]); }},
             {"subscriber", [this] { read(); }}};
   }
 
@@ -43,25 +44,27 @@ class Failover : public memory_model::Scenario {
   static constexpr Sequence kHandOver = 6;
   static constexpr Sequence kRecords = 8;
 
-  void receive(Lane& lane, Sequence first, Sequence end) {
+  void receive(RailWindow& rail_window, Sequence first, Sequence end) {
     for (Sequence sequence = first; sequence < end; ++sequence) {
       const Position position = mark_of(sequence).position;
       const Mark after = mark_of(sequence + 1);
       if (sequence == kLost) {
-        require(lane.window.publish({.from = position, .to = after, .cause = LossCause::kNetwork}), "a skip fits");
+        require(rail_window.window.publish({.from = position, .to = after, .cause = LossCause::kNetwork}),
+                "a skip fits");
         continue;
       }
-      while (after.position > inflow_.consumed.get() + kCapacity) spin();
-      write_record(lane.window.at(position), sequence);
-      lane.window.publish(position, after.position);
+      while (after.position > recv_stream_.consumed.get() + kCapacity) spin();
+      write_record(rail_window.window.at(position), sequence);
+      rail_window.window.publish(position, after.position);
     }
-    lane.given_up.set(true);
+    rail_window.given_up.set(true);
   }
 
-  void take_over(Lane& lane) {
-    while (inflow_.frontier() < mark_of(kHandOver).position) spin();
-    require(lane.window.publish({.from = kOrigin.position, .to = {mark_of(kHandOver).position, 0}}), "a skip fits");
-    receive(lane, kHandOver, kRecords);
+  void take_over(RailWindow& rail_window) {
+    while (recv_stream_.frontier() < mark_of(kHandOver).position) spin();
+    require(rail_window.window.publish({.from = kOrigin.position, .to = {mark_of(kHandOver).position, 0}}),
+            "a skip fits");
+    receive(rail_window, kHandOver, kRecords);
   }
 
   void read() {
@@ -70,13 +73,13 @@ class Failover : public memory_model::Scenario {
       if (memory_model::choose(16) == 0) {
         if (const std::optional<Mark> newest = feed_->newest(next.position)) next = move_on(next, *newest);
       }
-      const Step step = feed_->next(next.position);
-      if (step.kind == Step::Kind::kVanished) break;
-      if (step.kind == Step::Kind::kRecords) {
+      const ReadResult step = feed_->next(next.position);
+      if (step.kind == ReadResult::Kind::kVanished) break;
+      if (step.kind == ReadResult::Kind::kRecords) {
         for (const Position start = next.position; next.position - start < step.records.size();) {
           next = read_record(step.records.data() + (next.position - start), next);
         }
-      } else if (step.kind == Step::Kind::kLoss) {
+      } else if (step.kind == ReadResult::Kind::kLoss) {
         require(next.sequence == kLost && step.to.sequence == kLost + 1, "only the lost record is reported");
         next = move_on(next, step.to);
       } else {
@@ -87,8 +90,8 @@ class Failover : public memory_model::Scenario {
     require(next.sequence == kRecords, "a stream vanishes only after its last record");
   }
 
-  Inflow inflow_;
-  std::optional<WindowFeed> feed_;
+  RecvStream recv_stream_;
+  std::optional<WindowSource> feed_;
 };
 
 // The queue of skips starts full, so each new one takes the place of one that has just been read.

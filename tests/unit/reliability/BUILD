@@ -18,8 +18,8 @@ fanfare_test(
 )
 
 fanfare_test(
-    name = "roster_test",
-    srcs = ["roster_test.cc"],
+    name = "stream_conductor_test",
+    srcs = ["stream_conductor_test.cc"],
     tags = [
         "portable",
         "sanitize",

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "middleware/delivery/window_feed.h"
+#include "middleware/delivery/window_source.h"
 #include "tests/unit/ring/records.h"
 
 namespace fanfare {
@@ -18,12 +18,13 @@ class Windows : public ::testing::Test {
   Windows() {
     for (size_t i = 0; i < stream_.size() / kRecord; ++i)
       write_record(&stream_[i * kRecord], kRecord, kOrigin.sequence + i);
-    inflow_.start = kOrigin;
-    inflow_.bell = &sleeper_.bell();
-    inflow_.consumed.set(kOrigin.position);
-    for (int rail = 0; rail < 2; ++rail) inflow_.lanes.push_back(std::make_unique<Lane>(ring(), kOrigin.position));
-    for (auto& lane : inflow_.lanes) rails_.emplace_back(inflow_, *lane, counters_);
-    feed_.emplace(inflow_);
+    recv_stream_.start = kOrigin;
+    recv_stream_.waker = &sleeper_.waker();
+    recv_stream_.consumed.set(kOrigin.position);
+    for (int rail = 0; rail < 2; ++rail)
+      recv_stream_.rail_windows.push_back(std::make_unique<RailWindow>(ring(), kOrigin.position));
+    for (auto& rail_window : recv_stream_.rail_windows) rails_.emplace_back(recv_stream_, *rail_window, counters_);
+    feed_.emplace(recv_stream_);
   }
 
   bool arrive(size_t rail, size_t begin, size_t end) {
@@ -38,10 +39,10 @@ class Windows : public ::testing::Test {
 
   // Reads all that there is, checks it, and returns how far that got.
   size_t read() {
-    for (Step step; (step = feed_->next(kOrigin.position + read_)).kind == Step::Kind::kRecords;) {
+    for (ReadResult step; (step = feed_->next(kOrigin.position + read_)).kind == ReadResult::Kind::kRecords;) {
       EXPECT_EQ(std::memcmp(step.records.data(), &stream_[read_], step.records.size()), 0);
       read_ += step.records.size();
-      inflow_.consumed.set(kOrigin.position + read_);
+      recv_stream_.consumed.set(kOrigin.position + read_);
     }
     return read_;
   }
@@ -49,9 +50,9 @@ class Windows : public ::testing::Test {
   std::vector<std::byte> stream_ = std::vector<std::byte>(100 * kRecord);
   Sleeper sleeper_;
   Counters counters_;
-  Inflow inflow_;
+  RecvStream recv_stream_;
   std::vector<Assembler> rails_;
-  std::optional<WindowFeed> feed_;
+  std::optional<WindowSource> feed_;
   size_t read_ = 0;
 };
 
@@ -85,8 +86,8 @@ TEST_F(Windows, ReportALossInItsPlace) {
   arrive(0, 3000, 4000);
   ASSERT_TRUE(rails_[0].give_up(rails_[0].resume_point(), LossCause::kExpired, kNow));
   EXPECT_EQ(read(), 1000U);
-  const Step loss = feed_->next(kOrigin.position + 1000);
-  EXPECT_EQ(loss.kind, Step::Kind::kLoss);
+  const ReadResult loss = feed_->next(kOrigin.position + 1000);
+  EXPECT_EQ(loss.kind, ReadResult::Kind::kLoss);
   EXPECT_EQ(loss.cause, LossCause::kExpired);
   EXPECT_EQ(loss.to.sequence, kOrigin.sequence + 3);
   read_ = loss.to.position - kOrigin.position;

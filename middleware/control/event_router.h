@@ -1,0 +1,71 @@
+// Tells the node's publishers, subscribers and log what the control thread has found.
+#pragma once
+
+#include <fanfare/node.h>
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "middleware/counters/counters.h"
+#include "middleware/delivery/event_queue.h"
+
+namespace fanfare {
+
+struct LogLine {
+  LogLevel level;
+  std::string text;
+};
+
+class EventRouter {
+ public:
+  enum class Fault { kLocal, kSilence };
+
+  explicit EventRouter(Counters& counters) : counters_(counters) {}
+
+  // A newcomer is told what still holds: the rails that are down, and the mismatches found so far.
+  void add(EventQueue& queue);
+  void add(EventQueue& queue, const std::string& channel);
+  void remove(EventQueue& queue);
+  void remove(EventQueue& queue, const std::string& channel) { audience_.at(&queue).erase(channel); }
+
+  void emit(EventQueue& queue, const Event& event);
+
+  // These two do not log. The first drops and counts an event that finds the box full. The second keeps it until there
+  // is room, because it stands for messages that will not be delivered.
+  void post(EventQueue& queue, const Event& event);
+  void post_for_certain(EventQueue& queue, const Event& event);
+  bool has_read_all(EventQueue& queue) const { return queue.is_read() && !backlogs_.contains(&queue); }
+
+  // Posts what was kept. Returns whether more may fit soon.
+  bool flush();
+
+  void emit_mismatch(const std::string& channel, const std::string& text);
+
+  // A rail is up again only when every kind of fault on it is over.
+  void emit_rail(size_t rail, Fault fault, bool over, const std::string& text);
+
+  void log(LogLevel level, std::string text);
+  std::vector<LogLine> take_log() { return std::exchange(log_, {}); }
+
+ private:
+  struct Mismatch {
+    std::string channel;
+    std::string text;
+  };
+
+  struct KeptEvent {
+    Event event;
+    std::string channel;
+    std::string text;
+  };
+
+  Counters& counters_;
+  std::map<EventQueue*, std::set<std::string>> audience_;  // With the channels that each uses.
+  std::map<EventQueue*, std::deque<KeptEvent>> backlogs_;
+  std::deque<Mismatch> mismatches_;
+  std::map<size_t, std::map<Fault, std::string>> rail_faults_;
+  std::vector<LogLine> log_;
+};
+
+}  // namespace fanfare

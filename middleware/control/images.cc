@@ -1,0 +1,324 @@
+#include "middleware/control/images.h"
+
+#include "middleware/control/stream_memory.h"
+#include "middleware/delivery/window_source.h"
+
+namespace fanfare {
+
+static_assert(sizeof(Image) + sizeof(RecvStream) + sizeof(Reader) + sizeof(FilteredHistory) + 4096 <
+              stream_memory::kForStream);
+static_assert(sizeof(RailWindow) + sizeof(ReceiverLink) + Gaps::kCapacity * sizeof(Gap) + 4096 <
+              stream_memory::kForRail);
+
+Images::Images(Context& context, LogClient* local, DormantStreams& dormant)
+    : context_(context), local_(local), dormant_(dormant), unverified_memory_(context.config.memory_limit / 8) {}
+
+bool Images::is_open_to(const SubscriberEntry& entry, uint64_t stream) {
+  return !entry.images.contains(stream) && !entry.past.get(stream).ended;
+}
+
+// A stream that comes back must not be told as started before the notice that it vanished has been read.
+bool Images::must_wait_for_events(SubscriberEntry& entry, uint64_t stream) const {
+  return entry.past.get(stream).missed && !context_.router.has_read_all(entry.events);
+}
+
+JoinRequest Images::request_of(const SubscriberEntry& entry, uint64_t stream, uint64_t channel, Mark first_heard) {
+  const PastStreams::Past past = entry.past.get(stream);
+  return {.from = entry.options.from,
+          .subscribed_at = past.missed ? Instant{} : entry.uses.at(channel).since(),
+          .known = past.resume.sequence != 0 ? past.resume : first_heard,
+          .resume = past.resume.sequence != 0};
+}
+
+bool Images::consider(SubscriberEntry& entry, const Discovery& discovery, Instant now) {
+  const wire::Heartbeat& beat = discovery.heartbeat;
+  if (!is_open_to(entry, beat.stream)) {
+    if (discovery.verified && entry.images.contains(beat.stream)) {
+      entry.images.at(beat.stream)->unverified_place.reset();
+      entry.images.at(beat.stream)->unverified_memory.reset();
+    }
+    return true;
+  }
+  if (discovery.gone_at < entry.uses.at(beat.channel).since()) return true;
+  if (must_wait_for_events(entry, beat.stream)) return false;
+  const PastStreams::Past past = entry.past.get(beat.stream);
+  const bool shareable =
+      local_ != nullptr && (beat.flags & wire::Heartbeat::kSharedMemory) != 0 && discovery.gone_at == kEndOfTime;
+  if (shareable && !past.rails_first && !past.rails_only && local_->reach(discovery.node, now)) {
+    return ask_locally(entry, {discovery.node, beat.stream, beat.channel}, discovery.first_heard, now);
+  }
+  return follow_by_rails(entry, discovery);
+}
+
+void Images::consider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now) {
+  if (!is_open_to(entry, offer.stream) || entry.past.get(offer.stream).rails_only) return;
+  unserved_offers_ |= must_wait_for_events(entry, offer.stream) || !ask_locally(entry, offer, {}, now);
+}
+
+// Nodes that share only a directory have no rail to turn to. Each request is an event for the publisher, so none is
+// made for a log that would not fit.
+void Images::reconsider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now) {
+  if (!is_open_to(entry, offer.stream)) return;
+  const uint64_t bytes = (context_.charged_logs.contains(offer.stream) ? 0 : offer.capacity) +
+                         stream_memory::of_local_reader(offer.capacity, true);
+  if (context_.rails.any_backed_up() || !context_.memory.reserve(bytes)) {
+    unserved_offers_ = true;
+  } else {
+    consider(entry, offer, now);
+  }
+}
+
+std::unique_ptr<Image> Images::begin(SubscriberEntry& entry, uint64_t stream, uint64_t channel, uint64_t node,
+                                     bool verified) {
+  auto image = std::make_unique<Image>();
+  image->stream = stream;
+  image->node = node;
+  image->channel = entry.uses.at(channel).state;
+  image->place = places_.reserve(1);
+  if (image->place) return image;
+  dormant_.abandon_trimmed();
+  refuse(entry, stream, image->channel->channel.name,
+         "a node follows at most " + std::to_string(places_.limit()) + " streams. Let topics share `channels`",
+         verified);
+  return nullptr;
+}
+
+bool Images::ask_locally(SubscriberEntry& entry, const LogClient::Offer& offer, Mark first_heard, Instant now) {
+  std::unique_ptr<Image> image = begin(entry, offer.stream, offer.channel, offer.node, true);
+  if (!image) return false;
+  // A request that waits long for a stopped publisher can no longer be dated, so an early one names its start.
+  JoinRequest request = request_of(entry, offer.stream, offer.channel, first_heard);
+  if (!request.resume && request.subscribed_at <= offer.born) request = {.known = offer.origin, .resume = true};
+  image->progress_slot = entry.progress_page->take_slot();
+  local_->attach(offer.node,
+                 {.subscriber = entry.id,
+                  .progress_page = entry.progress_page.get(),
+                  .event = entry.sleeper.descriptor(),
+                  .observer = entry.options.observe,
+                  .stream = offer.stream,
+                  .slot = *image->progress_slot,
+                  .join = request},
+                 now);
+  entry.images[offer.stream] = std::move(image);
+  return true;
+}
+
+void Images::on_grant(SubscriberEntry& entry, const LocalMessage& grant, const Descriptor& log) {
+  const auto found = entry.images.find(grant.stream);
+  if (found == entry.images.end() || found->second->reader) return;
+  Image& image = *found->second;
+  if (image.progress_slot != grant.slot) return;  // It answers a request from before the subscriber left and came back.
+  const bool sound = std::has_single_bit(grant.capacity) && grant.capacity >= limits::kMinBufferBytes &&
+                     grant.capacity <= limits::kMaxBufferBytes && grant.mark.position % 8 == 0;
+  if (!sound) {
+    entry.past[grant.stream].rails_only = true;
+    return fall_back_to_rails(entry, grant.stream);
+  }
+
+  Budget& memory = context_.memory;
+  const uint64_t own_bytes = stream_memory::of_local_reader(grant.capacity, grant.has(LocalMessage::kInPlace));
+  const auto charged = context_.charged_logs.find(grant.stream);
+  image.log_memory = charged != context_.charged_logs.end()
+                         ? charged->second.lock()
+                         : context_.charge_log(grant.stream, memory.reserve(grant.capacity));
+  if (image.log_memory) image.memory = memory.reserve(own_bytes);
+  if (!image.memory) {
+    image.log_memory.reset();
+    dormant_.abandon_trimmed();
+    if (!memory.reserve(stream_memory::of_windows(grant.capacity, context_.rails.size()))) {
+      refuse(entry, grant.stream, image.channel->channel.name, memory_refusal(memory, grant.capacity + own_bytes));
+    }
+    return fall_back_to_rails(entry, grant.stream);
+  }
+  try {
+    map_log(entry, image, grant, log);
+  } catch (const std::exception& error) {
+    context_.router.log(LogLevel::kWarning, image.channel->channel.name + ": using the rails: " + error.what());
+    fall_back_to_rails(entry, grant.stream);
+  }
+}
+
+void Images::map_log(SubscriberEntry& entry, Image& image, const LocalMessage& grant, const Descriptor& log) {
+  context_.environment.before_mapping();
+  const Placement placement = context_.placement(Placement::Faults::kInBackground);
+  auto source = std::make_unique<LogSource>(RingMemory::map_read_only(log, grant.capacity, placement),
+                                            grant.has(LocalMessage::kInPlace), placement,
+                                            entry.progress_page->progress(*image.progress_slot), image.presence);
+  hand_over(entry, image, std::move(source), grant.mark, grant.has(LocalMessage::kGuaranteedStart));
+  context_.counters.add(Counter::kLocalStreams);
+  if (image.delays_decision) context_.rails.post_all(command::Remind{grant.stream});
+}
+
+void Images::fall_back_to_rails(SubscriberEntry& entry, uint64_t stream) {
+  const auto found = entry.images.find(stream);
+  if (found == entry.images.end() || found->second->reader) return;
+  entry.past[stream].rails_first = unserved_offers_ = true;
+  end(entry, stream);
+  context_.rails.post_all(command::Reconsider{stream});
+}
+
+void Images::on_presence(SubscriberEntry& entry, uint64_t node, Presence presence) {
+  std::vector<uint64_t> unanswered;
+  for (const auto& [stream, image] : entry.images) {
+    if (image->node != node || !image->progress_slot || image->presence.get() == Presence::kGone) continue;
+    image->presence.set(presence);
+    if (!image->reader && presence == Presence::kGone) unanswered.push_back(stream);
+  }
+  for (const uint64_t stream : unanswered) fall_back_to_rails(entry, stream);
+  entry.sleeper.waker().wake();
+}
+
+bool Images::follow_by_rails(SubscriberEntry& entry, const Discovery& discovery) {
+  const wire::Heartbeat& beat = discovery.heartbeat;
+  std::unique_ptr<Image> begun = begin(entry, beat.stream, beat.channel, discovery.node, discovery.verified);
+  if (!begun) return false;
+  Image& image = *begun;
+  image.capacity = uint64_t{1} << beat.capacity_log2;
+  if (!reserve_windows(entry, image, discovery.verified)) return false;
+  try {
+    make_windows(entry, image, discovery);
+    hand_over(entry, image, std::make_unique<WindowSource>(*image.recv_stream), image.recv_stream->start,
+              image.recv_stream->has_started());
+  } catch (const std::exception& error) {
+    refuse(entry, beat.stream, image.channel->channel.name, error.what(), discovery.verified);
+    return false;
+  }
+  for (size_t rail = 0; rail < image.links.size(); ++rail) {
+    image.channel->rail_tallies[rail].add(image.links[rail]->counters);
+    context_.rails.post(rail, command::Attach{image.links[rail].get()});
+  }
+  entry.images[beat.stream] = std::move(begun);
+  return true;
+}
+
+bool Images::reserve_windows(SubscriberEntry& entry, Image& image, bool verified) {
+  const std::string& channel = image.channel->channel.name;
+  const uint64_t bytes = stream_memory::of_windows(image.capacity, context_.rails.size());
+  if (!verified) {
+    image.unverified_place = unverified_places_.reserve(1);
+    image.unverified_memory = unverified_memory_.reserve(bytes);
+    if (!image.unverified_place || !image.unverified_memory) {
+      refuse(entry, image.stream, channel,
+             "its publisher has not answered, and such streams get " + std::to_string(unverified_places_.limit()) +
+                 " windows and an eighth of memory_limit in all. Check that unicast reaches it",
+             false);
+      return false;
+    }
+  }
+  image.memory = context_.memory.reserve(bytes);
+  if (image.memory) return true;
+  if (verified) dormant_.abandon_trimmed();
+  refuse(entry, image.stream, channel, memory_refusal(context_.memory, bytes), verified);
+  return false;
+}
+
+void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery) {
+  const wire::Heartbeat& beat = discovery.heartbeat;
+  const JoinRequest request = request_of(entry, beat.stream, beat.channel, discovery.first_heard);
+  // History comes as repairs. A subscriber that gets none would otherwise start after it without a word.
+  const bool unrepaired = entry.options.observe || (beat.flags & wire::Heartbeat::kBestEffort) != 0;
+  image.recv_stream = std::make_unique<RecvStream>();
+  RecvStream& recv_stream = *image.recv_stream;
+  recv_stream.stream = beat.stream;
+  recv_stream.channel = beat.channel;
+  recv_stream.subscriber = entry.id;
+  recv_stream.observer = entry.options.observe;
+  const bool guaranteed = guarantees_start(request, discovery.born) || (unrepaired && request.from != From::kLive);
+  recv_stream.start = choose_start(request, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
+  recv_stream.waker = &entry.sleeper.waker();
+  recv_stream.lost.set(entry.past.get(beat.stream).lost);
+  context_.environment.before_mapping();
+  const Rails& rails = context_.rails;
+  for (size_t rail = 0; rail < rails.size(); ++rail) {
+    recv_stream.rail_windows.push_back(std::make_unique<RailWindow>(
+        RingMemory::create(image.capacity, rails.placement(rail), false), recv_stream.start.position,
+        guaranteed ? WindowStart::kStarted : WindowStart::kStartMayMove));
+  }
+  for (size_t rail = 0; rail < rails.size(); ++rail)
+    image.links.push_back(std::make_unique<ReceiverLink>(recv_stream, rail));
+}
+
+void Images::hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, Mark start,
+                       bool guaranteed) {
+  const Channel& channel = image.channel->channel;
+  auto reader = std::make_unique<Reader>(std::move(source), start, guaranteed);
+  reader->stream = image.stream;
+  reader->channel = channel.name;
+  if (channel.shared()) reader->shared_pattern = channel.settings->pattern;
+  if (channel.shared() && entry.options.from != From::kLive) reader->filtered = std::make_unique<FilteredHistory>();
+  if (entry.past.get(image.stream).refusal_reported) entry.past.doubtful(image.stream).refusal_reported = false;
+  image.channel->tally.add(reader->counters);
+  image.reader = std::move(reader);
+  entry.readers.hand_over(*image.reader);
+  entry.sleeper.waker().wake();
+}
+
+// A flood of invented streams must not push real ones out of `past`, fill the backlog of events or swamp the log.
+void Images::refuse(SubscriberEntry& entry, uint64_t stream, std::string_view channel, const std::string& reason,
+                    bool verified) {
+  if (std::exchange((verified ? entry.past[stream] : entry.past.doubtful(stream)).refusal_reported, true)) return;
+  context_.counters.add(Counter::kStreamsRefused);
+  const Event event{.kind = EventKind::kStreamRefused, .channel = channel, .stream = stream, .text = reason};
+  if (!verified) return context_.router.post(entry.events, event);
+  context_.router.post_for_certain(entry.events, event);
+  context_.router.log(LogLevel::kWarning, to_string(event));
+}
+
+void Images::cancel(SubscriberEntry& entry, uint64_t channel) {
+  std::vector<uint64_t> unanswered;
+  for (const auto& [stream, image] : entry.images) {
+    if (image->channel->channel.id != channel) continue;
+    if (image->reader) {
+      image->reader->cancelled.set(true);
+    } else {
+      unanswered.push_back(stream);
+    }
+  }
+  for (const uint64_t stream : unanswered) end(entry, stream);
+}
+
+void Images::reap(SubscriberEntry& entry) {
+  if (const uint64_t count = entry.readers.retirements(); std::exchange(entry.retirements_seen, count) != count) {
+    std::vector<uint64_t> retired;
+    for (const auto& [stream, image] : entry.images) {
+      if (image->reader && image->reader->retired.get()) retired.push_back(stream);
+    }
+    for (const uint64_t stream : retired) end(entry, stream);
+  }
+  std::erase_if(entry.leaving, [](const std::unique_ptr<Image>& image) {
+    const auto& links = image->links;
+    return std::all_of(links.begin(), links.end(), [](const auto& link) { return link->released.get(); });
+  });
+}
+
+void Images::end(SubscriberEntry& entry, uint64_t stream) {
+  std::unique_ptr<Image> image = std::move(entry.images.extract(stream).mapped());
+  const Reader* reader = image->reader.get();
+  const bool vanished = reader != nullptr && reader->state != Reader::State::kEnded && !reader->cancelled.get();
+  if (reader != nullptr) {
+    const bool real = !image->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0;
+    PastStreams::Past& past = real ? entry.past[stream] : entry.past.doubtful(stream);
+    // A heartbeat that outlived a process on this host must not bring its stream back.
+    const bool hung_up = image->presence.get() == Presence::kGone;
+    past.ended =
+        reader->state == Reader::State::kEnded || (vanished && hung_up && context_.rendezvous->has_exited(image->node));
+    past.resume = vanished ? reader->next : Mark{};
+    past.reported = true;
+    past.missed = false;
+    past.lost = vanished && image->recv_stream && image->recv_stream->has_lost();
+    past.rails_only |= vanished && image->progress_slot;
+  }
+  if (image->progress_slot) {
+    local_->detach(image->node, entry.id, stream);
+    entry.progress_page->free_slot(*image->progress_slot);
+  }
+  // A publisher that vanished may be paused, and must go on counting this subscriber when it wakes.
+  for (size_t rail = 0; rail < image->links.size(); ++rail) {
+    context_.rails.post(rail, command::Detach{image->links[rail].get(), !vanished});
+  }
+  if (vanished) context_.rails.post_all(command::Reconsider{stream});
+  if (reader == nullptr && image->delays_decision) context_.rails.post_all(command::Remind{stream});
+  if (!image->links.empty()) entry.leaving.push_back(std::move(image));
+}
+
+}  // namespace fanfare

@@ -1,0 +1,63 @@
+// Starts and ends the following of streams: makes windows or maps logs, hands readers to subscribers, and takes them
+// back.
+#pragma once
+
+#include "middleware/control/dormant_streams.h"
+#include "middleware/local/log_client.h"
+
+namespace fanfare {
+
+class Images {
+ public:
+  // `local` is null without shared memory.
+  Images(Context& context, LogClient* local, DormantStreams& dormant);
+
+  // For a stream on a channel that the subscriber uses. Returns false if a limit stands in the way for now.
+  bool consider(SubscriberEntry& entry, const Discovery& discovery, Instant now);
+  void consider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now);
+
+  // Whether an offer may have been left with no rail following it instead. Each call starts anew.
+  bool take_unserved_offers() { return std::exchange(unserved_offers_, false); }
+  void reconsider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now);
+
+  // Tells the subscriber, once until it is admitted. `verified` is false for a stream that may be invented.
+  void refuse(SubscriberEntry& entry, uint64_t stream, std::string_view channel, const std::string& reason,
+              bool verified = true);
+
+  void on_grant(SubscriberEntry& entry, const LocalMessage& grant, const Descriptor& log);
+  void fall_back_to_rails(SubscriberEntry& entry, uint64_t stream);
+  void on_presence(SubscriberEntry& entry, uint64_t node, Presence presence);
+
+  // Asks the subscriber to retire its readers of a channel.
+  void cancel(SubscriberEntry& entry, uint64_t channel);
+
+  // Ends what the subscriber has retired, and frees what the rails have released.
+  void reap(SubscriberEntry& entry);
+
+ private:
+  static bool is_open_to(const SubscriberEntry& entry, uint64_t stream);
+  static JoinRequest request_of(const SubscriberEntry& entry, uint64_t stream, uint64_t channel, Mark first_heard);
+
+  std::unique_ptr<Image> begin(SubscriberEntry& entry, uint64_t stream, uint64_t channel, uint64_t node, bool verified);
+  bool ask_locally(SubscriberEntry& entry, const LogClient::Offer& offer, Mark first_heard, Instant now);
+  bool follow_by_rails(SubscriberEntry& entry, const Discovery& discovery);
+  void hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, Mark start,
+                 bool guaranteed);
+  bool reserve_windows(SubscriberEntry& entry, Image& image, bool verified);
+  void make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery);
+  void map_log(SubscriberEntry& entry, Image& image, const LocalMessage& grant, const Descriptor& log);
+  bool must_wait_for_events(SubscriberEntry& entry, uint64_t stream) const;
+  void end(SubscriberEntry& entry, uint64_t stream);
+
+  Context& context_;
+  LogClient* local_;
+  DormantStreams& dormant_;
+  bool unserved_offers_ = false;
+  Budget places_{context_.tables.streams};
+
+  // Streams whose publisher has never answered get only a share, so that stray packets cannot crowd out real ones.
+  Budget unverified_places_{64};
+  Budget unverified_memory_;
+};
+
+}  // namespace fanfare

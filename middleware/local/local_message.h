@@ -1,0 +1,65 @@
+// What two nodes on one host say to each other over a Unix socket. The subscribing node connects.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "middleware/reliability/timing.h"
+#include "middleware/wire/packets.h"
+
+namespace fanfare {
+
+struct LocalMessage {
+  enum class Kind : uint8_t {
+    // From the subscribing node.
+    kRegister =
+        1,  // `subscriber`, `node`, `pid`, `name` of its process. Brings the progress page and the event descriptor.
+    kUnregister,  // `subscriber`.
+    kAttach,      // `subscriber`, `stream`, `slot`, `from`, both times, `mark`, kObserver, kResume.
+    kDetach,      // `subscriber`, `stream`.
+
+    // From the publishing node.
+    kOffer,     // `stream`, `channel`, `name`, `capacity`, both times of its birth, `mark` of message one.
+    kWithdraw,  // `stream`, `mark` of its end.
+    kGrant,     // `subscriber`, `stream`, `slot`, `mark`, `capacity`, kGuaranteedStart, kInPlace. Brings the log.
+    kRefuse,    // `subscriber`, `stream`.
+    kPulse,
+  };
+  enum Flag : uint8_t { kObserver = 1, kResume = 2, kGuaranteedStart = 4, kInPlace = 8 };
+
+  bool has(Flag flag) const { return (flags & flag) != 0; }
+  std::string_view text() const { return {name.data(), ::strnlen(name.data(), name.size())}; }
+
+  // A message takes time to arrive, which makes what it dates look younger. Both sides read the same clock, so it gives
+  // the time itself too, which holds unless the two are in different time namespaces.
+  void set_time(Instant time, Instant now) {
+    age_nanoseconds = static_cast<uint64_t>(std::max(now - time, Duration{}).count());
+    clock_nanoseconds = static_cast<uint64_t>(time.time_since_epoch().count());
+  }
+  Instant time(Instant now) const {
+    const Instant by_age = now - Duration{age_nanoseconds % wire::kPositionLimit};
+    const Instant by_clock{Duration{clock_nanoseconds % wire::kPositionLimit}};
+    return std::chrono::abs(by_age - by_clock) < timing::kVanish ? by_clock : by_age;
+  }
+
+  uint8_t version = wire::kVersion;  // It covers the layouts of the log and the progress page too.
+  Kind kind{};
+  uint8_t flags = 0;
+  uint8_t from = 0;
+  uint32_t slot = 0;
+  uint32_t pid = 0;
+  uint32_t capabilities = wire::kCapabilities;
+  uint64_t node = 0;
+  uint64_t subscriber = 0;
+  uint64_t stream = 0;
+  uint64_t channel = 0;
+  uint64_t age_nanoseconds = 0;
+  uint64_t clock_nanoseconds = 0;  // On the monotonic clock.
+  uint64_t capacity = 0;
+  Mark mark;
+  std::array<char, 208> name{};
+};
+
+static_assert(std::has_unique_object_representations_v<LocalMessage>);
+
+}  // namespace fanfare

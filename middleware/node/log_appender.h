@@ -1,0 +1,141 @@
+// The publisher thread's end of one stream: the whole of a publish.
+#pragma once
+
+#include <memory_resource>
+
+#include "middleware/node/runtime.h"
+
+namespace fanfare::detail {
+
+// What every record of one topic starts with, worked out once. Each lies in an arena beside its name, so that thousands
+// of topics that take turns stay in the cache.
+struct TopicState {
+  static const TopicState& make(std::string_view topic, const Channel& channel, LogAppender& appender,
+                                std::pmr::memory_resource& arena);
+
+  std::string_view name;            // Zeros follow it, up to a multiple of 8 bytes.
+  LogAppender* appender = nullptr;  // Null for a publisher that was opened on a pattern.
+  uint64_t empty_header = 0;        // The header's first word, for an empty payload.
+  uint32_t plain_below = 0;         // Smaller payloads need nothing but what is here.
+  uint32_t max_payload = 0;
+  uint16_t payload_offset = 0;
+  uint16_t name_bytes = 0;  // In each record. 0 unless the channel is shared.
+  bool timestamped = false;
+};
+
+class LogAppender {
+ public:
+  LogAppender(Runtime& runtime, Publication& publication)
+      : runtime_(runtime),
+        publication_(publication),
+        send_stream_(publication.send_stream),
+        log_(send_stream_.log),
+        reader_slots_(runtime.reader_slots()),
+        caller_drives_(runtime.caller_drives()) {}
+
+  Runtime& runtime() const { return runtime_; }
+  Publication& publication() const { return publication_; }
+
+  // The common case of `claim` and `commit`. If it returns null, use those; otherwise fill the payload and `announce`.
+  [[gnu::always_inline]] std::byte* append(const TopicState& topic, size_t size) {
+    const size_t payload_offset = topic.payload_offset;
+    if (state_ != State::kFlowing || !log_.has_plain_room(wire::align8(payload_offset + size))) [[unlikely]]
+      return nullptr;
+    return write_header(topic, size) + payload_offset;
+  }
+
+  void announce(Send send) {
+    if (!caller_drives_) return publish_head();
+    if (send == Send::kMore) {
+      if (!std::exchange(deferred_, true)) next_deferred_ = runtime_.caller().defer(*this);
+      return;
+    }
+    publish_head();
+    runtime_.caller().send_now(publication_.rail_publications);
+  }
+
+  // Reveals what Send::kMore held back, and returns the next appender that has some. Local subscribers are spared it
+  // until now too: one that keeps up would otherwise pull the head's cache line away at every message.
+  LogAppender* end_deferral() {
+    deferred_ = false;
+    publish_head();
+    return next_deferred_;
+  }
+
+  // Makes room for a record and returns its payload's place, or null. `refusal` then says why.
+  std::byte* claim(const TopicState& topic, size_t size);
+  Status refusal() const { return refusal_; }
+  void commit(const TopicState& topic, size_t size, Send send);
+
+  void lend(const TopicState& topic) {
+    state_ = State::kLent;
+    lent_to_ = &topic;
+  }
+
+  // Returns the topic that the loan was for, or null if the stream has been closed meanwhile.
+  const TopicState* end_loan() {
+    if (state_ != State::kLent) return nullptr;
+    state_ = State::kFlowing;
+    return lent_to_;
+  }
+
+  // After this the appender no longer touches the stream, except through `publication`.
+  void close();
+  bool closed_while_lent() const { return closed_while_lent_; }
+
+ private:
+  // A reader's core still holds the ring's lines from the last lap. Taking them back early gave 40% more messages a
+  // second between cores that share no cache.
+  static constexpr size_t kWriteAhead = 1024;
+
+  enum class State : uint8_t { kFlowing, kLent, kBackPressured, kClosed };
+
+  void publish_head() {
+    log_.publish();
+    // Keeps the compiler from looking for sleepers before the record is published.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if ((send_stream_.local_readers.get() | send_stream_.parked.load(std::memory_order_relaxed)) != 0) wake_others();
+  }
+
+  // Returns the record.
+  [[gnu::always_inline]] std::byte* write_header(const TopicState& topic, size_t size) {
+    // All is read before anything is written, because after a store the compiler would read it again.
+    std::byte* record = log_.next_record();
+    const Sequence sequence = log_.next_sequence();
+    const uint64_t shape = topic.empty_header + size;
+    const size_t payload_offset = topic.payload_offset;
+    Counters& counters = publication_.counters;
+    log_.advance(wire::align8(payload_offset + size));
+    prefetch_to_write(record + kWriteAhead);
+    prefetch_to_write(record + kWriteAhead + 64);
+    wire::store(record, shape);
+    wire::store(record + offsetof(wire::RecordHeader, sequence), sequence);
+    counters.add(Counter::kMessagesPublished);
+    counters.add(Counter::kBytesPublished, size);
+    if (const size_t name_bytes = topic.name_bytes; name_bytes != 0) {
+      const auto* from = reinterpret_cast<const std::byte*>(topic.name.data());
+      std::byte* to = record + payload_offset - name_bytes;
+      for (size_t i = 0; i != name_bytes; i += sizeof(uint64_t)) wire::store(to + i, wire::load<uint64_t>(from + i));
+    }
+    return record;
+  }
+
+  std::byte* claim_under_pressure(uint64_t footprint);
+  [[gnu::noinline]] void wake_others();
+
+  Runtime& runtime_;
+  Publication& publication_;
+  SendStream& send_stream_;
+  Log& log_;
+  LocalReaderSlots& reader_slots_;
+  bool caller_drives_;
+  bool deferred_ = false;
+  LogAppender* next_deferred_ = nullptr;
+  bool closed_while_lent_ = false;
+  State state_ = State::kFlowing;
+  Status refusal_ = Status::kOk;
+  const TopicState* lent_to_ = nullptr;
+  Instant pressed_at_;
+};
+
+}  // namespace fanfare::detail

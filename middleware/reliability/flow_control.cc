@@ -1,0 +1,93 @@
+#include "middleware/reliability/flow_control.h"
+
+#include <utility>
+
+#include "middleware/reliability/round_trip.h"
+
+namespace fanfare {
+namespace {
+
+constexpr uint32_t kLargestWindow = 1 << 20;
+
+// A review visits every listener, so in a crowd one serves many statuses. A blocked sender does not wait for it.
+constexpr size_t kFewReceivers = 32;
+constexpr Duration kCrowdUpdate = 100us;
+
+Instant expiry_of(const ReceiverCredit& credit) {
+  return credit.heard_at + (credit.joining ? timing::kJoining + 2 * credit.round_trip : timing::kForget);
+}
+
+}  // namespace
+
+FlowControl::FlowControl(Pace pace, Duration patience, size_t most_receivers)
+    : pace_(pace), patience_(patience), credits_(most_receivers), paced_(pace != Pace::kNone) {}
+
+ReceiverCredit* FlowControl::on_status(uint64_t node, const wire::StatusMessage& status, uint32_t sent, Instant now) {
+  const uint32_t number = wire::distance(status.number, sent) >= 0 ? status.number : sent;
+  ReceiverCredit* credit = credits_.find(node);
+  if (credit == nullptr) credit = credits_.add({.id = node, .number = number, .advanced_at = now});
+  if (credit == nullptr) return nullptr;
+
+  // Being heard is not enough to be waited for: a node that hears nothing itself still sends statuses.
+  credit->joining = status.subscriber == 0 && (status.flags & wire::StatusMessage::kJoining) != 0;
+  const bool advanced = sent - number < sent - credit->number;
+  if (advanced) credit->number = number;
+  if (advanced || number == sent) credit->ignored = false;
+  if (advanced || credit->joining) credit->advanced_at = now;
+  credit->window = std::min(status.window, kLargestWindow);
+  credit->round_trip = std::min<Duration>(status.round_trip_microseconds * 1us, RoundTrip::kLongest);
+  credit->heard_at = now;
+  if (std::exchange(opening_, false) || credits_.size() <= kFewReceivers) {
+    changed_ = true;
+  } else {
+    due_ = std::min(due_, now + kCrowdUpdate);
+  }
+  return credit;
+}
+
+void FlowControl::remove(uint64_t node) {
+  credits_.erase(node);
+  changed_ = true;
+}
+
+void FlowControl::on_pause(Duration pause) {
+  for (ReceiverCredit& credit : credits_) credit.heard_at += pause;
+  blocked_since_ = kEndOfTime;
+}
+
+Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
+  blocked_since_ = blocked ? std::min(blocked_since_, now) : kEndOfTime;
+  if (opening_) {
+    const Instant give_up = after(blocked_since_, kFirstAnswerWait);
+    if (now < give_up) return give_up;
+    opening_ = false;
+  }
+
+  credits_.erase_if([&](const ReceiverCredit& credit) { return now >= expiry_of(credit); });
+  changed_ = paced_ = anyone_listens_ = anyone_joins_ = false;
+  longest_round_trip_ = {};
+  due_ = kEndOfTime;
+  Instant next_to_ignore = kEndOfTime;
+  int64_t allowed = 0;
+  for (ReceiverCredit& credit : credits_) {
+    (credit.joining ? anyone_joins_ : anyone_listens_) = true;
+    longest_round_trip_ = std::max(longest_round_trip_, credit.round_trip);
+    due_ = std::min(due_, expiry_of(credit));
+    if (pace_ == Pace::kNone || credit.window == 0 || credit.ignored) continue;
+
+    const int64_t slack = int64_t{credit.window} - (sent - credit.number);
+    if (blocked && slack <= 0) {
+      const Instant give_up = std::max(blocked_since_, credit.advanced_at) + patience_ + 4 * credit.round_trip;
+      credit.ignored = now >= give_up;
+      if (credit.ignored) continue;
+      next_to_ignore = std::min(next_to_ignore, give_up);
+    }
+    allowed = !paced_ ? slack : pace_ == Pace::kSlowest ? std::min(allowed, slack) : std::max(allowed, slack);
+    paced_ = true;
+  }
+  limit_ = sent + static_cast<uint32_t>(std::max<int64_t>(allowed, 0));
+  if (allowance(sent) > 0) blocked_since_ = kEndOfTime;
+  return std::min(due_, next_to_ignore);
+}
+
+}  // namespace fanfare

@@ -1,0 +1,72 @@
+// One rail's view of the nodes that listen to a stream, boiled down to how many packets may be sent.
+#pragma once
+
+#include "middleware/reliability/id_table.h"
+#include "middleware/reliability/outbox.h"
+#include "middleware/reliability/timing.h"
+
+namespace fanfare {
+
+struct ReceiverCredit {
+  uint64_t id = 0;  // The node.
+  uint32_t number = 0;
+  uint32_t window = 0;
+  Duration round_trip{};
+  Instant heard_at;
+  Instant advanced_at;
+  Instant repairs_free_at = kLongAgo;  // Its share of the repair budget is spent until then.
+  bool joining = false;
+  bool ignored = false;  // It fell silent while the sender waited for it.
+};
+
+class FlowControl {
+ public:
+  enum class Pace { kSlowest, kFastest, kNone };
+
+  // A node is ignored once the sender has waited for it for `patience` and four round trips.
+  FlowControl(Pace pace, Duration patience, size_t most_receivers);
+
+  // `sent` is the latest packet number. Returns null if the table is full.
+  ReceiverCredit* on_status(uint64_t node, const wire::StatusMessage& status, uint32_t sent, Instant now);
+  void remove(uint64_t node);
+  void on_pause(Duration pause);
+  ReceiverCredit* find(uint64_t node) { return credits_.find(node); }
+
+  // How many more packets may follow number `sent`.
+  size_t allowance(uint32_t sent) const {
+    return paced_ ? static_cast<size_t>(std::max(wire::distance(sent, limit_), 0)) : SIZE_MAX;
+  }
+
+  // Brings the rest up to date and returns when to call again. `blocked` says that data waits for an allowance.
+  Instant on_timer(uint32_t sent, bool blocked, Instant now) {
+    if (blocked || changed_ || now >= due_) return update(sent, blocked, now);
+    blocked_since_ = kEndOfTime;
+    return due_;
+  }
+
+  bool anyone_listens() const { return anyone_listens_; }
+  bool anyone_joins() const { return anyone_joins_; }
+  Duration longest_round_trip() const { return longest_round_trip_; }
+
+ private:
+  // Until some node has told what it can take, a burst stays within the smallest receive queue in common use.
+  static constexpr uint32_t kFirstWindow = 48;
+  static constexpr Duration kFirstAnswerWait = 50ms;
+
+  Instant update(uint32_t sent, bool blocked, Instant now);
+
+  Pace pace_;
+  Duration patience_;
+  IdTable<ReceiverCredit> credits_;
+  bool paced_;
+  uint32_t limit_ = kFirstWindow;
+  bool changed_ = false;
+  bool opening_ = true;
+  bool anyone_listens_ = false;
+  bool anyone_joins_ = false;
+  Duration longest_round_trip_{};
+  Instant blocked_since_ = kEndOfTime;
+  Instant due_ = kEndOfTime;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,117 @@
+// One subscriber's share of one stream: a window for each rail, and the few positions that the rails and the
+// subscriber tell each other. Each field names its one writer.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "middleware/reliability/timing.h"
+#include "middleware/ring/window.h"
+#include "middleware/sync/sleep.h"
+
+namespace fanfare {
+
+// A mark that one thread publishes to another. Its sequence only rises, and so shows whether a read was torn.
+class SharedMark {
+ public:
+  void set(Mark mark) {
+    sequence_.set(0);
+    position_.set(mark.position);
+    sequence_.set(mark.sequence);
+  }
+
+  // Sequence 0 if there is none, or if it is changing.
+  Mark get() const {
+    const Sequence sequence = sequence_.get();
+    const Position position = position_.get();
+    return sequence == sequence_.get() ? Mark{position, sequence} : Mark{};
+  }
+
+ private:
+  Shared<Position> position_;
+  Shared<Sequence> sequence_;
+};
+
+// Until a window has started, a late joiner is told nothing, and what it cannot get only moves its start.
+enum class WindowStart : uint8_t { kStartMayMove, kStarted };
+
+// Written by its rail.
+struct RailWindow {
+  static constexpr Position kOpen = ~Position{0};
+
+  RailWindow(RingMemory memory, Position start, WindowStart state)
+      : window(std::move(memory), start), start_state(state), seen(start), filled(start) {}
+
+  // Its first record starts it too. The window shows that already, so the data path makes no store for it.
+  bool has_started() const {
+    return window.newest() != Window::kNoRecord || start_state.get() == WindowStart::kStarted;
+  }
+
+  // The one transition, for a window that has had all that was published. Returns whether it made it.
+  bool mark_started() { return start_state.update(WindowStart::kStarted); }
+
+  Window window;
+
+  // For the subscriber.
+  alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
+  Shared<WindowStart> start_state;
+  Shared<bool> given_up;  // The publisher is silent, and nothing more will come.
+  SharedMark beyond;      // The newest record that is known, when the subscriber is too far behind for it to be here.
+
+  // For the other rails, and for a subscriber that has just been told of a loss.
+  alignas(kFalseSharingBytes) Shared<Position> seen;  // The publisher has sent everything before this.
+  Shared<Position> filled;                            // The first missing byte.
+  Shared<Instant> carried_at{kLongAgo};               // When the rail last showed that it carries the data.
+  Shared<Instant> healthy_since{kEndOfTime};          // It has worked both ways since then.
+  Shared<bool> depended_on;
+  Shared<bool> silent;
+  Shared<bool> attached;               // Its rail has replayed the packets that it kept for the window.
+  Shared<bool> overflowed;             // Its gaps are the subscriber's own doing.
+  Shared<bool> dormant;                // For the control thread: the publisher has missed its heartbeats.
+  Shared<bool> trimmed;                // For the control thread: the window has been traded for one with no pages yet.
+  Shared<Position> started_at{kOpen};  // Among its first records. Only with several rails.
+  Shared<Position> skipped_to;         // The end of the last range that it gave up or jumped over.
+  Shared<bool> unsettled;              // It has given up a range, and has yet to decide whether that is a loss.
+  Shared<bool> lost;
+  Shared<uint32_t> naks;
+};
+
+struct RecvStream {
+  uint64_t stream = 0;
+  uint64_t channel = 0;
+  uint64_t subscriber = 0;
+  bool observer = false;
+  Mark start;
+  Waker* waker = nullptr;
+  std::vector<std::unique_ptr<RailWindow>> rail_windows;
+
+  alignas(kFalseSharingBytes) Shared<Position> consumed;  // Written by the subscriber.
+  Shared<bool> lost;                                      // By the subscriber, before `consumed` passes the loss.
+  alignas(kFalseSharingBytes) std::atomic<bool> leave_acknowledged{
+      false};  // By whichever rail hears the LEAVE's answer.
+
+  bool has_started() const {
+    return std::any_of(rail_windows.begin(), rail_windows.end(),
+                       [](const auto& rail_window) { return rail_window->has_started(); });
+  }
+
+  bool any_window(Shared<bool> RailWindow::*flag) const {
+    return std::any_of(rail_windows.begin(), rail_windows.end(),
+                       [&](const auto& rail_window) { return ((*rail_window).*flag).get(); });
+  }
+  bool all_windows(Shared<bool> RailWindow::*flag) const {
+    return std::all_of(rail_windows.begin(), rail_windows.end(),
+                       [&](const auto& rail_window) { return ((*rail_window).*flag).get(); });
+  }
+
+  bool has_lost() const { return lost.get() || any_window(&RailWindow::lost); }
+
+  // Everything before this is in some window, given up, or jumped over.
+  Position frontier() const {
+    Position furthest = consumed.get();
+    for (const auto& rail_window : rail_windows) furthest = std::max(furthest, rail_window->window.complete());
+    return furthest;
+  }
+};
+
+}  // namespace fanfare

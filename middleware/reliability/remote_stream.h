@@ -1,0 +1,88 @@
+// A stream as one rail hears it: the path to its publisher, and the receivers that share it. It passes each packet on
+// to them, and to the parts that get the stream admitted and send its statuses.
+#pragma once
+
+#include "middleware/reliability/leave_sender.h"
+
+namespace fanfare {
+
+class RemoteStream {
+ public:
+  RemoteStream(uint64_t stream, uint64_t channel, Instant now);
+
+  uint64_t stream() const { return stream_; }
+  uint64_t channel() const { return channel_; }
+  const Path& path() const { return path_; }
+  void set_credit(uint32_t packets) { path_.credit_packets = packets; }
+  void set_overrun(bool overrun) { path_.overrun = overrun; }
+
+  bool undecided() const { return admission_.undecided(); }
+  bool keeps_packets() const { return admission_.keeps_packets(); }
+  bool has_links() const { return !links_.empty(); }
+  bool unused() const { return !has_links() && leaves_.empty(); }
+  bool expired(Instant now) const { return unused() && now >= forget_at(); }
+
+  // As Admission's.
+  void reconsider(const Interest& interest, Instant now);
+  bool remind() { return admission_.remind(); }
+  void on_decision(uint64_t generation, bool refused, Outbox& outbox, Instant now);
+  bool report_unfollowed(RailEventQueue& rail_events) const {
+    return admission_.report_unfollowed(channel_, path_, rail_events);
+  }
+
+  // Replay the packets that were kept between these two.
+  void attach(ReceiverLink& link);
+  void finish_attaching(ReceiverLink& link, Instant now);
+
+  // With `say_so`, the publisher gets a LEAVE.
+  void detach(ReceiverLink& link, bool say_so, Instant now);
+
+  // Returns when `on_timer` should follow, at the latest.
+  [[gnu::always_inline]] Instant on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
+    path_.heard_at = now;
+    bool attention = !statuses_.is_busy() || undecided();
+    if (attention) [[unlikely]]
+      on_noteworthy_data(packet, from);
+    if (packet.has(wire::DataHeader::kUnicast)) [[unlikely]] {
+      path_.round_trip.on_echo(packet.number(), now);
+    } else if (wire::distance(path_.number, packet.number()) > 0) {
+      path_.number = packet.number();
+    }
+    for (ReceiverLink& link : links_) attention |= link.receiver.on_data(packet, now);
+    if (!attention && !(has_links() && statuses_.is_credit_due(path_))) return kEndOfTime;
+    // A status that is not pressing waits for the next pass, so that it does not delay this message's handler.
+    return attention || statuses_.unreported_packets(path_) >= path_.credit_packets / 2 ? now : now + 1ns;
+  }
+
+  void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
+  void on_leave_ack(uint64_t subscriber) { leaves_.on_answer(subscriber); }
+  void on_pause(Duration pause) { path_.heard_at += pause; }
+
+  // Takes a dormant publisher for vanished, without waiting out the rest of its time.
+  void abandon(Instant now);
+
+  // Returns when to call again.
+  Instant on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant now);
+
+ private:
+  StatusSender::Facts facts() { return {stream_, path_, admission_, links_}; }
+  Instant forget_at() const { return path_.heard_at + timing::kVanish; }
+  void on_noteworthy_data(wire::DataPacket packet, const PeerAddress& from);
+  void learn_address(const PeerAddress& from, uint32_t number);
+  Instant watch_dormancy(RailEventQueue& rail_events, Instant now);
+
+  uint64_t stream_;
+  uint64_t channel_;
+  Path path_;
+  ReceiverLinks links_;
+  StatusSender statuses_;
+  Admission admission_;
+  LeaveSender leaves_;
+  wire::Heartbeat last_multicast_beat_;
+
+  // It doubles each time that the publisher turns out to be alive, so a lossy link does not keep trimming its windows.
+  Duration dormant_after_ = timing::kDormant;
+  bool dormancy_reported_ = false;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,109 @@
+#include "middleware/reliability/retransmit_queue.h"
+
+#include "config/limits.h"
+
+namespace fanfare {
+namespace {
+
+constexpr Duration kBurst = 1ms;     // Of unspent budget that can be saved up.
+constexpr Duration kHorizon = 20ms;  // A node that has booked its budget this far ahead is refused.
+
+// Two nodes that ask for a range within this long, and four round trips, probably lost the same packet.
+constexpr Duration kSameLoss = 10ms;
+
+}  // namespace
+
+RetransmitQueue::RetransmitQueue(uint64_t budget, Counters& counters) : budget_(budget), counters_(counters) {
+  repairs_.reserve(kCapacity);
+}
+
+void RetransmitQueue::request(const Remote& from, ReceiverCredit* credit, const wire::Nak& nak, Range range,
+                              Instant now) {
+  const Instant fresh_since = now - kSameLoss - (credit != nullptr ? 4 * credit->round_trip : Duration{});
+  const uint64_t longest = std::max<uint64_t>(budget_ / 2 / (1s / kHorizon), limits::kMaxPacketBytes);
+  while (!range.empty()) {
+    Range piece{range.begin, std::min(range.end, range.begin + longest)};
+    const Repair* earlier = latest_at(piece, fresh_since);
+    range.begin = piece.end;
+
+    // The packet number tells whether a multicast repair crossed this NAK. A timer could not, behind a long queue.
+    const bool shared = earlier != nullptr && !earlier->multicast && earlier->to.node != from.node;
+    const bool on_its_way =
+        earlier != nullptr && !shared &&
+        (!earlier->sent() || (earlier->multicast && wire::distance(nak.number, earlier->number) > 0));
+    // Others wait for a multicast repair, so it must not hang on the strangers' allowance, which a flood can book up.
+    const bool multicast = shared && credit != nullptr;
+    if (on_its_way) {
+      counters_.add(Counter::kNaksAnswered);
+    } else if (!add({.range = piece, .next = piece.begin, .to = from, .echo = nak.timestamp, .multicast = multicast},
+                    credit, now)) {
+      return counters_.add(Counter::kRepairsOverBudget);  // Safe: the receiver asks again.
+    }
+  }
+}
+
+// Returns the latest repair that covers the range's first byte, and shortens the range to where that answer holds.
+const RetransmitQueue::Repair* RetransmitQueue::latest_at(Range& range, Instant fresh_since) const {
+  for (auto repair = repairs_.rbegin(); repair != repairs_.rend(); ++repair) {
+    if (repair->range.end <= range.begin || repair->range.begin >= range.end) continue;
+    if (repair->sent() && !repair->multicast && repair->at < fresh_since) continue;
+    if (repair->range.begin > range.begin) {
+      range.end = repair->range.begin;
+    } else {
+      range.end = std::min(range.end, repair->range.end);
+      return &*repair;
+    }
+  }
+  return nullptr;
+}
+
+bool RetransmitQueue::add(Repair repair, ReceiverCredit* credit, Instant now) {
+  Instant& free_at = credit != nullptr ? credit->repairs_free_at : strangers_free_at_;
+  repair.at = std::max(free_at, now - kBurst);
+  if (repair.at > now + kHorizon || pending_ >= (credit != nullptr ? kCapacity * 3 / 4 : kCapacity / 4)) return false;
+  if (std::max(repair.at, free_at_) > now) counters_.add(Counter::kRepairsOverBudget);
+  free_at = repair.at + time_for(repair.range.size(), std::max<uint64_t>(budget_ / (credit != nullptr ? 2 : 4), 1));
+
+  if (repairs_.size() == kCapacity) {
+    size_t to_forget = kCapacity / 4;
+    std::erase_if(repairs_, [&](const Repair& old) { return old.sent() && to_forget > 0 && to_forget-- > 0; });
+    first_unsent_ = 0;
+  }
+  repairs_.push_back(repair);
+  ++pending_;
+  return true;
+}
+
+std::optional<RetransmitQueue::Packet> RetransmitQueue::next(size_t bytes, Position oldest, uint32_t number,
+                                                             Instant now) {
+  if (free_at_ > now) return std::nullopt;
+  while (first_unsent_ < repairs_.size() && repairs_[first_unsent_].sent()) ++first_unsent_;
+  for (Repair& repair : std::span{repairs_}.subspan(first_unsent_)) {
+    if (repair.sent() || repair.at > now) continue;
+    const Position begin = std::max(repair.next, oldest);
+    const Range range{begin, std::min(repair.range.end, begin + bytes)};
+    repair.next = std::max(begin, range.end);
+    repair.at = now;
+    repair.number = number;
+    if (repair.sent()) --pending_;
+    if (range.empty()) continue;
+    free_at_ = std::max(free_at_, now - kBurst) + time_for(range.size(), budget_);
+    return Packet{range, repair.multicast ? nullptr : &repair.to.address, repair.echo};
+  }
+  return std::nullopt;
+}
+
+Instant RetransmitQueue::due() const {
+  Instant earliest = kEndOfTime;
+  for (const Repair& repair : std::span{repairs_}.subspan(first_unsent_)) {
+    if (!repair.sent()) earliest = std::min(earliest, repair.at);
+  }
+  return std::max(earliest, free_at_);
+}
+
+void RetransmitQueue::clear() {
+  repairs_.clear();
+  first_unsent_ = pending_ = 0;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,64 @@
+// Decides how each NAKed range is repaired: by unicast for one node, by multicast once a second wants it, and not at
+// all if a repair is already on its way. Repairs have a budget for each node and in total.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "middleware/reliability/flow_control.h"
+
+namespace fanfare {
+
+class RetransmitQueue {
+ public:
+  struct Packet {
+    Range range;
+    const PeerAddress* peer = nullptr;  // Null for multicast. Valid until the next call.
+    uint32_t echo = 0;
+  };
+
+  // `budget` is in bytes a second. One node may use half of it.
+  RetransmitQueue(uint64_t budget, Counters& counters);
+
+  // `credit` is null for a node that has sent no status. All such strangers share one small allowance.
+  void request(const Remote& from, ReceiverCredit* credit, const wire::Nak& nak, Range range, Instant now);
+
+  static constexpr size_t heap_bytes() { return kCapacity * sizeof(Repair); }
+
+  bool pending() const { return pending_ > 0; }
+
+  // The next packet, of at most `bytes` and not before `oldest`. If it goes by multicast it must carry `number`.
+  std::optional<Packet> next(size_t bytes, Position oldest, uint32_t number, Instant now);
+
+  Instant due() const;
+  void clear();
+
+ private:
+  static constexpr size_t kCapacity = 512;
+
+  // Kept after it is sent, to recognise later NAKs for the same range.
+  struct Repair {
+    Range range;
+    Position next = 0;  // The first byte not sent yet.
+    Instant at;         // When it may be sent, and then when it was.
+    Remote to;
+    uint32_t echo = 0;
+    uint32_t number = 0;  // Of its last packet, if it is multicast.
+    bool multicast = false;
+
+    bool sent() const { return next >= range.end; }
+  };
+
+  const Repair* latest_at(Range& range, Instant fresh_since) const;
+  bool add(Repair repair, ReceiverCredit* credit, Instant now);
+
+  uint64_t budget_;
+  Counters& counters_;
+  std::vector<Repair> repairs_;
+  size_t first_unsent_ = 0;
+  size_t pending_ = 0;
+  Instant free_at_ = kLongAgo;
+  Instant strangers_free_at_ = kLongAgo;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,93 @@
+// A published stream: what its publisher and its rails share. Each field names its one writer.
+#pragma once
+
+#include <fanfare/config.h>
+
+#include "middleware/reliability/table_sizes.h"
+#include "middleware/reliability/timing.h"
+#include "middleware/ring/log.h"
+#include "middleware/sync/ready_set.h"
+#include "middleware/sync/sleep.h"
+
+namespace fanfare {
+
+// How any thread gets a rail to look at a stream.
+struct RailWakeup {
+  ReadySet ready;
+  Sleeper sleeper;
+};
+
+enum class SendRole : uint8_t {
+  kOff,       // The port is down, or the group is not joined yet.
+  kQuiet,     // Nobody listens on this rail, so it sends only heartbeats.
+  kStandby,   // Another rail carries the data.
+  kCarrying,  // It sends the data.
+};
+
+struct SendStreamPlan {
+  uint64_t stream = 0;
+  uint64_t channel = 0;
+  uint32_t group = 0;
+  size_t slot = 0;  // In each rail's ReadySet.
+  const TopicConfig* settings = nullptr;
+  Instant born;
+  size_t home_rail = 0;
+  bool mirrored = true;
+  bool shared_memory = false;
+  TableSizes tables;
+  std::span<RailWakeup* const> wakeups;  // One for each rail.
+};
+
+struct SendStream : SendStreamPlan {
+  // Written by that rail's sender.
+  struct alignas(kFalseSharingBytes) RailState {
+    Shared<SendRole> role;
+    Shared<Position> sent;
+    Shared<Position> boundary;            // The last record boundary at or before `sent`.
+    Shared<Instant> steady_at{kLongAgo};  // When others may stop standing in for it.
+    Shared<Instant> on_air_at{kEndOfTime};
+  };
+
+  SendStream(const SendStreamPlan& plan, RingMemory memory, Mark origin)
+      : SendStreamPlan(plan), log(std::move(memory), origin, plan.wakeups.size()) {}
+
+  std::span<const RailState> rail_states() const { return std::span{rails}.first(wakeups.size()); }
+  bool reliable() const { return settings->delivery == Delivery::kReliable; }
+  bool waits() const { return reliable() && settings->slow_subscriber == SlowSubscriber::kWait; }
+
+  // The oldest record that is still sent or repaired.
+  Position oldest() const { return std::max(log.retained(), expired.get()); }
+
+  // Counted from when the first rail could send, because a join on InfiniBand takes time. A dead rail holds nothing.
+  Instant start_ends() const {
+    Instant on_air = born + 1s;
+    for (const RailState& rail : rail_states()) on_air = std::min(on_air, rail.on_air_at.get());
+    return on_air + timing::kStart;
+  }
+
+  void mark_ready(size_t rail) const {
+    wakeups[rail]->ready.add(slot);
+    wakeups[rail]->sleeper.waker().wake();
+  }
+
+  void mark_ready_from(size_t first_rail) const {
+    for (size_t rail = first_rail; rail < wakeups.size(); ++rail) mark_ready(rail);
+  }
+
+  Log log;
+  std::array<RailState, limits::kRails> rails;
+
+  // A bit for each rail that has stopped watching the log. The rail sets it; the publisher clears it and wake-ups.
+  alignas(kFalseSharingBytes) std::atomic<uint64_t> parked{0};
+  Shared<uint64_t> local_readers;  // The control thread: a bit for each local subscriber to wake.
+  Shared<bool> awaited;            // The control thread: a subscriber that the directory knows has yet to join.
+
+  // Written by the primary rail.
+  alignas(kFalseSharingBytes) Shared<Position> expired;
+  Shared<uint64_t> used;  // Bytes still needed by a rail, or by a subscriber that can hold the publisher back.
+  Shared<bool> wants_status;
+  Shared<bool> all_sent;
+  Shared<bool> drained;  // Closing has nothing more to wait for, and the rail events say how it went.
+};
+
+}  // namespace fanfare

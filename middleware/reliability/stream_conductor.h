@@ -1,0 +1,43 @@
+// Keeps a stream's books for all its rails: its subscribers, and from their progress how much of the log is kept and
+// when closing is done. There is one for each stream, on the primary rail. The other rails pass their statuses on to
+// it, so a subscriber's progress is the best over its rails, and it keeps working while the primary rail's own port is
+// down.
+#pragma once
+
+#include "middleware/reliability/drain_tracker.h"
+#include "middleware/reliability/retention.h"
+
+namespace fanfare {
+
+class StreamConductor {
+ public:
+  StreamConductor(SendStream& send_stream, Counters& counters)
+      : send_stream_(send_stream), subscribers_(send_stream, counters), retention_(send_stream), drain_(send_stream) {}
+
+  // Returns false if the stream has its limit of subscribers, and this is one more.
+  bool on_status(const Remote& from, const wire::StatusMessage& status, bool leaving, Instant now);
+
+  void add_local(const LocalJoin& join, Instant now);
+  void remove_local(uint64_t subscriber, Instant now);
+  void on_pause(Duration pause) { subscribers_.on_pause(pause); }
+
+  // Returns when to call again. Call it too whenever the log or a rail has moved.
+  Instant on_timer(RailEventQueue& rail_events, Instant now) {
+    const bool moved = send_stream_.log.head() >= look_at_ || send_stream_.log.closed();
+    if (moved || now >= due_) due_ = update(rail_events, now);
+    return due_;
+  }
+
+ private:
+  Instant update(RailEventQueue& rail_events, Instant now);
+
+  SendStream& send_stream_;
+  Position look_at_ = 0;
+  Instant due_ = kLongAgo;
+  Instant joining_until_ = kLongAgo;
+  SubscriberTable subscribers_;
+  Retention retention_;
+  DrainTracker drain_;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,46 @@
+// Receives one stream on one rail for one subscriber: fills its window, asks for what is missing, and gives up what is
+// beyond repair. A state machine that is fed packets and the time.
+#pragma once
+
+#include "middleware/reliability/nak_scheduler.h"
+#include "middleware/reliability/progress_reporter.h"
+
+namespace fanfare {
+
+class StreamReceiver {
+ public:
+  StreamReceiver(RecvStream& recv_stream, size_t rail, Counters& counters) : state_(recv_stream, rail, counters) {}
+
+  RecvStream& recv_stream() const { return state_.recv_stream; }
+  ProgressReporter& progress() { return progress_; }
+  const ProgressReporter& progress() const { return progress_; }
+
+  // Returns whether `on_timer` should follow at once.
+  [[gnu::always_inline]] bool on_data(wire::DataPacket packet, Instant now) {
+    Assembler& assembler = state_.assembler;
+    const bool fresh = assembler.add(packet, now);
+    if (packet.has(wire::DataHeader::kRepair) && fresh) [[unlikely]]
+      naks_.on_repair(packet.range().end, now);
+    if (state_.several_rails) share_progress(packet, now);
+    return !assembler.is_whole() || assembler.seen() >= progress_.attention_at();
+  }
+
+  void on_heartbeat(const wire::Heartbeat& beat, Instant now);
+  void on_fresh_head(Position head);  // From a heartbeat that came after it was attached.
+  void trim(RingMemory& spare) { state_.rail_window.trimmed.set(state_.assembler.trim(spare)); }
+
+  // Returns when to call again.
+  Instant on_timer(const Path& path, Outbox& outbox, Instant now);
+
+ private:
+  void share_progress(wire::DataPacket packet, Instant now);
+  void share_newest(const Path& path);
+
+  ReceiverState state_;
+  NakScheduler naks_{state_};
+  LossPolicy losses_{state_};
+  ProgressReporter progress_{state_, losses_};
+  Sequence shared_beyond_ = 0;
+};
+
+}  // namespace fanfare

@@ -1,0 +1,253 @@
+#include "middleware/reliability/stream_sender.h"
+
+namespace fanfare {
+namespace {
+
+using wire::DataHeader;
+using wire::Heartbeat;
+
+constexpr Duration kRateBurst = 250us;  // Lets a late timer catch up with `rate_limit`.
+constexpr Duration kStandbyHeartbeat = 1ms;
+
+FlowControl::Pace pace_of(const SendStream& send_stream) {
+  if (!send_stream.reliable()) return FlowControl::Pace::kNone;
+  return send_stream.waits() ? FlowControl::Pace::kSlowest : FlowControl::Pace::kFastest;
+}
+
+}  // namespace
+
+// With several rails, a silent node may mean a dead return path, and waiting for it counts against the failover.
+StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& counters)
+    : send_stream_(send_stream),
+      shared_(send_stream.rails[rail]),
+      rail_(rail),
+      counters_(counters),
+      role_(send_stream, rail),
+      rate_limit_(send_stream.settings->rate_limit.value_or(0)),
+      head_(send_stream.log.origin().position),
+      sent_(head_),
+      boundary_(head_),
+      record_end_(head_),
+      oldest_(head_),
+      carrier_sent_(head_),
+      flow_control_(pace_of(send_stream), send_stream.wakeups.size() > 1 ? 4ms : 10ms,
+                    send_stream.tables.subscribers_per_stream),
+      retransmits_(send_stream.settings->repair_budget, counters) {
+  move_to(head_);
+}
+
+void StreamSender::on_status(const Remote& from, const wire::StatusMessage& status, Outbox& outbox, Instant now) {
+  counters_.add(Counter::kStatusesReceived);
+  flow_control_.on_status(from.node, status, number_, now);
+  if ((status.flags & wire::StatusMessage::kNeedsData) != 0) role_.on_needed(now);
+  if ((status.flags & wire::StatusMessage::kWantsAnswer) != 0) answer(from, status.timestamp, outbox, now);
+}
+
+void StreamSender::on_leave(const Remote& from, const wire::StatusMessage& status) {
+  if (status.window == 0) flow_control_.remove(from.node);
+}
+
+void StreamSender::on_nak(const Remote& from, const wire::Nak& nak, wire::Entries<Range> ranges, Outbox& outbox,
+                          Instant now) {
+  counters_.add(Counter::kNaksReceived);
+  if (!send_stream_.reliable()) return;
+  last_nak_at_ = now;
+  if (role() == SendRole::kStandby) role_.on_needed(now);
+
+  ReceiverCredit* credit = flow_control_.find(from.node);
+  const Position head = send_stream_.log.head();
+  bool too_late = false;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const Range range = ranges[i];
+    too_late |= range.begin < oldest_;
+    retransmits_.request(from, credit, nak, {std::max(range.begin, oldest_), std::min(range.end, head)}, now);
+  }
+  if (too_late) {
+    counters_.add(Counter::kNaksTooLate);
+    answer(from, nak.timestamp, outbox, now);
+  }
+}
+
+size_t StreamSender::send_burst(Outbox& outbox, size_t budget, Instant now) {
+  size_t packets = 0;
+  if (retransmits_.pending()) [[unlikely]] {
+    const bool data_waits = has_backlog() && flow_control_.allowance(number_) > 0;
+    packets = send_repairs(outbox, data_waits ? (budget + 1) / 2 : budget, now);
+  }
+  if (has_backlog())
+    packets += send_new_data(outbox, std::min(budget - packets, flow_control_.allowance(number_)), now);
+  return packets;
+}
+
+// A repair is any range of bytes: the receiver finds the records in it from the boundary before its gap.
+size_t StreamSender::send_repairs(Outbox& outbox, size_t budget, Instant now) {
+  size_t packets = 0;
+  for (; packets < budget; ++packets) {
+    const auto repair = retransmits_.next(outbox.data_bytes_per_packet(), oldest_, number_ + 1, now);
+    if (!repair) break;
+    const bool unicast = repair->peer != nullptr;
+    const auto flags = static_cast<uint8_t>(DataHeader::kRepair | (unicast ? DataHeader::kUnicast : 0));
+    outbox.add_data({repair->peer, send_stream_.group},
+                    {.prefix = {.flags = flags},
+                     .number = unicast ? repair->echo : ++number_,
+                     .channel = send_stream_.channel,
+                     .stream = send_stream_.stream,
+                     .position = repair->range.begin},
+                    {send_stream_.log.at(repair->range.begin), repair->range.size()});
+    counters_.add(unicast ? Counter::kUnicastRepairs : Counter::kMulticastRepairs);
+    counters_.add(Counter::kRepairBytesSent, repair->range.size());
+  }
+  return packets;
+}
+
+size_t StreamSender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
+  const Position first = sent_;
+  size_t packets = 0;
+  for (; packets < budget && sent_ != head_ && rate_free_at_ <= now; ++packets) {
+    const uint8_t flags = sent_ == boundary_ ? DataHeader::kStartsRecord : 0;
+    const Position end = end_of_packet(outbox.data_bytes_per_packet());
+    if (rate_limit_ != 0) {
+      rate_free_at_ = std::max(rate_free_at_, now - kRateBurst) + time_for(end - sent_, rate_limit_);
+    }
+    send_up_to(end, flags, outbox);
+    if (end >= record_end_) boundary_ = end;
+  }
+  counters_.add(Counter::kDataPacketsSent, packets);
+  counters_.add(Counter::kDataBytesSent, sent_ - first);
+  return packets;
+}
+
+// A packet holds whole records, or a part of one that is larger than a packet.
+Position StreamSender::end_of_packet(size_t room) {
+  const Position limit = sent_ + room;
+  if (sent_ != boundary_) return std::min(limit, record_end_);
+  if (head_ <= limit) return head_;
+  const std::byte* records = send_stream_.log.at(sent_);
+  uint64_t whole = 0;
+  uint64_t next = 0;
+  while ((next = whole + wire::align8(wire::load<uint32_t>(records + whole))) <= room) whole = next;
+  if (whole != 0) return sent_ + whole;
+  record_end_ = sent_ + next;
+  return limit;
+}
+
+// Passes over data, which receivers may still ask for.
+void StreamSender::move_to(Position boundary) {
+  if (boundary < sent_) return;
+  sent_ = boundary_ = record_end_ = boundary;
+  head_ = std::max(head_, boundary);
+  share_progress();
+}
+
+Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
+  const bool blocked = has_backlog() && flow_control_.allowance(number_) == 0;
+  if (blocked && !blocked_) counters_.add(Counter::kPacingStalls);
+  blocked_ = blocked;
+  Instant due = flow_control_.on_timer(number_, blocked, now);
+  update_role(usable, now);
+
+  if (const Position oldest = send_stream_.oldest(); oldest > oldest_) {
+    // A receiver that is NAKing an expired record cannot deliver later ones. Send a heartbeat now, so that it learns
+    // the new `oldest` and skips the record.
+    const bool awaited = oldest > send_stream_.log.retained() && now - last_nak_at_ < send_stream_.settings->lifespan;
+    if (awaited || (oldest > sent_ && role() == SendRole::kCarrying)) heartbeats_.send_now(now);
+    oldest_ = oldest;
+    move_to(oldest);
+  }
+  // The publisher may reuse only what no later step of this rail can read.
+  send_stream_.log.release(rail_, std::min(send_stream_.log.retained(), oldest_));
+  if (role() == SendRole::kOff) return now + (role_.is_starting() ? 1ms : 50ms);
+  if (role() == SendRole::kStandby) follow_carrier(now);
+
+  if (std::exchange(number_at_last_timer_, number_) != number_) heartbeats_.on_burst(burst_end_delay(), now);
+  if (!closed_ && send_stream_.log.closed()) {
+    closed_ = true;
+    heartbeats_.hurry(burst_end_delay(), now);
+  }
+  if (const bool asking = send_stream_.wants_status.get(); asking != std::exchange(asking_, asking) && asking) {
+    heartbeats_.hurry(burst_end_delay(), now);
+  }
+  if (now >= heartbeats_.due()) send_heartbeat(outbox, blocked, now);
+
+  due = std::min(due, heartbeats_.due());
+  if (retransmits_.pending()) due = std::min(due, retransmits_.due());
+  if (has_backlog() && flow_control_.allowance(number_) > 0) due = std::min(due, rate_free_at_);
+  return due;
+}
+
+void StreamSender::update_role(bool usable, Instant now) {
+  const SendRole before = role_.update(usable, flow_control_.anyone_listens(), sent_, now);
+  if (role() == before) return;
+  if (role() == SendRole::kOff) retransmits_.clear();
+  if (before == SendRole::kOff) {
+    // Other rails have carried what this one missed, or subscribers will ask for it at their own pace.
+    if (!role_.is_starting() && (send_stream_.reliable() || send_stream_.wakeups.size() > 1))
+      move_to(send_stream_.log.head());
+    heartbeats_.send_now(now);
+  }
+  if (before == SendRole::kStandby && role() == SendRole::kCarrying) counters_.add(Counter::kFailovers);
+  shared_.role.set(role());
+  heartbeats_.hurry(burst_end_delay(), now);
+}
+
+// A standby rail's heartbeats tell subscribers what they should have had by now, which is how they notice a dead rail.
+void StreamSender::follow_carrier(Instant now) {
+  const RailRole::Carried carried = role_.carried(head_);
+  move_to(carried.boundary);
+  if (carried.sent > carrier_sent_ || carried.sent < head_) heartbeats_.hurry(kStandbyHeartbeat, now);
+  carrier_sent_ = std::max(carrier_sent_, carried.sent);
+}
+
+void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, Instant now) {
+  // A quiet rail keeps its place for a subscriber that is getting ready, which starts at the last heartbeat.
+  if (role() == SendRole::kQuiet && !flow_control_.anyone_joins()) move_to(send_stream_.log.head());
+  Heartbeat beat = heartbeat(now);
+  if (blocked || closed_ || asking_) beat.flags |= Heartbeat::kWantsStatus;
+  outbox.add_entry(Destination::of_group(send_stream_.group), wire::Type::kHeartbeat, beat);
+  counters_.add(Counter::kHeartbeatsSent);
+
+  const bool awaits_statuses = closed_ || asking_ || role_.is_starting();
+  const Duration longest = blocked ? 1ms : awaits_statuses ? 20ms : timing::kIdleHeartbeat;
+  heartbeats_.on_sent(std::max(longest, burst_end_delay()), blocked ? 2 : 4, send_stream_.group, now);
+}
+
+void StreamSender::answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const {
+  Heartbeat beat = heartbeat(now);
+  beat.flags |= Heartbeat::kAnswer;
+  beat.echo = timestamp;
+  outbox.add_entry(Destination::of(to.address), wire::Type::kHeartbeat, beat);
+}
+
+void StreamSender::say_goodbye(Outbox& outbox, Instant now) {
+  if (role() == SendRole::kOff) return;
+  Heartbeat beat = heartbeat(now);
+  beat.flags |= Heartbeat::kGone;
+  outbox.add_entry(Destination::of_group(send_stream_.group), wire::Type::kHeartbeat, beat);
+}
+
+Heartbeat StreamSender::heartbeat(Instant now) const {
+  const Log& log = send_stream_.log;
+  const bool closed = log.closed();
+  const Mark oldest = log.mark_at(oldest_);
+  const Log::Tip tip = log.tip();
+  const auto flag = [](bool condition, Heartbeat::Flag bit) { return condition ? bit : 0; };
+  const int flags =
+      flag(closed, Heartbeat::kClosed) | flag(!send_stream_.reliable(), Heartbeat::kBestEffort) |
+      flag(oldest_ > log.retained(), Heartbeat::kExpired) | flag(role() == SendRole::kStandby, Heartbeat::kStandby) |
+      flag(send_stream_.waits() && send_stream_.settings->evict_after > timing::kVanish, Heartbeat::kPatient) |
+      flag(send_stream_.shared_memory, Heartbeat::kSharedMemory);
+  return {.channel = send_stream_.channel,
+          .stream = send_stream_.stream,
+          .origin = log.origin(),
+          .oldest = oldest,
+          .head = tip.head,
+          .newest = tip.newest,
+          .sent = role() == SendRole::kStandby ? std::max(sent_, carrier_sent_) : sent_,
+          .age_nanoseconds = static_cast<uint64_t>(std::max(now - send_stream_.born, Duration{}).count()),
+          .number = number_,
+          .flags = static_cast<uint16_t>(flags),
+          .capacity_log2 = static_cast<uint8_t>(std::countr_zero(log.capacity())),
+          .capabilities = wire::kCapabilities};
+}
+
+}  // namespace fanfare

@@ -1,0 +1,112 @@
+// Sends one stream on one rail: new data, repairs and heartbeats. A state machine that is fed packets and the time.
+#pragma once
+
+#include "middleware/reliability/flow_control.h"
+#include "middleware/reliability/heartbeat_schedule.h"
+#include "middleware/reliability/rail_role.h"
+#include "middleware/reliability/retransmit_queue.h"
+#include "middleware/wire/parse.h"
+
+namespace fanfare {
+
+class StreamSender {
+ public:
+  StreamSender(SendStream& send_stream, size_t rail, Counters& counters);
+
+  SendStream& send_stream() const { return send_stream_; }
+  SendRole role() const { return role_.get(); }
+
+  void on_status(const Remote& from, const wire::StatusMessage& status, Outbox& outbox, Instant now);
+  void on_leave(const Remote& from, const wire::StatusMessage& status);
+  void on_nak(const Remote& from, const wire::Nak& nak, wire::Entries<Range> ranges, Outbox& outbox, Instant now);
+  void on_roll_call(Instant now) { heartbeats_.on_roll_call(now); }
+  void on_pause(Duration pause) { flow_control_.on_pause(pause); }
+
+  // Whether the publisher has appended since the last `transmit`, and whether that matters in the current role.
+  bool has_news() const { return send_stream_.log.head() != head_; }
+  bool wants_news() const { return role() >= SendRole::kStandby || send_stream_.settings->lifespan != kNever; }
+  bool has_backlog() const { return role() == SendRole::kCarrying && sent_ != head_; }
+  bool has_work() const { return has_backlog() || retransmits_.pending(); }
+
+  // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
+  size_t transmit(Outbox& outbox, size_t budget, Instant now) {
+    head_ = send_stream_.log.head();
+    // A lone message should not pay for the loops that serve a backlog.
+    const bool lone = has_backlog() && head_ - boundary_ <= outbox.data_bytes_per_packet() && rate_limit_ == 0;
+    if (!lone || retransmits_.pending() || budget == 0 || flow_control_.allowance(number_) == 0)
+      return send_burst(outbox, budget, now);
+    counters_.add(Counter::kDataPacketsSent);
+    counters_.add(Counter::kDataBytesSent, head_ - sent_);
+    send_up_to(head_, wire::DataHeader::kStartsRecord, outbox);
+    boundary_ = head_;
+    return 1;
+  }
+
+  // Tells the primary rail and the other rails how far it has got.
+  void share_progress() {
+    shared_.sent.update(sent_);
+    shared_.boundary.update(boundary_);
+  }
+
+  // Does all that is not urgent, and returns when to call both again. It lets the publisher reuse the log, so what
+  // `transmit` added must have left the outbox. `usable` says whether the transport can send to the group.
+  Instant on_timer(Outbox& outbox, bool usable, Instant now);
+
+  // Tells the subscribers that nothing more will be answered.
+  void say_goodbye(Outbox& outbox, Instant now);
+
+ private:
+  [[gnu::always_inline]] void send_up_to(Position end, uint8_t flags, Outbox& outbox) {
+    FANFARE_DCHECK(oldest_ <= sent_ && sent_ < end && end <= head_);
+    outbox.add_data(Destination::of_group(send_stream_.group),
+                    {.prefix = {.flags = flags},
+                     .number = ++number_,
+                     .channel = send_stream_.channel,
+                     .stream = send_stream_.stream,
+                     .position = sent_},
+                    {send_stream_.log.at(sent_), end - sent_});
+    sent_ = end;
+  }
+
+  size_t send_burst(Outbox& outbox, size_t budget, Instant now);
+  size_t send_repairs(Outbox& outbox, size_t budget, Instant now);
+  size_t send_new_data(Outbox& outbox, size_t budget, Instant now);
+  Position end_of_packet(size_t room);
+  void move_to(Position boundary);
+
+  void update_role(bool usable, Instant now);
+  void follow_carrier(Instant now);
+
+  void send_heartbeat(Outbox& outbox, bool blocked, Instant now);
+  void answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const;
+  wire::Heartbeat heartbeat(Instant now) const;
+  Duration burst_end_delay() const { return std::max(3 * flow_control_.longest_round_trip(), timing::kShortest); }
+
+  SendStream& send_stream_;
+  SendStream::RailState& shared_;
+  size_t rail_;
+  Counters& counters_;
+  RailRole role_;
+  uint64_t rate_limit_;  // 0 for none.
+
+  Position head_;        // As last seen.
+  Position sent_;        // Everything before this has been sent, or left to repairs.
+  Position boundary_;    // The last record boundary at or before `sent_`.
+  Position record_end_;  // Of a record that spans packets, while `sent_` is inside it.
+  Position oldest_;
+  Position carrier_sent_;  // On standby, how far the other rails have got.
+  uint32_t number_ = 0;
+  Instant rate_free_at_ = kLongAgo;
+
+  FlowControl flow_control_;
+  RetransmitQueue retransmits_;
+  Instant last_nak_at_ = kLongAgo;
+  bool blocked_ = false;
+  bool closed_ = false;
+  bool asking_ = false;
+
+  uint32_t number_at_last_timer_ = 0;
+  HeartbeatSchedule heartbeats_;
+};
+
+}  // namespace fanfare

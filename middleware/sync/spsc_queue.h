@@ -1,0 +1,11 @@
+#pragma once
+
+#include <boost/lockfree/spsc_queue.hpp>
+
+namespace fanfare {
+
+// A bounded queue from one thread to another. Several threads may share an end if they hold one lock.
+template <typename LocalMessage>
+using SpscQueue = boost::lockfree::spsc_queue<LocalMessage>;
+
+}  // namespace fanfare
