@@ -13,7 +13,6 @@ class ChannelUses {
 
   // Whether the node can listen to these too. If need be, wildcards let go of channels that have no stream.
   bool make_room(std::span<const Channel> channels);
-  bool is_full() const { return used_.size() == context_.tables.channels; }
   std::string limit_text() const;
 
   // Needs room. Returns whether the channel is new to the subscriber.

@@ -40,10 +40,14 @@ void Control::announce_to_own_subscribers(const Publication& publication, Instan
   on_stream(context_.identity.node, channel.name, stream, publication.send_stream.born);
 }
 
+void Control::announce_own_streams(Instant now) {
+  for (const Publication* publication : publications_.list()) announce_to_own_subscribers(*publication, now);
+}
+
 void Control::subscribe(SubscriberEntry& entry, const std::string& pattern, Instant now) {
   subscriptions_.add(entry, pattern, now);
   if (!entry.open_ended.contains(pattern)) return;
-  for (const Publication* publication : publications_.list()) announce_to_own_subscribers(*publication, now);
+  announce_own_streams(now);
   for (const std::string& topic : directory_.topics()) subscriptions_.on_topic(topic, now);
 }
 
@@ -54,6 +58,11 @@ Instant Control::run(Instant now) {
   const bool local_activity = context_.rendezvous && context_.rendezvous->take_activity();
   due = std::min(due, publications_.run(local_activity, now));
   due = std::min(due, subscriptions_.run(local_activity, now));
+  if (now >= own_announcement_at_) {
+    // A peer's stream comes again with each round, which is how one that was refused gets another try.
+    own_announcement_at_ = now + 1s;
+    if (subscriptions_.has_unserved_streams()) announce_own_streams(now);
+  }
 
   // What it said before its group was joined went nowhere.
   const bool joined = context_.rails.joined(context_.topics.directory_group());
@@ -97,14 +106,14 @@ Instant Control::maintain_rail(size_t rail, Instant now) {
 void Control::read_rail_events(Instant now) {
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     read_announcements(rail, now);
-    RailEvent follower;
-    for (size_t count = 0; count < kEventsPerPass && context_.rails[rail].rail_events().take(follower); ++count) {
-      if (const auto* discovery = std::get_if<Discovery>(&follower)) on_discovery(rail, *discovery, now);
-      if (const auto* unfollowed = std::get_if<Unfollowed>(&follower)) subscriptions_.on_unfollowed(*unfollowed);
-      if (const auto* dormancy = std::get_if<Dormancy>(&follower)) subscriptions_.on_dormancy(dormancy->stream);
-      if (const auto* known = std::get_if<FollowerState>(&follower)) {
+    RailEvent event;
+    for (size_t count = 0; count < kEventsPerPass && context_.rails[rail].rail_events().take(event); ++count) {
+      if (const auto* discovery = std::get_if<Discovery>(&event)) on_discovery(rail, *discovery, now);
+      if (const auto* unfollowed = std::get_if<Unfollowed>(&event)) subscriptions_.on_unfollowed(*unfollowed);
+      if (const auto* dormancy = std::get_if<Dormancy>(&event)) subscriptions_.on_dormancy(dormancy->stream);
+      if (const auto* follower = std::get_if<FollowerState>(&event)) {
         read_announcements(rail, now);
-        publications_.on_follower_state(*known, now);
+        publications_.on_follower_state(*follower, now);
       }
     }
   }

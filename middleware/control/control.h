@@ -49,6 +49,7 @@ class Control final : Directory::Host {
   bool has_announcements() const;
   void read_announcements(size_t rail, Instant now);
   void on_discovery(size_t rail, const Discovery& discovery, Instant now);
+  void announce_own_streams(Instant now);
   void announce_to_own_subscribers(const Publication& publication, Instant now);
 
   Context context_;
@@ -58,6 +59,7 @@ class Control final : Directory::Host {
   Publications publications_;
   std::set<uint64_t> introduced_to_;  // Publishing nodes, lately.
   Instant introductions_expire_at_;
+  Instant own_announcement_at_;
   uint64_t passes_ = 0;
   bool directory_joined_ = false;
   bool version_logged_ = false;

@@ -28,6 +28,7 @@ class MissedStreams {
   void on_news(const StreamNews& news);
   void on_node_gone(uint64_t node);
 
+  bool empty() const { return streams_.empty(); }
   bool contains(uint64_t stream) const { return streams_.contains(stream); }
   std::set<uint64_t> open_channels() const;
 

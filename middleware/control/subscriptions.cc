@@ -118,7 +118,7 @@ void Subscriptions::on_stream(const StreamNews& news) {
     const std::optional<Channel> channel = context_.topics.find_own_channel(news.channel_name);
     if (channel && channel->id == news.channel) {
       images_.refuse(*entry, news.stream, channel->name, uses_.limit_text());
-      channels_refused_ = true;
+      refused_a_channel_ = true;
     }
   }
 }
@@ -137,7 +137,7 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
     const auto image = entry->images.find(beat.stream);
     if (image != entry->images.end() && !image->second->reader) asked_locally = image->second->delays_decision = true;
   }
-  if ((asked_locally || (refused && discovery.verified)) && !missed_.contains(beat.stream)) {
+  if ((asked_locally && !missed_.contains(beat.stream)) || (refused && discovery.verified)) {
     missed_.on_news({.node = discovery.node,
                      .stream = beat.stream,
                      .channel = beat.channel,
@@ -148,11 +148,9 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
   if (!asked_locally) context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, refused});
 }
 
-void Subscriptions::on_unfollowed(const Unfollowed& follower) {
-  missed_.on_news({.stream = follower.stream,
-                   .channel = follower.channel,
-                   .born = follower.born,
-                   .state = StreamNews::State::kSilent});
+void Subscriptions::on_unfollowed(const Unfollowed& event) {
+  missed_.on_news(
+      {.stream = event.stream, .channel = event.channel, .born = event.born, .state = StreamNews::State::kSilent});
 }
 
 void Subscriptions::on_offer(const LogClient::Offer& offer, Instant now) {
@@ -197,7 +195,7 @@ Instant Subscriptions::run(bool local_activity, Instant now) {
   if (local_) local_->run(local_activity, !entries_.empty(), now);
   if (now >= retry_offers_at_) {
     retry_offers_at_ = now + kOfferRetry;
-    const bool unserved = images_.take_unserved_offers() || std::exchange(channels_refused_, false);
+    const bool unserved = images_.take_unserved_offers() || refused_a_channel_;
     if (unserved && local_) retry_offers(now);
   }
   dormant_.run(now);
@@ -208,7 +206,6 @@ Instant Subscriptions::run(bool local_activity, Instant now) {
 void Subscriptions::retry_offers(Instant now) {
   for (const LogClient::Offer& offer : local_->offers()) {
     on_topic(offer.channel_name, now);
-    channels_refused_ |= uses_.is_full();
     for (const auto& [id, entry] : entries_) {
       if (entry->uses.contains(offer.channel)) images_.reconsider(*entry, offer, now);
     }

@@ -24,6 +24,7 @@ class Subscriptions final : LogClient::Host {
   bool is_ready(const SubscriberEntry& entry) const { return uses_.is_ready(entry); }
   static bool awaits_local_answer(const SubscriberEntry& entry);
   const SubscriberEntries& entries() const { return entries_; }
+  bool has_unserved_streams() const { return !missed_.empty() || refused_a_channel_; }
   bool exists(uint64_t subscriber) const { return entries_.contains(subscriber); }
 
   // A topic with a channel of its own, which a wildcard may match.
@@ -33,7 +34,7 @@ class Subscriptions final : LogClient::Host {
 
   // From the rails.
   void on_discovery(size_t rail, Discovery discovery, Instant now);
-  void on_unfollowed(const Unfollowed& follower);
+  void on_unfollowed(const Unfollowed& event);
   void on_dormancy(uint64_t stream) { dormant_.on_dormancy(stream); }
 
   // Frees what can be freed, and returns whether more is to come.
@@ -63,7 +64,8 @@ class Subscriptions final : LogClient::Host {
   SubscriberEntries entries_;  // After `images_`, whose budgets they hold.
   MissedStreams missed_{context_, entries_, images_};
   ChannelUses uses_;
-  bool channels_refused_ = false;
+  bool refused_a_channel_ =
+      false;  // Ever. From then on, this node's own streams and its neighbours' offers are retried.
   Instant retry_offers_at_;
 };
 

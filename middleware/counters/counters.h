@@ -21,10 +21,10 @@ namespace fanfare {
   ROW(kMessagesDelivered, "messages_delivered", kCount, kChannel, "Messages passed to handlers.") \
   ROW(kBytesDelivered, "delivered_bytes", kBytes, kChannel, "Payload bytes passed to handlers.") \
   ROW(kLostNetwork, "lost_network", kCount, kChannel, "Messages lost on the way and not repaired in time.") \
-  ROW(kLostSlowSubscriber, "lost_slow_subscriber", kCount, kChannel, "Messages lost because a subscriber fell a whole buffer behind.") \
+  ROW(kLostSlowSubscriber, "lost_slow_subscriber", kCount, kChannel, "Messages lost because a subscriber fell a whole buffer behind, or its own node dropped them.") \
   ROW(kLostExpired, "lost_expired", kCount, kChannel, "Messages whose lifespan ran out before they arrived.") \
-  ROW(kLostPublisherGone, "lost_publisher_gone", kCount, kChannel, "Messages whose publisher went away before repairing them.") \
-  ROW(kPassedOver, "passed_over", kCount, kChannel, "Messages that a subscriber chose to jump over.") \
+  ROW(kLostPublisherGone, "lost_publisher_gone", kCount, kChannel, "Messages whose publisher went away before repairing them, or before the subscriber had joined.") \
+  ROW(kPassedOver, "passed_over", kCount, kChannel, "Messages that a subscriber jumped over, or had filtered out before it added their topic.") \
   ROW(kStreamsVanished, "streams_vanished", kCount, kChannel, "Streams whose publisher died or fell silent without closing.") \
   ROW(kDataPacketsSent, "data_packets_sent", kCount, kChannelRail, "Packets of new data sent by multicast.") \
   ROW(kDataBytesSent, "data_sent_bytes", kBytes, kChannelRail, "Log bytes in those packets.") \

@@ -59,7 +59,7 @@ class Families {
     gauge("build_info", "The library's version.", with(common_, "version", FANFARE_VERSION), 1);
     gauge("node_info", "The process, and a hash of its effective settings.",
           with(identity, "config", hex(node_.config_hash)), 1);
-    gauge("memory_bytes", "Memory in logs and windows.", common_, node_.memory_bytes);
+    gauge("memory_bytes", "Memory in streams' buffers and tables.", common_, node_.memory_bytes);
     gauge("memory_limit_bytes", "The configured memory_limit.", common_, node_.memory_limit);
     counters(Scope::kNode, node_.counters, common_);
   }

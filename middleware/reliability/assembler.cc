@@ -57,6 +57,7 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   }
   if (fresh && starts_record) gaps_.note_record(packet.first_record());
   if (fresh) publish_records(now);
+  if (base_ > range.end) released_at_ = now;
   if (gaps_.empty()) overflowed_ = false;
   return fresh;
 }
@@ -66,8 +67,8 @@ void Assembler::expect(Position sent, Instant now, bool elsewhere) {
   if (gaps_.empty() || gaps_[gaps_.size() - 1].range.end != seen_) {
     if (!elsewhere && sent > recv_stream_.frontier()) counters_.add(Counter::kGaps);
   }
-  overflowed_ |=
-      sent > refresh_limit() && recv_stream_.frontier() > recv_stream_.consumed.get() + window_.capacity() / 2;
+  overflowed_ |= !elsewhere && now >= released_at_ + timing::kShortest && sent > refresh_limit() &&
+                 recv_stream_.frontier() > recv_stream_.consumed.get() + window_.capacity() / 2;
   gaps_.add({seen_, sent}, now);
   seen_ = sent;
 }
@@ -155,6 +156,7 @@ void Assembler::give_up(Mark to, LossCause cause, bool started, Instant now) {
   published_ = to.position;
   jump_to(to.position);
   publish_records(now);
+  released_at_ = now;
   if (gaps_.empty()) overflowed_ = false;
   recv_stream_.waker->wake();
 }

@@ -83,6 +83,7 @@ class Assembler {
   Mark landmark_;
   Mark newest_;
   Instant losing_since_ = kEndOfTime;
+  Instant released_at_ = kLongAgo;  // When closing a gap last freed a backlog, which no subscriber reads in no time.
   bool overflowed_ = false;
   bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.
 };

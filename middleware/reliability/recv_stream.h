@@ -66,7 +66,7 @@ struct RailWindow {
   Shared<bool> depended_on;
   Shared<bool> silent;
   Shared<bool> attached;               // Its rail has replayed the packets that it kept for the window.
-  Shared<bool> overflowed;             // Its gaps are the subscriber's own doing.
+  Shared<bool> overflowed;             // Its gaps, and any that are yet to show, are this node's own doing.
   Shared<bool> dormant;                // For the control thread: the publisher has missed its heartbeats.
   Shared<bool> trimmed;                // For the control thread: the window has been traded for one with no pages yet.
   Shared<Position> started_at{kOpen};  // Among its first records. Only with several rails.

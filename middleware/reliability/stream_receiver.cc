@@ -1,11 +1,8 @@
 #include "middleware/reliability/stream_receiver.h"
 
 namespace fanfare {
-namespace {
 
 using wire::Heartbeat;
-
-}  // namespace
 
 void StreamReceiver::share_progress(wire::DataPacket packet, Instant now) {
   if (packet.range().begin > state_.rail_window.seen.get()) state_.choice.on_missed_data(now);
@@ -52,7 +49,7 @@ Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) 
   state_.rail_window.dormant.update(path.dormant);
   state_.rail_window.attached.update(true);
   if (path.overrun && !state_.assembler.gaps().empty()) state_.assembler.blame_subscriber();
-  state_.rail_window.overflowed.update(state_.assembler.overflowed());
+  state_.rail_window.overflowed.update(state_.assembler.overflowed() || (path.overrun && !path.dormant));
   if (!state_.assembler.gaps().empty()) {
     share_newest(path);
     losses_.give_up_unoffered(now);

@@ -47,6 +47,17 @@ TEST_F(FullTable, OfChannelsRefusesEachStreamOnceAndAdmitsItLater) {
   EXPECT_EQ(consumer().of(producer(3)).delivered(), 1U);
 }
 
+TEST_F(FullTable, OfChannelsAdmitsANodesOwnStreamLaterWithoutSharedMemory) {
+  config.shared_memory = false;
+  world.subscribe(world.start(config, {.tables = {.channels = 1}}), "t.*");
+  publish_one(receiver(), "t.first");
+  publish_one(receiver(), "t.second");
+  ASSERT_EQ(refusals(), 1U);
+  producer(0).close();
+  world.run_for(2s);
+  EXPECT_EQ(consumer().of(producer(1)).delivered(), 1U);
+}
+
 TEST_F(FullTable, OfEventsDropsNoRefusal) {
   constexpr size_t kStreams = 150;
   world.subscribe(world.start(config, {.tables = {.channels = 1}}), "t.*").stop_polling();

@@ -118,6 +118,10 @@ bool Consumer::listened_from_start(const Truth& truth) const {
   return checker_.wants(truth) && listening_since_ <= truth.born;
 }
 
+bool Consumer::is_repaired() const {
+  return !habits_.options.observe && process().config().topics.front().delivery == Delivery::kReliable;
+}
+
 bool Consumer::is_owed(const Producer& producer) const {
   const Reception::Stream reception = process().reception().of(producer.truth().stream);
   if (reception.heard && listened_from_start(producer)) return true;
@@ -135,6 +139,8 @@ void Consumer::on_event_polled(const Event& event) {
   checker_.on_event(event,
                     {.now = now(),
                      .reception = process().reception().of(event.stream),
+                     .several_rails = process().config().rails.size() > 1,
+                     .repaired = is_repaired(),
                      .jumps = habits_.jumps_to_newest,
                      .may_be_slow = may_be_slow,
                      .listened_from_start = checks_causes_ && listened_from_start(checker_.truth_of(event.stream))});

@@ -101,6 +101,7 @@ class Consumer final : public Actor {
   // Whether each message published so far is delivered or reported lost.
   bool has_caught_up(const Producer& producer) { return of(producer).next == producer.truth().end(); }
 
+  bool is_repaired() const;
   bool was_refused(const Producer& producer) { return of(producer).refused; }
 
   // Whether its rails were listening to the stream's channel before the stream was born.

@@ -122,6 +122,7 @@ void Audit::check_whole_streams(Totals& totals) const {
       const Truth& truth = producer.truth();
       if (!consumer.is_open() || !consumer.listened_from_start(producer) || consumer.was_refused(producer)) continue;
       if (!consumer.process().reception().of(truth.stream).whole || truth.bytes() > *plan_.topic().buffer / 2) continue;
+      if (!consumer.is_repaired() && consumer.process().reception().of(truth.stream).had_gap) continue;
       ++totals["short_streams_whole"];
       if (!has_everything(producer, consumer)) {
         throw Violation(describe_pair(producer, consumer) + "every packet reached it, but not every message");

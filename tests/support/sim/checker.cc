@@ -40,7 +40,8 @@ bool is_true_cause(const Event& loss, const Truth& truth, const Account& account
     case LossCause::kSlowSubscriber:
       return facts.may_be_slow || account.refused;
     default:
-      return !facts.listened_from_start || loss.sequence >= reception.intact_until;
+      return !facts.listened_from_start || loss.sequence >= reception.intact_until ||
+             (!facts.repaired && reception.had_gap && facts.several_rails);
   }
 }
 

@@ -74,6 +74,8 @@ struct Account {
 struct Circumstances {
   Instant now;
   Reception::Stream reception;
+  bool several_rails = false;
+  bool repaired = false;
   bool jumps = false;
   bool may_be_slow = false;
   bool listened_from_start = false;

@@ -17,6 +17,7 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
     Run& run = runs_[{beat.stream, rail}];
     const bool reports_data = (beat.flags & (wire::Heartbeat::kAnswer | wire::Heartbeat::kStandby)) == 0;
     run.broken |= reports_data && beat.sent > std::max(run.end, beat.origin.position);
+    streams_[beat.stream].had_gap |= run.broken;
     const bool has_all = !run.broken && !run.dropped && run.end == beat.head.position;
     streams_[beat.stream].whole |= has_all && (beat.flags & wire::Heartbeat::kClosed) != 0;
   }
@@ -27,6 +28,7 @@ void Reception::on_data(Run& run, const Packet& packet, Arrival arrival) {
   const bool follows = run.end == 0 ? header.position == packet.from->origin : header.position == run.end;
   run.broken |= !follows || arrival == Arrival::kQueueFull;
   run.dropped |= arrival == Arrival::kQueueFullWhileHeld;
+  streams_[header.stream].had_gap |= run.broken;
   if (run.broken) return;
   run.end = header.position + packet.bytes.size() - sizeof header;
   if ((header.prefix.flags & wire::DataHeader::kStartsRecord) == 0) return;

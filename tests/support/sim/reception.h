@@ -17,6 +17,9 @@ class Reception {
     // The network brought every message before this to one rail, in order.
     uint64_t intact_until = 0;
 
+    // Some rail had a gap. A subscriber that gets no repairs waits only a moment for another rail to fill it.
+    bool had_gap = false;
+
     Instant heard_at;
     Duration longest_silence{};
   };
