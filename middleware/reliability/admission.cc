@@ -14,8 +14,8 @@ constexpr Duration kLongestRefusalRetry = 1s;
 
 Admission::State Admission::next(State state, Input input) {
   switch (input) {
-    // A new subscriber's start needs a fresh heartbeat. But no other may come, so one that has yet to be acted on is
-    // kept, and so is the last of a publisher that is gone.
+    // A new subscriber's start needs a fresh heartbeat. No further heartbeat may come, so keep one that is still
+    // awaiting a decision, and keep the last one of a publisher that is gone.
     case Input::kNewQuestion:
       return state == State::kAwaitingDecision ? state : State::kAwaitingHeartbeat;
     case Input::kNewQuestionAfterGoodbye:
@@ -36,8 +36,8 @@ bool Admission::is_joining(Instant now) const {
 
 void Admission::reconsider(const Interest& interest, bool publisher_gone, Instant now) {
   if (!undecided()) discovery_.first_heard = {};
-  const bool has_last_word = publisher_gone && heartbeat() != nullptr;
-  state_ = next(state_, has_last_word ? Input::kNewQuestionAfterGoodbye : Input::kNewQuestion);
+  const bool keeps_last_heartbeat = publisher_gone && heartbeat() != nullptr;
+  state_ = next(state_, keeps_last_heartbeat ? Input::kNewQuestionAfterGoodbye : Input::kNewQuestion);
   interest_ = interest;
   asked_since_ = now;
   posted_at_ = kLongAgo;
@@ -59,8 +59,8 @@ bool Admission::on_decision(uint64_t generation, bool refused) {
 }
 
 void Admission::on_data(wire::DataPacket packet) {
-  const bool starts_news = packet.has(wire::DataHeader::kStartsRecord) && packet.position() >= delivered_to_;
-  if (undecided() && discovery_.first_heard.sequence == 0 && starts_news)
+  const bool starts_undelivered = packet.has(wire::DataHeader::kStartsRecord) && packet.position() >= delivered_to_;
+  if (undecided() && discovery_.first_heard.sequence == 0 && starts_undelivered)
     discovery_.first_heard = packet.first_record();
 }
 

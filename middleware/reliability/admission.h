@@ -1,9 +1,10 @@
-// Gets the control thread's decision on who follows a stream that one rail has heard. docs/architecture.md has the
-// table of its states.
+// Gets the control thread's decision on which subscribers receive a stream that one rail has heard.
+// docs/architecture.md has the table of its states.
 #pragma once
 
 #include "middleware/reliability/path.h"
 #include "middleware/reliability/rail_events.h"
+#include "middleware/wire/parse.h"
 
 namespace fanfare {
 
@@ -37,20 +38,20 @@ class Admission {
   // The channel has a new subscriber, or one has lost its reader.
   void reconsider(const Interest& interest, bool publisher_gone, Instant now);
 
-  // Asks again at once for a decision that the control thread has put off. Returns false if none is awaited.
+  // Repeats at once a request that the control thread has put off. Returns false if no decision is awaited.
   bool remind();
 
-  // Returns whether the stream is decided by this.
+  // Returns whether this answer decides the stream.
   bool on_decision(uint64_t generation, bool refused);
 
   void on_data(wire::DataPacket packet);
   void on_heartbeat(const wire::Heartbeat& beat, uint64_t node, Instant now);
   void on_detach(Position consumed) { delivered_to_ = std::max(delivered_to_, consumed); }
 
-  // Asks the control thread when that is due, and returns when to call again.
+  // Asks the control thread for a decision if a request is due, and returns when to call again.
   Instant seek_decision(const Path& path, RailEventQueue& rail_events, Instant now);
 
-  // For a stream that is about to be forgotten: says so if no decision was ever made. Returns false if that must wait.
+  // Before the rail forgets a stream: reports it if it was never decided. Returns false if the event queue is full.
   bool report_unfollowed(uint64_t channel, const Path& path, RailEventQueue& rail_events) const;
 
  private:
@@ -66,7 +67,8 @@ class Admission {
   Instant posted_at_ = kLongAgo;
   Duration refusal_retry_{};
   Backoff refusal_interval_;
-  Position delivered_to_ = 0;  // By links that have left. An overtaken packet must not start a later one before this.
+  // How far detached links read. An overtaken packet must not start a later link before this.
+  Position delivered_to_ = 0;
 };
 
 }  // namespace fanfare

@@ -5,10 +5,10 @@
 namespace fanfare {
 namespace {
 
-// A subscriber joins adjacent losses into one event, but is not kept in the dark for longer than this.
+// A subscriber merges adjacent losses into one event, but must get an event at least this often.
 constexpr Duration kLongestUnreportedLoss = 1s;
 
-// The rail copies a half-received record itself, so a longer one keeps its window.
+// Trimming copies a half-received record on the rail's thread, so a window that holds a longer one is not trimmed.
 constexpr uint64_t kMostKeptByTrim = 256 << 10;
 
 }  // namespace
@@ -28,8 +28,8 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   const Range range = packet.range();
   const bool starts_record = packet.has(wire::DataHeader::kStartsRecord);
   expect(range.begin, now);
-  if (starts_record) note_landmark(packet.first_record());
-  if (starts_record) note_newest(packet.first_record());
+  if (starts_record) add_landmark(packet.first_record());
+  if (starts_record) update_newest(packet.first_record());
   catch_up(now);
 
   // Only missing bytes are written: the subscriber may be reading the others.
@@ -55,7 +55,7 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   } else if (!fresh) {
     counters_.add(Counter::kDuplicates);
   }
-  if (fresh && starts_record) gaps_.note_record(packet.first_record());
+  if (fresh && starts_record) gaps_.add_resume_point(packet.first_record());
   if (fresh) publish_records(now);
   if (base_ > range.end) released_at_ = now;
   if (gaps_.empty()) overflowed_ = false;
@@ -73,11 +73,11 @@ void Assembler::expect(Position sent, Instant now, bool elsewhere) {
   seen_ = sent;
 }
 
-void Assembler::note_landmark(Mark mark) {
+void Assembler::add_landmark(Mark mark) {
   if (mark.position > landmark_.position) landmark_ = mark;
 }
 
-void Assembler::note_newest(Mark record) {
+void Assembler::update_newest(Mark record) {
   if (record.sequence > newest_.sequence) newest_ = record;
 }
 
@@ -108,12 +108,12 @@ void Assembler::publish_records(Instant now) {
   recv_stream_.waker->wake();
 }
 
-// A subscriber that is past the jump already need not be told of it.
+// A subscriber that has already read past the jump needs no skip for it.
 bool Assembler::publish_jump() {
   return recv_stream_.consumed.get() >= base_ || window_.publish(Skip{.from = published_, .to = {base_, 0}});
 }
 
-// Nothing after an impossible record can be found, so all of it is asked for again.
+// The records after a malformed one cannot be located, so everything unassembled is NAKed again.
 void Assembler::discard_unassembled(Instant now) {
   counters_.add(Counter::kMalformedRecords);
   gaps_.drop_before(seen_);

@@ -1,5 +1,5 @@
-// Puts one rail's packets together in its window, and tells the subscriber which records are whole and which ranges
-// will never be. It decides nothing about repair.
+// Assembles one rail's packets in its window, and tells the subscriber which records are whole and which ranges never
+// will be. It decides nothing about repair.
 #pragma once
 
 #include "middleware/counters/counters.h"
@@ -24,27 +24,27 @@ class Assembler {
     return true;
   }
 
-  // The publisher has sent everything before `sent`. What it sent `elsewhere`, on another rail, is no gap of this
-  // rail's: it may simply not have been polled yet.
+  // The publisher has sent everything before `sent`. Data sent `elsewhere`, on another rail, does not count as this
+  // rail's gap: the other rail may simply not have been polled yet.
   void expect(Position sent, Instant now, bool elsewhere = false);
 
-  // A record boundary that has been sent, from which delivery could resume.
-  void note_landmark(Mark mark);
+  // Remembers a record boundary that has been sent, from which delivery could resume.
+  void add_landmark(Mark mark);
 
-  // A record that has been sent. Only those that come out of order, or in heartbeats, are noted.
-  void note_newest(Mark record);
+  // Remembers the newest record that has been sent. Called only for out-of-order packets and heartbeats.
+  void update_newest(Mark record);
   Mark newest() const { return newest_; }
 
   // Drops the gaps that another rail has closed or the subscriber has jumped over, and publishes what that frees.
   void catch_up(Instant now);
 
-  // Trades the window's ring for `spare`, unless the subscriber has yet to read it. Returns whether it did.
+  // Swaps the window's ring for `spare`, unless it holds unread records. Returns whether it did.
   bool trim(RingMemory& spare);
 
   // False if the subscriber must first read on.
   bool can_give_up(Mark to) const { return !stuck_ && to.position > base_ && window_.room_for_skips() >= 2; }
 
-  // Gives up everything before `to`. With `started`, that is a loss even if the subscriber has been told nothing yet.
+  // Gives up everything before `to`. With `started`, the range is a loss even if delivery has not begun.
   void give_up(Mark to, LossCause cause, bool started, Instant now);
 
   // The nearest place after the first gap at which delivery could resume. Sequence 0 if none is known.
@@ -83,7 +83,8 @@ class Assembler {
   Mark landmark_;
   Mark newest_;
   Instant losing_since_ = kEndOfTime;
-  Instant released_at_ = kLongAgo;  // When closing a gap last freed a backlog, which no subscriber reads in no time.
+  // When closing a gap last freed a backlog. The subscriber is not blamed until it has had time to read that.
+  Instant released_at_ = kLongAgo;
   bool overflowed_ = false;
   bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.
 };

@@ -5,16 +5,16 @@ namespace fanfare {
 Instant DrainTracker::update(const SubscriberTable::Summary& subscribers, Instant joining_until, Instant now) {
   const Position head = send_stream_.log.head();
 
-  // Each rail may have listeners that no other reaches, so none may still be sending.
-  bool on_air = false;
+  // Each rail may have receivers that no other rail reaches, so every carrying rail must finish sending.
+  bool any_active = false;
   bool sending = false;
   for (const SendStream::RailState& rail : send_stream_.rail_states()) {
     const SendRole role = rail.role.get();
-    on_air |= role == SendRole::kQuiet || role == SendRole::kCarrying;
+    any_active |= role == SendRole::kQuiet || role == SendRole::kCarrying;
     sending |= role == SendRole::kCarrying && rail.sent.get() != head;
   }
   const bool confirmed = subscribers.any && subscribers.all_received && (send_stream_.reliable() || !sending);
-  if (head == send_stream_.log.origin().position || confirmed || (on_air && !sending))
+  if (head == send_stream_.log.origin().position || confirmed || (any_active && !sending))
     send_stream_.all_sent.update(true);
 
   // Wait up to kLeave for every subscriber to acknowledge the close. One that misses it reports kStreamVanished.

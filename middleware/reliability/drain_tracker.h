@@ -1,4 +1,4 @@
-// Decides when a closed stream has nothing more to wait for, and says so in `all_sent` and `drained`.
+// Decides when a closed stream has nothing more to wait for, and sets `all_sent` and `drained`.
 #pragma once
 
 #include "middleware/reliability/subscriber_table.h"

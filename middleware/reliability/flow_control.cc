@@ -9,7 +9,8 @@ namespace {
 
 constexpr uint32_t kLargestWindow = 1 << 20;
 
-// A review visits every listener, so in a crowd one serves many statuses. A blocked sender does not wait for it.
+// An update visits every receiver, so with many receivers one update serves many statuses. A blocked sender updates at
+// once.
 constexpr size_t kFewReceivers = 32;
 constexpr Duration kCrowdUpdate = 100us;
 
@@ -20,7 +21,7 @@ Instant expiry_of(const ReceiverCredit& credit) {
 }  // namespace
 
 FlowControl::FlowControl(Pace pace, Duration patience, size_t most_receivers)
-    : pace_(pace), patience_(patience), credits_(most_receivers), paced_(pace != Pace::kNone) {}
+    : pace_(pace), patience_(patience), credits_(most_receivers), paced_(pace != Pace::kUnpaced) {}
 
 ReceiverCredit* FlowControl::on_status(uint64_t node, const wire::StatusMessage& status, uint32_t sent, Instant now) {
   const uint32_t number = wire::distance(status.number, sent) >= 0 ? status.number : sent;
@@ -28,7 +29,7 @@ ReceiverCredit* FlowControl::on_status(uint64_t node, const wire::StatusMessage&
   if (credit == nullptr) credit = credits_.add({.id = node, .number = number, .advanced_at = now});
   if (credit == nullptr) return nullptr;
 
-  // Being heard is not enough to be waited for: a node that hears nothing itself still sends statuses.
+  // A status alone does not make the sender wait for a node again: a node that receives nothing still sends statuses.
   credit->joining = status.subscriber == 0 && (status.flags & wire::StatusMessage::kJoining) != 0;
   const bool advanced = sent - number < sent - credit->number;
   if (advanced) credit->number = number;
@@ -73,7 +74,7 @@ Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
     (credit.joining ? anyone_joins_ : anyone_listens_) = true;
     longest_round_trip_ = std::max(longest_round_trip_, credit.round_trip);
     due_ = std::min(due_, expiry_of(credit));
-    if (pace_ == Pace::kNone || credit.window == 0 || credit.ignored) continue;
+    if (pace_ == Pace::kUnpaced || credit.window == 0 || credit.ignored) continue;
 
     const int64_t slack = int64_t{credit.window} - (sent - credit.number);
     if (blocked && slack <= 0) {

@@ -1,9 +1,9 @@
-// One rail's view of the nodes that listen to a stream, boiled down to how many packets may be sent.
+// One rail's credit from each node that receives a stream, reduced to how many packets may be sent.
 #pragma once
 
 #include "middleware/reliability/id_table.h"
-#include "middleware/reliability/outbox.h"
 #include "middleware/reliability/timing.h"
+#include "middleware/wire/packets.h"
 
 namespace fanfare {
 
@@ -14,14 +14,14 @@ struct ReceiverCredit {
   Duration round_trip{};
   Instant heard_at;
   Instant advanced_at;
-  Instant repairs_free_at = kLongAgo;  // Its share of the repair budget is spent until then.
+  Instant repairs_free_at = kLongAgo;  // The node's share of the repair budget is spent until then.
   bool joining = false;
-  bool ignored = false;  // It fell silent while the sender waited for it.
+  bool ignored = false;  // The node fell silent while the sender waited for it.
 };
 
 class FlowControl {
  public:
-  enum class Pace { kSlowest, kFastest, kNone };
+  enum class Pace { kSlowest, kFastest, kUnpaced };
 
   // A node is ignored once the sender has waited for it for `patience` and four round trips.
   FlowControl(Pace pace, Duration patience, size_t most_receivers);
@@ -37,7 +37,7 @@ class FlowControl {
     return paced_ ? static_cast<size_t>(std::max(wire::distance(sent, limit_), 0)) : SIZE_MAX;
   }
 
-  // Brings the rest up to date and returns when to call again. `blocked` says that data waits for an allowance.
+  // Recomputes the limit if needed, and returns when to call again. `blocked` says that data waits for an allowance.
   Instant on_timer(uint32_t sent, bool blocked, Instant now) {
     if (blocked || changed_ || now >= due_) return update(sent, blocked, now);
     blocked_since_ = kEndOfTime;
@@ -49,7 +49,7 @@ class FlowControl {
   Duration longest_round_trip() const { return longest_round_trip_; }
 
  private:
-  // Until some node has told what it can take, a burst stays within the smallest receive queue in common use.
+  // Until some node has sent its credit, a burst stays within the smallest receive queue in common use.
   static constexpr uint32_t kFirstWindow = 48;
   static constexpr Duration kFirstAnswerWait = 50ms;
 

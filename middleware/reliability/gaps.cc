@@ -15,7 +15,7 @@ void Gaps::add(Range range, Instant now) {
   }
 }
 
-void Gaps::note_record(Mark record) {
+void Gaps::add_resume_point(Mark record) {
   const size_t next = first_after(record.position);
   if (next == 0 || (next < gaps_.size() && gaps_[next].range.begin <= record.position)) return;
   Mark& resume = gaps_[next - 1].resume;

@@ -30,8 +30,8 @@ class Gaps {
   // Adds a hole after all others. If there are too many, the last one grows over it, forgetting what lay between.
   void add(Range range, Instant now);
 
-  // Notes a record that has arrived whole or in part, from which delivery could resume.
-  void note_record(Mark record);
+  // Remembers a record that has arrived whole or in part, from which delivery could resume.
+  void add_resume_point(Mark record);
 
   // Calls `on_filled(piece, gap)` for each piece of `range` that was missing.
   template <typename OnFilled>

@@ -1,4 +1,4 @@
-// When a sender's next heartbeat is due: soon after anything that receivers should hear of, and then ever less often.
+// When a sender's next heartbeat is due: soon after any change that receivers must learn of, then with back-off.
 #pragma once
 
 #include "middleware/reliability/timing.h"
@@ -10,7 +10,7 @@ class HeartbeatSchedule {
   Instant due() const { return due_; }
   void send_now(Instant now) { due_ = now; }
 
-  // The next comes within `first`, and the back-off starts again from there.
+  // Brings the next heartbeat within `first`, and restarts the back-off from there.
   void hurry(Duration first, Instant now) {
     due_ = std::min(due_, now + first);
     interval_.restart(2 * first);
@@ -24,7 +24,7 @@ class HeartbeatSchedule {
     hurry(delay, now);
   }
 
-  // A crowd of new subscribers gets one heartbeat a millisecond.
+  // However many subscribers call the roll, they get at most one heartbeat a millisecond.
   void on_roll_call(Instant now) { due_ = std::min(due_, std::max(now, sent_at_ + 1ms)); }
 
   // The interval grows by `factor`, up to `longest`. At the idle interval, a group's streams beat together.

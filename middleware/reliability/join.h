@@ -1,4 +1,4 @@
-// Where a subscriber starts in a stream, and what one on the publisher's host gives the publisher to follow it by.
+// Where a subscriber starts in a stream, and how a subscriber on the publisher's host reports its progress.
 #pragma once
 
 #include <fanfare/subscriber.h>
@@ -13,21 +13,22 @@ struct alignas(64) LocalProgress {
   Shared<Position> consumed;
   Shared<uint8_t> lost;
   Shared<uint8_t> mapped;
-  Shared<uint8_t> left;  // In good order. Its process may end before its socket has taken the message that says so.
+  // The subscriber left cleanly. Its process may end before its socket has taken the message that says so.
+  Shared<uint8_t> left;
 };
 
 // Where a subscriber wants to start.
 struct JoinRequest {
   From from = From::kLive;
   Instant subscribed_at;
-  Mark known;  // Where it stopped (`resume`), or else the first that it heard of the stream. Sequence 0: neither.
+  Mark known;  // Where it stopped (`resume`), or else the first record that it heard. Sequence 0: neither.
   bool resume = false;
 };
 
-// Where it does, given a heartbeat's view of the stream.
+// Where the subscriber starts, given a heartbeat's view of the stream.
 Mark choose_start(const JoinRequest& request, Instant born, Mark origin, Mark oldest, const Log::Tip& tip);
 
-// Whether it is owed every message from there. Otherwise it may start later, if the log has moved on meanwhile.
+// Whether the subscriber is owed every message from its start. Otherwise the start may move later with the log.
 inline bool guarantees_start(const JoinRequest& request, Instant born) {
   return request.resume || request.subscribed_at <= born;
 }

@@ -10,8 +10,10 @@ void LeaveSender::add(ReceiverLink& link, const Path& path, Instant now) {
 }
 
 void LeaveSender::cancel(uint64_t subscriber) {
-  const auto is_its = [&](const ReceiverLink& link) { return link.receiver.recv_stream().subscriber == subscriber; };
-  leaving_.remove_and_dispose_if(is_its, [](ReceiverLink* link) { link->released.set(true); });
+  const auto is_same_subscriber = [&](const ReceiverLink& link) {
+    return link.receiver.recv_stream().subscriber == subscriber;
+  };
+  leaving_.remove_and_dispose_if(is_same_subscriber, [](ReceiverLink* link) { link->released.set(true); });
 }
 
 void LeaveSender::on_answer(uint64_t subscriber) {

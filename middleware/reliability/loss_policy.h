@@ -1,5 +1,5 @@
-// Decides when a receiver gives a gap up, and with which cause: the log has moved past it, nobody will repair it, or
-// the publisher has fallen silent.
+// Decides when a receiver gives a gap up, and with which cause: the log has moved past the gap, the stream has no
+// repairs, or the publisher has fallen silent.
 #pragma once
 
 #include "middleware/reliability/loss_verdict.h"

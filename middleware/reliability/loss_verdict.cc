@@ -3,7 +3,7 @@
 namespace fanfare {
 namespace {
 
-// A rail that has not reached the range by then is taken not to have it. That errs, if at all, towards a loss.
+// A rail that has not reached the range after this long is assumed to lack it. Any error is towards reporting a loss.
 constexpr Duration kLongestSkew = 100ms;
 constexpr Duration kSettlePoll = 2ms;
 
@@ -30,7 +30,7 @@ Instant LossVerdict::settle(Instant now) {
     rescued |= passed && other->skipped_to.get() <= unsettled_.begin;
     started |= other->started_at.get() < unsettled_.end;
   }
-  const bool read = recv_stream_.consumed.get() >= unsettled_.end;  // Then the subscriber has given the verdict itself.
+  const bool read = recv_stream_.consumed.get() >= unsettled_.end;  // If so, the subscriber has decided itself.
   if (!read && !rescued && !all_passed && !(started && now >= since_ + kLongestSkew)) return now + kSettlePoll;
   if (!read && !rescued && started) rail_window_.lost.set(true);
   rail_window_.unsettled.set(false);

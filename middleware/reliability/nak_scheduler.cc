@@ -60,6 +60,7 @@ void NakScheduler::on_repair(Position end, Instant now) {
 
 // Asks for no more than the receive queue holds, and never for what the window has no room for.
 Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant now) {
+  RailWindow& rail_window = state_.rail_window;
   if (!path.addressed) return kEndOfTime;
   Gaps& gaps = state_.assembler.gaps();
   const Position limit = state_.assembler.refresh_limit();
@@ -73,13 +74,13 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
     if (gaps[i].range.end <= state_.oldest.position) continue;
     Instant ask_at = now;
     if (gaps[i].asks > 0) {
-      // Repairs come in order, so while earlier ones are arriving this one is not late.
+      // Repairs come in order, so this gap's repair is not late while earlier ones are arriving.
       const bool queued = gaps[i].range.begin >= last_repair_end_;
       const Duration wait =
           std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
       ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
     } else if (!state_.choice.may_repair(gaps[i], now)) {
-      if (state_.several_rails && state_.rail_window.carried_at.get() != kLongAgo)
+      if (state_.several_rails && rail_window.carried_at.get() != kLongAgo)
         due = std::min(due, now + timing::kShortest);
       break;
     } else if (packets < path.credit_packets / 4 && gaps[i].range.size() > packets * packet_bytes) {
@@ -105,7 +106,7 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
   }
   if (const uint32_t sent = naks.flush(); sent > 0) {
     state_.counters.add(Counter::kNaksSent, sent);
-    state_.rail_window.naks.set(state_.rail_window.naks.get() + sent);
+    rail_window.naks.set(rail_window.naks.get() + sent);
   }
   return due;
 }

@@ -56,8 +56,8 @@ class Outbox {
     wire::store(buffer + offsetof(DataHeader, position), header.position);
   }
 
-  // These two drop and count what finds no room, which is safe because every control packet is repeated until it has
-  // had its effect.
+  // These two drop and count an entry that finds no room. That is safe, because every control packet is repeated until
+  // it has had its effect.
   void add_control(Destination to, wire::Type type, Bytes body);
 
   // Shares a packet with earlier entries of the same type and destination.

@@ -5,12 +5,12 @@
 
 namespace fanfare {
 
-// What a rail knows of the way to a stream's publisher. Its receivers share it.
+// What a rail knows of the path to a stream's publisher. The stream's receivers on that rail share it.
 struct Path {
   PeerAddress address;
   bool addressed = false;
-  bool gone = false;     // The publisher said so.
-  bool dormant = false;  // It has missed its heartbeats, but is not given up yet.
+  bool gone = false;     // The publisher sent kGone.
+  bool dormant = false;  // The publisher has missed heartbeats, but is not given up yet.
   bool overrun = false;  // This node may have dropped packets itself since the last heartbeat.
   uint32_t number = 0;
   uint32_t credit_packets = 0;  // This stream's share of the receive queue, in packets.

@@ -9,19 +9,20 @@ constexpr Duration kLongestWatch = 5ms;
 
 }  // namespace
 
-// Nothing announces the subscriber's progress, so it is polled while the publisher or a gap waits for it.
+// A subscriber does not signal its progress, so poll it while the publisher or a gap waits for it.
 Instant ProgressReporter::watch_subscriber(Instant now) {
+  const RecvStream& recv_stream = state_.recv_stream;
+  Assembler& assembler = state_.assembler;
   const uint64_t step = state_.rail_window.window.capacity() / 8;
-  const Position consumed = state_.recv_stream.consumed.get();
-  const Position frontier = state_.recv_stream.frontier();
-  attention_at_ = std::max(state_.assembler.seen(), frontier) + step / 2;
-  const bool awaited = frontier >= std::max(reported_.consumed, state_.recv_stream.start.position) + step;
-  if (!awaited && state_.assembler.is_whole()) {
+  const Position consumed = recv_stream.consumed.get();
+  const Position frontier = recv_stream.frontier();
+  attention_at_ = std::max(assembler.seen(), frontier) + step / 2;
+  const bool awaited = frontier >= std::max(reported_.consumed, recv_stream.start.position) + step;
+  if (!awaited && assembler.is_whole()) {
     watch_interval_.restart(timing::kShortest);
     return kEndOfTime;
   }
-  if (consumed >= frontier && state_.assembler.seen() <= state_.assembler.refresh_limit() &&
-      !state_.assembler.gaps().empty()) {
+  if (consumed >= frontier && assembler.seen() <= assembler.refresh_limit() && !assembler.gaps().empty()) {
     return kEndOfTime;
   }
   if (std::exchange(watched_consumed_, consumed) != consumed) watch_interval_.restart(timing::kShortest);
@@ -49,16 +50,17 @@ bool ProgressReporter::has_news() const {
 }
 
 void ProgressReporter::report(StatusMessage& status) {
+  const RecvStream& recv_stream = state_.recv_stream;
   // The flags are read last, so that no status shows a loss as received without showing the loss.
-  reported_.consumed = state_.recv_stream.consumed.get();
+  reported_.consumed = recv_stream.consumed.get();
   reported_.received = losses_.received();
   reported_.flags = flags();
-  if (state_.recv_stream.observer) return;
-  status.subscriber = state_.recv_stream.subscriber;
+  if (recv_stream.observer) return;
+  status.subscriber = recv_stream.subscriber;
   status.consumed = reported_.consumed;
   status.received = reported_.received;
   status.flags |= reported_.flags;
-  for (const auto& rail_window : state_.recv_stream.rail_windows) status.naks += rail_window->naks.get();
+  for (const auto& rail_window : recv_stream.rail_windows) status.naks += rail_window->naks.get();
 }
 
 }  // namespace fanfare

@@ -1,4 +1,4 @@
-// Watches one subscriber's progress through a stream, and says when its publisher should hear of it.
+// Watches one subscriber's progress through a stream, and decides when a status must report it.
 #pragma once
 
 #include "middleware/reliability/loss_policy.h"
@@ -16,7 +16,7 @@ class ProgressReporter {
   // Returns when to call again.
   Instant watch_subscriber(Instant now);
 
-  // Whether the publisher should hear from it now, or at least within the busy interval.
+  // Whether the publisher needs a status now (urgent), or at least within the busy interval.
   bool has_urgent_news() const;
   bool has_news() const;
 

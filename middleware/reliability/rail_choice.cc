@@ -25,7 +25,7 @@ void RailChoice::on_answer(Instant now) {
     rail_window_.healthy_since.set(now);
 }
 
-// A port that flaps faster than statuses are sent may answer every one, but its outages show in the data.
+// A port that flaps faster than statuses are sent may answer every status, but its outages show as missed data.
 void RailChoice::on_missed_data(Instant now) {
   const Instant carried_at = rail_window_.carried_at.get();
   if (carried_at != kLongAgo && now - carried_at > kOutage) rail_window_.healthy_since.update(kEndOfTime);
@@ -61,7 +61,7 @@ Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant no
   return depended_until_;
 }
 
-// Waiting until the slower rails have passed the gap waits out their skew, whatever it is at the moment.
+// Waiting until the slower rails have passed the gap allows for their current skew without measuring it.
 bool RailChoice::may_repair(const Gap& gap, Instant now) const {
   if (standby_) return depended_on();
   if (now >= gap.noticed_at + kGrace) return true;

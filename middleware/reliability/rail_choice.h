@@ -1,5 +1,5 @@
-// What one rail's receiver makes of the stream's other rails: whether a gap is its own to repair yet, and whether the
-// subscriber depends on this rail.
+// Compares one rail's receiver with the stream's other rails: whether this rail should repair a gap yet, and whether
+// the subscriber depends on this rail.
 #pragma once
 
 #include "middleware/reliability/gaps.h"

@@ -1,17 +1,16 @@
-// What a rail tells the control thread. Each rail event gives a state, not a change, and is repeated if it finds no
-// room.
+// What a rail tells the control thread. Each event gives a state, not a change, and is repeated if the queue is full.
 #pragma once
 
 #include <variant>
 
 #include "middleware/counters/counters.h"
-#include "middleware/reliability/outbox.h"
 #include "middleware/sync/sleep.h"
 #include "middleware/sync/spsc_queue.h"
+#include "middleware/wire/packets.h"
 
 namespace fanfare {
 
-// A stream on a subscribed channel, which some subscriber may have yet to follow.
+// A stream on a subscribed channel, which some subscriber may not be receiving yet.
 struct Discovery {
   wire::Heartbeat heartbeat;
   Instant born;                  // On this host's clock.
@@ -22,11 +21,11 @@ struct Discovery {
   bool verified = false;    // Its publisher has answered a probe, so it is no stray packet.
 };
 
-// A stream that fell silent before anyone was chosen to follow it, and that the rail has now forgotten.
+// A stream that fell silent before the control thread decided on it, and that the rail has now forgotten.
 struct Unfollowed {
   uint64_t stream = 0;
   uint64_t channel = 0;
-  Instant born;  // At the latest. Without a heartbeat, only its packets tell.
+  Instant born;  // An upper bound. Without a heartbeat, only the packets date the stream.
 };
 
 // A followed stream whose heartbeats have stopped on this rail.
@@ -44,16 +43,16 @@ struct FollowerState {
   uint32_t pid = 0;
   uint32_t naks = 0;
   uint64_t lag_bytes = 0;
-  Position received = 0;  // When it left.
-  Mark start;             // For a local one.
-  uint32_t slot = 0;      // On its progress page, which tells one of its attachments from the next.
+  Position received = 0;  // When the subscriber left.
+  Mark start;             // Of a local subscriber.
+  uint32_t slot = 0;      // On its progress page. It distinguishes successive attachments.
   SubscriberStatus status = SubscriberStatus::kActive;
   bool local = false;
-  bool observer = false;  // Only local observers are noted.
-  bool mapped = false;    // A local one has mapped the log.
-  bool died = false;      // It left without saying so.
+  bool observer = false;  // Only local observers are reported.
+  bool mapped = false;    // A local subscriber has mapped the log.
+  bool died = false;      // The subscriber went away without a LEAVE or a detach.
   bool lost = false;
-  bool complete = false;  // It has all of a closed stream.
+  bool complete = false;  // The subscriber has all of a closed stream.
 };
 
 using RailEvent = std::variant<Discovery, Unfollowed, Dormancy, FollowerState>;
@@ -63,16 +62,16 @@ class RailEventQueue {
   RailEventQueue(Waker& control, Counters& counters, size_t capacity)
       : control_(control), counters_(counters), queue_(capacity) {}
 
-  // Only an urgent rail event wakes the control thread, because that is a system call.
-  bool post(const RailEvent& state, bool urgent) {
-    const bool posted = queue_.push(state);
+  // Only an urgent event wakes the control thread, because waking is a system call.
+  bool post(const RailEvent& event, bool urgent) {
+    const bool posted = queue_.push(event);
     if (!posted) counters_.add(Counter::kQueueOverflows);
     if (urgent || !posted) control_.wake();
     return posted;
   }
 
   // The control thread.
-  bool take(RailEvent& state) { return queue_.pop(state); }
+  bool take(RailEvent& event) { return queue_.pop(event); }
   bool empty() const { return queue_.read_available() == 0; }
 
  private:

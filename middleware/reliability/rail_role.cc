@@ -20,15 +20,15 @@ SendRole RailRole::update(bool usable, bool anyone_listens, Position sent, Insta
   }
   if (role == SendRole::kOff && shared.steady_at.update(kEndOfTime)) send_stream_.mark_ready_from(0);
   if (role_ == SendRole::kOff && role != SendRole::kOff) {
-    const bool first_time = shared.on_air_at.get() == kEndOfTime;
-    if (first_time) shared.on_air_at.set(now);
+    const bool first_time = shared.first_usable_at.get() == kEndOfTime;
+    if (first_time) shared.first_usable_at.set(now);
     shared.steady_at.set(first_time && starting_ ? now : now + timing::kHoldDown);
   }
   return std::exchange(role_, role);
 }
 
-// A subscriber whose process is paused finds a short stream in its receive queue afterwards, provided that it was sent.
-// So only a local reader, for whose sake the rail falls quiet, ends that before a receive queue's worth.
+// A paused subscriber finds a short stream in its receive queue when it resumes, but only if the stream was sent. So
+// the rail sends a receive queue's worth before it falls quiet, unless the stream has a local reader.
 bool RailRole::may_fall_quiet(Position sent) const {
   const Log& log = send_stream_.log;
   if (send_stream_.awaited.get() && role_ != SendRole::kQuiet) return false;

@@ -6,7 +6,7 @@
 
 namespace fanfare {
 
-// A receiver's place in its source. The control thread owns it, and frees it once the rail has set `released`.
+// Links a receiver into its RemoteStream. The control thread owns it, and frees it once the rail has set `released`.
 struct ReceiverLink : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
   ReceiverLink(RecvStream& recv_stream, size_t rail) : receiver(recv_stream, rail, counters) {}
 

@@ -28,8 +28,9 @@ struct ReceiverState {
   Mark oldest;
   Mark end;  // Of a closed stream. Sequence 0 until then.
   bool best_effort = false;
-  bool expired = false;                 // `lifespan` decided `oldest`.
-  bool publisher_waits_longer = false;  // For a silent subscriber than the subscriber waits for it.
+  bool expired = false;  // `lifespan` decided `oldest`.
+  // The publisher waits for a silent subscriber longer than the subscriber waits for the publisher.
+  bool publisher_waits_longer = false;
 };
 
 }  // namespace fanfare

@@ -1,5 +1,5 @@
-// One subscriber's share of one stream: a window for each rail, and the few positions that the rails and the
-// subscriber tell each other. Each field names its one writer.
+// One subscriber's state for one stream: a window for each rail, and the positions that the rails and the subscriber
+// publish to each other. Each field names its one writer.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 
 namespace fanfare {
 
-// A mark that one thread publishes to another. Its sequence only rises, and so shows whether a read was torn.
+// A mark that one thread publishes to another. Its sequence only rises, which lets a reader detect a torn read.
 class SharedMark {
  public:
   void set(Mark mark) {
@@ -32,7 +32,7 @@ class SharedMark {
   Shared<Sequence> sequence_;
 };
 
-// Until a window has started, a late joiner is told nothing, and what it cannot get only moves its start.
+// Until a window has started, a late joiner gets no event, and data that it cannot get only moves its start.
 enum class WindowStart : uint8_t { kStartMayMove, kStarted };
 
 // Written by its rail.
@@ -42,12 +42,12 @@ struct RailWindow {
   RailWindow(RingMemory memory, Position start, WindowStart state)
       : window(std::move(memory), start), start_state(state), seen(start), filled(start) {}
 
-  // Its first record starts it too. The window shows that already, so the data path makes no store for it.
+  // The first record also starts the window. `newest` shows that already, so the data path makes no store for it.
   bool has_started() const {
     return window.newest() != Window::kNoRecord || start_state.get() == WindowStart::kStarted;
   }
 
-  // The one transition, for a window that has had all that was published. Returns whether it made it.
+  // The only transition, for a window that holds all that was published. Returns whether the state changed.
   bool mark_started() { return start_state.update(WindowStart::kStarted); }
 
   Window window;
@@ -56,22 +56,22 @@ struct RailWindow {
   alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
   Shared<WindowStart> start_state;
   Shared<bool> given_up;  // The publisher is silent, and nothing more will come.
-  SharedMark beyond;      // The newest record that is known, when the subscriber is too far behind for it to be here.
+  SharedMark beyond;      // The newest known record, when the subscriber is too far behind for the window to hold it.
 
   // For the other rails, and for a subscriber that has just been told of a loss.
   alignas(kFalseSharingBytes) Shared<Position> seen;  // The publisher has sent everything before this.
   Shared<Position> filled;                            // The first missing byte.
   Shared<Instant> carried_at{kLongAgo};               // When the rail last showed that it carries the data.
-  Shared<Instant> healthy_since{kEndOfTime};          // It has worked both ways since then.
+  Shared<Instant> healthy_since{kEndOfTime};          // The rail has worked both ways since then.
   Shared<bool> depended_on;
   Shared<bool> silent;
-  Shared<bool> attached;               // Its rail has replayed the packets that it kept for the window.
-  Shared<bool> overflowed;             // Its gaps, and any that are yet to show, are this node's own doing.
+  Shared<bool> attached;               // The rail has replayed the early packets into the window.
+  Shared<bool> overflowed;             // This node caused the gaps, and any that are yet to show.
   Shared<bool> dormant;                // For the control thread: the publisher has missed its heartbeats.
-  Shared<bool> trimmed;                // For the control thread: the window has been traded for one with no pages yet.
+  Shared<bool> trimmed;                // For the control thread: the ring has been swapped for one with no pages yet.
   Shared<Position> started_at{kOpen};  // Among its first records. Only with several rails.
-  Shared<Position> skipped_to;         // The end of the last range that it gave up or jumped over.
-  Shared<bool> unsettled;              // It has given up a range, and has yet to decide whether that is a loss.
+  Shared<Position> skipped_to;         // The end of the last range that the rail gave up or jumped over.
+  Shared<bool> unsettled;              // The rail has given up a range, and has yet to decide whether it is a loss.
   Shared<bool> lost;
   Shared<uint32_t> naks;
 };
@@ -87,8 +87,8 @@ struct RecvStream {
 
   alignas(kFalseSharingBytes) Shared<Position> consumed;  // Written by the subscriber.
   Shared<bool> lost;                                      // By the subscriber, before `consumed` passes the loss.
-  alignas(kFalseSharingBytes) std::atomic<bool> leave_acknowledged{
-      false};  // By whichever rail hears the LEAVE's answer.
+  // Written by whichever rail hears the LEAVE's answer.
+  alignas(kFalseSharingBytes) std::atomic<bool> leave_acknowledged{false};
 
   bool has_started() const {
     return std::any_of(rail_windows.begin(), rail_windows.end(),

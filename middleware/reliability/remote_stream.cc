@@ -19,7 +19,7 @@ void RemoteStream::reconsider(const Interest& interest, Instant now) {
   statuses_.repeat_until_answered(path_, now);
 }
 
-// If nobody here follows the stream by the rails, a LEAVE for the whole node undoes the probes.
+// If no subscriber here receives the stream on the rails, a LEAVE for the whole node undoes the probes.
 void RemoteStream::on_decision(uint64_t generation, bool refused, Outbox& outbox, Instant now) {
   if (!admission_.on_decision(generation, refused) || !unused()) return;
   statuses_.stop_repeating();
@@ -40,11 +40,11 @@ void RemoteStream::finish_attaching(ReceiverLink& link, Instant now) {
   statuses_.on_attach(path_, now);
 }
 
-void RemoteStream::detach(ReceiverLink& link, bool say_so, Instant now) {
+void RemoteStream::detach(ReceiverLink& link, bool send_leave, Instant now) {
   links_.erase(ReceiverLinks::s_iterator_to(link));
   admission_.on_detach(link.receiver.recv_stream().consumed.get());
   if (!has_links() && !undecided()) statuses_.stop_repeating();
-  say_so ? leaves_.add(link, path_, now) : link.released.set(true);
+  send_leave ? leaves_.add(link, path_, now) : link.released.set(true);
 }
 
 void RemoteStream::learn_address(const PeerAddress& from, uint32_t number) {
@@ -54,7 +54,7 @@ void RemoteStream::learn_address(const PeerAddress& from, uint32_t number) {
 }
 
 // For the first packet after each status, and for all while the stream is undecided.
-void RemoteStream::on_noteworthy_data(wire::DataPacket packet, const PeerAddress& from) {
+void RemoteStream::on_data_slow_path(wire::DataPacket packet, const PeerAddress& from) {
   if (!packet.has(wire::DataHeader::kUnicast)) learn_address(from, packet.number());
   statuses_.on_data();
   admission_.on_data(packet);
@@ -98,7 +98,7 @@ Instant RemoteStream::on_timer(Outbox& outbox, RailEventQueue& rail_events, Inst
   return due;
 }
 
-// After the receivers have marked their windows, which the control thread looks at when it reads the rail event.
+// Call after the receivers have marked their windows: the control thread checks the marks when it reads the event.
 Instant RemoteStream::watch_dormancy(RailEventQueue& rail_events, Instant now) {
   dormancy_reported_ = path_.dormant && (dormancy_reported_ || rail_events.post(Dormancy{stream_}, false));
   if (!path_.dormant) return path_.heard_at + dormant_after_;

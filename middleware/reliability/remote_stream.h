@@ -22,7 +22,7 @@ class RemoteStream {
   bool unused() const { return !has_links() && leaves_.empty(); }
   bool expired(Instant now) const { return unused() && now >= forget_at(); }
 
-  // As Admission's.
+  // These forward to Admission.
   void reconsider(const Interest& interest, Instant now);
   bool remind() { return admission_.remind(); }
   void on_decision(uint64_t generation, bool refused, Outbox& outbox, Instant now);
@@ -30,19 +30,19 @@ class RemoteStream {
     return admission_.report_unfollowed(channel_, path_, rail_events);
   }
 
-  // Replay the packets that were kept between these two.
+  // Replay the early packets between these two calls.
   void attach(ReceiverLink& link);
   void finish_attaching(ReceiverLink& link, Instant now);
 
-  // With `say_so`, the publisher gets a LEAVE.
-  void detach(ReceiverLink& link, bool say_so, Instant now);
+  // With `send_leave`, the publisher gets a LEAVE.
+  void detach(ReceiverLink& link, bool send_leave, Instant now);
 
   // Returns when `on_timer` should follow, at the latest.
   [[gnu::always_inline]] Instant on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
     path_.heard_at = now;
     bool attention = !statuses_.is_busy() || undecided();
     if (attention) [[unlikely]]
-      on_noteworthy_data(packet, from);
+      on_data_slow_path(packet, from);
     if (packet.has(wire::DataHeader::kUnicast)) [[unlikely]] {
       path_.round_trip.on_echo(packet.number(), now);
     } else if (wire::distance(path_.number, packet.number()) > 0) {
@@ -50,7 +50,7 @@ class RemoteStream {
     }
     for (ReceiverLink& link : links_) attention |= link.receiver.on_data(packet, now);
     if (!attention && !(has_links() && statuses_.is_credit_due(path_))) return kEndOfTime;
-    // A status that is not pressing waits for the next pass, so that it does not delay this message's handler.
+    // A status that is not urgent waits for the next pass, so that it does not delay this message's handler.
     return attention || statuses_.unreported_packets(path_) >= path_.credit_packets / 2 ? now : now + 1ns;
   }
 
@@ -58,7 +58,7 @@ class RemoteStream {
   void on_leave_ack(uint64_t subscriber) { leaves_.on_answer(subscriber); }
   void on_pause(Duration pause) { path_.heard_at += pause; }
 
-  // Takes a dormant publisher for vanished, without waiting out the rest of its time.
+  // Treats a dormant publisher as vanished, without waiting for kVanish.
   void abandon(Instant now);
 
   // Returns when to call again.
@@ -67,7 +67,7 @@ class RemoteStream {
  private:
   StatusSender::Facts facts() { return {stream_, path_, admission_, links_}; }
   Instant forget_at() const { return path_.heard_at + timing::kVanish; }
-  void on_noteworthy_data(wire::DataPacket packet, const PeerAddress& from);
+  void on_data_slow_path(wire::DataPacket packet, const PeerAddress& from);
   void learn_address(const PeerAddress& from, uint32_t number);
   Instant watch_dormancy(RailEventQueue& rail_events, Instant now);
 
@@ -80,7 +80,7 @@ class RemoteStream {
   LeaveSender leaves_;
   wire::Heartbeat last_multicast_beat_;
 
-  // It doubles each time that the publisher turns out to be alive, so a lossy link does not keep trimming its windows.
+  // Doubles each time that a dormant publisher returns, so that a lossy link does not keep trimming the windows.
   Duration dormant_after_ = timing::kDormant;
   bool dormancy_reported_ = false;
 };

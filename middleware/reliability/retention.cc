@@ -5,7 +5,7 @@
 namespace fanfare {
 namespace {
 
-// Nothing announces the progress of a local subscriber or another rail, so a log that they hold is polled.
+// Local subscribers and other rails do not signal their progress, so poll a log that they hold.
 constexpr Duration kFirstHeldPoll = 20us;
 constexpr Duration kLongestHeldPoll = 2ms;
 constexpr Duration kAwaitedPoll = 5ms;

@@ -11,8 +11,8 @@ class Retention {
   explicit Retention(SendStream& send_stream)
       : send_stream_(send_stream), expiry_(send_stream.settings->lifespan, send_stream.log.origin().position) {}
 
-  // Both return when to call again. Nothing is reclaimed from `hold` on, or at all during the stream's start, which a
-  // subscriber that is getting ready prolongs to `joining_until`.
+  // Both return when to call again. Nothing is reclaimed from `hold` on, or at all during the stream's start. A joining
+  // subscriber prolongs the start to `joining_until`.
   Instant reclaim(Position hold, Instant joining_until, Instant now);
   Instant expire(Instant now);
 

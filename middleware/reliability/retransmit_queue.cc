@@ -31,7 +31,8 @@ void RetransmitQueue::request(const Remote& from, ReceiverCredit* credit, const 
     const bool on_its_way =
         earlier != nullptr && !shared &&
         (!earlier->sent() || (earlier->multicast && wire::distance(nak.number, earlier->number) > 0));
-    // Others wait for a multicast repair, so it must not hang on the strangers' allowance, which a flood can book up.
+    // Other nodes wait for a multicast repair, so it must not depend on the allowance of nodes without credit, which a
+    // flood can exhaust.
     const bool multicast = shared && credit != nullptr;
     if (on_its_way) {
       counters_.add(Counter::kNaksAnswered);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "middleware/reliability/flow_control.h"
+#include "middleware/reliability/outbox.h"
 
 namespace fanfare {
 
@@ -20,7 +21,7 @@ class RetransmitQueue {
   // `budget` is in bytes a second. One node may use half of it.
   RetransmitQueue(uint64_t budget, Counters& counters);
 
-  // `credit` is null for a node that has sent no status. All such strangers share one small allowance.
+  // `credit` is null for a node that has sent no status. All such nodes share one small allowance.
   void request(const Remote& from, ReceiverCredit* credit, const wire::Nak& nak, Range range, Instant now);
 
   static constexpr size_t heap_bytes() { return kCapacity * sizeof(Repair); }
@@ -40,7 +41,7 @@ class RetransmitQueue {
   struct Repair {
     Range range;
     Position next = 0;  // The first byte not sent yet.
-    Instant at;         // When it may be sent, and then when it was.
+    Instant at;         // When the repair may be sent, and afterwards when it was sent.
     Remote to;
     uint32_t echo = 0;
     uint32_t number = 0;  // Of its last packet, if it is multicast.

@@ -19,9 +19,9 @@ struct RailWakeup {
 
 enum class SendRole : uint8_t {
   kOff,       // The port is down, or the group is not joined yet.
-  kQuiet,     // Nobody listens on this rail, so it sends only heartbeats.
+  kQuiet,     // No node receives on this rail, so it sends only heartbeats.
   kStandby,   // Another rail carries the data.
-  kCarrying,  // It sends the data.
+  kCarrying,  // This rail sends the data.
 };
 
 struct SendStreamPlan {
@@ -44,8 +44,8 @@ struct SendStream : SendStreamPlan {
     Shared<SendRole> role;
     Shared<Position> sent;
     Shared<Position> boundary;            // The last record boundary at or before `sent`.
-    Shared<Instant> steady_at{kLongAgo};  // When others may stop standing in for it.
-    Shared<Instant> on_air_at{kEndOfTime};
+    Shared<Instant> steady_at{kLongAgo};  // When other rails may stop standing in for this one.
+    Shared<Instant> first_usable_at{kEndOfTime};
   };
 
   SendStream(const SendStreamPlan& plan, RingMemory memory, Mark origin)
@@ -58,11 +58,12 @@ struct SendStream : SendStreamPlan {
   // The oldest record that is still sent or repaired.
   Position oldest() const { return std::max(log.retained(), expired.get()); }
 
-  // Counted from when the first rail could send, because a join on InfiniBand takes time. A dead rail holds nothing.
+  // The start counts from when the first rail could send, because a join on InfiniBand takes time. A dead rail does not
+  // prolong it.
   Instant start_ends() const {
-    Instant on_air = born + 1s;
-    for (const RailState& rail : rail_states()) on_air = std::min(on_air, rail.on_air_at.get());
-    return on_air + timing::kStart;
+    Instant first_usable = born + 1s;
+    for (const RailState& rail : rail_states()) first_usable = std::min(first_usable, rail.first_usable_at.get());
+    return first_usable + timing::kStart;
   }
 
   void mark_ready(size_t rail) const {
@@ -77,7 +78,7 @@ struct SendStream : SendStreamPlan {
   Log log;
   std::array<RailState, limits::kRails> rails;
 
-  // A bit for each rail that has stopped watching the log. The rail sets it; the publisher clears it and wake-ups.
+  // A bit for each rail that has stopped polling the log. The rail sets it; the publisher clears it and wakes the rail.
   alignas(kFalseSharingBytes) std::atomic<uint64_t> parked{0};
   Shared<uint64_t> local_readers;  // The control thread: a bit for each local subscriber to wake.
   Shared<bool> awaited;            // The control thread: a subscriber that the directory knows has yet to join.
@@ -87,7 +88,7 @@ struct SendStream : SendStreamPlan {
   Shared<uint64_t> used;  // Bytes still needed by a rail, or by a subscriber that can hold the publisher back.
   Shared<bool> wants_status;
   Shared<bool> all_sent;
-  Shared<bool> drained;  // Closing has nothing more to wait for, and the rail events say how it went.
+  Shared<bool> drained;  // Closing has nothing more to wait for, and the rail events hold the outcome.
 };
 
 }  // namespace fanfare

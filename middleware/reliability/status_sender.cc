@@ -89,8 +89,8 @@ void StatusSender::start_round(const Facts& facts, Outbox& outbox, Instant now) 
   }
 }
 
-// A crowd's statuses outgrow the outbox, so they take several passes. Those that have gone move to the back, and a
-// queue that drops the end of each round then drops different ones each time.
+// Many links' statuses overflow the outbox, so a round takes several passes. Links that have reported move to the back,
+// so that a queue which drops the end of each round drops different statuses each time.
 void StatusSender::continue_round(const Facts& facts, Outbox& outbox) {
   ReceiverLinks& links = facts.links;
   for (auto link = links.begin(); link != links.end(); ++link) {

@@ -1,8 +1,9 @@
-// Sends one rail's statuses for one stream: a probe while it has no link, and then one for each. They carry the
-// subscribers' progress and the node's credit, and their answers measure the round trip.
+// Sends one rail's statuses for one stream: a probe while the stream has no link, and then a status for each link. They
+// carry the subscribers' progress and the node's credit, and their answers measure the round trip.
 #pragma once
 
 #include "middleware/reliability/admission.h"
+#include "middleware/reliability/outbox.h"
 #include "middleware/reliability/receiver_link.h"
 
 namespace fanfare {
@@ -16,11 +17,11 @@ class StatusSender {
     const Admission& admission;
     ReceiverLinks& links;
 
-    // The part that speaks for the node.
+    // The node's part of a status.
     wire::StatusMessage node_status(Instant now) const;
   };
 
-  // Whether data has come since the last status. The first packet after each asks for the timer.
+  // Whether data has come since the last status. The first packet after each status schedules the timer.
   bool is_busy() const { return busy_; }
   void on_data() { busy_ = true; }
 

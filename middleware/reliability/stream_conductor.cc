@@ -8,8 +8,8 @@ bool StreamConductor::on_status(const Remote& from, const wire::StatusMessage& s
     joining_until_ = std::min(now + timing::kJoining, send_stream_.born + timing::kLongestStart);
   }
   const Effect effect = subscribers_.on_status(from, status, leaving, now);
-  if (effect == Effect::kRefused || effect == Effect::kNone) return effect == Effect::kNone;
-  // With many subscribers, an update for each status would be quadratic, so mere progress waits for the next.
+  if (effect == Effect::kRefused || effect == Effect::kIgnored) return effect == Effect::kIgnored;
+  // With many subscribers, an update for each status would be quadratic, so mere progress waits for the next update.
   const bool urgent = effect == Effect::kChange || retention_.is_short_of_room();
   due_ = std::min(due_, urgent ? now : now + timing::kBusyInterval);
   return true;

@@ -1,7 +1,6 @@
-// Keeps a stream's books for all its rails: its subscribers, and from their progress how much of the log is kept and
-// when closing is done. There is one for each stream, on the primary rail. The other rails pass their statuses on to
-// it, so a subscriber's progress is the best over its rails, and it keeps working while the primary rail's own port is
-// down.
+// Tracks a stream's subscribers for all its rails, and decides from their progress how much of the log is kept and when
+// closing is done. Each stream has one conductor, on the primary rail. The other rails forward their statuses to it, so
+// a subscriber's progress is the best over its rails. It keeps working while the primary rail's own port is down.
 #pragma once
 
 #include "middleware/reliability/drain_tracker.h"

@@ -26,7 +26,7 @@ class StreamReceiver {
   }
 
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
-  void on_fresh_head(Position head);  // From a heartbeat that came after it was attached.
+  void on_fresh_head(Position head);  // From a heartbeat that came after the receiver was attached.
   void trim(RingMemory& spare) { state_.rail_window.trimmed.set(state_.assembler.trim(spare)); }
 
   // Returns when to call again.

@@ -10,7 +10,7 @@ constexpr Duration kRateBurst = 250us;  // Lets a late timer catch up with `rate
 constexpr Duration kStandbyHeartbeat = 1ms;
 
 FlowControl::Pace pace_of(const SendStream& send_stream) {
-  if (!send_stream.reliable()) return FlowControl::Pace::kNone;
+  if (!send_stream.reliable()) return FlowControl::Pace::kUnpaced;
   return send_stream.waits() ? FlowControl::Pace::kSlowest : FlowControl::Pace::kFastest;
 }
 
@@ -131,7 +131,7 @@ Position StreamSender::end_of_packet(size_t room) {
   return limit;
 }
 
-// Passes over data, which receivers may still ask for.
+// Skips data without sending it. Receivers may still NAK it.
 void StreamSender::move_to(Position boundary) {
   if (boundary < sent_) return;
   sent_ = boundary_ = record_end_ = boundary;
@@ -199,7 +199,7 @@ void StreamSender::follow_carrier(Instant now) {
 }
 
 void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, Instant now) {
-  // A quiet rail keeps its place for a subscriber that is getting ready, which starts at the last heartbeat.
+  // A quiet rail keeps its position for a joining subscriber, which starts at the last heartbeat.
   if (role() == SendRole::kQuiet && !flow_control_.anyone_joins()) move_to(send_stream_.log.head());
   Heartbeat beat = heartbeat(now);
   if (blocked || closed_ || asking_) beat.flags |= Heartbeat::kWantsStatus;

@@ -42,14 +42,14 @@ class StreamSender {
     return 1;
   }
 
-  // Tells the primary rail and the other rails how far it has got.
+  // Publishes this rail's position to the conductor and the other rails.
   void share_progress() {
     shared_.sent.update(sent_);
     shared_.boundary.update(boundary_);
   }
 
-  // Does all that is not urgent, and returns when to call both again. It lets the publisher reuse the log, so what
-  // `transmit` added must have left the outbox. `usable` says whether the transport can send to the group.
+  // Does all that is not urgent, and returns when to call `transmit` and this again. It releases the log for reuse, so
+  // the packets from `transmit` must have left the outbox. `usable` says whether the transport can send to the group.
   Instant on_timer(Outbox& outbox, bool usable, Instant now);
 
   // Tells the subscribers that nothing more will be answered.

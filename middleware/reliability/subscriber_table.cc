@@ -6,7 +6,7 @@ namespace fanfare {
 namespace {
 
 constexpr Duration kReportInterval = 250ms;
-constexpr Duration kMappingPoll = 5ms;  // Nothing announces that a local subscriber has mapped the log.
+constexpr Duration kMappingPoll = 5ms;  // A local subscriber does not signal that it has mapped the log.
 
 template <typename T>
 void change(T& field, T value, bool& changed) {
@@ -16,7 +16,7 @@ void change(T& field, T value, bool& changed) {
 
 }  // namespace
 
-// The row of one that has left only keeps out its late statuses, so the oldest of those gives way to a newcomer.
+// A departed subscriber's row only keeps out its late statuses, so a full table reuses the oldest such row.
 SubscriberTable::Follower* SubscriberTable::add_remote(const FollowerState& state, Instant now) {
   followers_.erase(state.subscriber);
   if (followers_.size() - locals_ == send_stream_.tables.subscribers_per_stream) {
@@ -33,18 +33,18 @@ SubscriberTable::Follower* SubscriberTable::add_remote(const FollowerState& stat
 
 SubscriberTable::StatusEffect SubscriberTable::on_status(const Remote& from, const wire::StatusMessage& status,
                                                          bool leaving, Instant now) {
-  if (status.subscriber == 0) return StatusEffect::kNone;
+  if (status.subscriber == 0) return StatusEffect::kIgnored;
 
   Follower* follower = followers_.find(status.subscriber);
-  const bool returned = follower != nullptr && follower->state.status == SubscriberStatus::kLeft;
-  const bool stale = returned && !follower->state.died && wire::distance(follower->left_at, status.timestamp) <= 0;
-  if (stale || (returned && (leaving || follower->changed))) return StatusEffect::kNone;
-  if (follower == nullptr || returned) {
+  const bool had_left = follower != nullptr && follower->state.status == SubscriberStatus::kLeft;
+  const bool stale = had_left && !follower->state.died && wire::distance(follower->left_at, status.timestamp) <= 0;
+  if (stale || (had_left && (leaving || follower->changed))) return StatusEffect::kIgnored;
+  if (follower == nullptr || had_left) {
     follower = add_remote(
         {.stream = send_stream_.stream, .subscriber = status.subscriber, .node = from.node, .pid = from.pid}, now);
   }
-  if (follower == nullptr) return leaving ? StatusEffect::kNone : StatusEffect::kRefused;
-  if (follower->local != nullptr) return StatusEffect::kNone;
+  if (follower == nullptr) return leaving ? StatusEffect::kIgnored : StatusEffect::kRefused;
+  if (follower->local != nullptr) return StatusEffect::kIgnored;
 
   follower->heard_at = now;
   follower->received = std::max(follower->received, status.received);
@@ -63,7 +63,7 @@ void SubscriberTable::add_local(const LocalJoin& join, Instant now) {
   const Log& log = send_stream_.log;
   const Mark start =
       choose_start(join.request, send_stream_.born, log.origin(), log.mark_at(send_stream_.oldest()), log.tip());
-  // It may have followed by the rails before. Two nodes that claim one subscriber's id share a row.
+  // The subscriber may have used the rails before. Two nodes that claim one subscriber's id share a row.
   const Follower* before = followers_.find(join.subscriber);
   const bool lost = before != nullptr && before->state.lost;
   if (before == nullptr || before->local == nullptr) ++locals_;
@@ -153,7 +153,7 @@ Instant SubscriberTable::check_eviction(Follower& follower, Position offered, bo
   if (state.status == SubscriberStatus::kLeft || state.observer) return kEndOfTime;
   const Duration evict_after = send_stream_.waits() ? send_stream_.settings->evict_after : Duration{};
 
-  // During a drain the silent stay, so that they are counted as behind.
+  // During a drain, silent subscribers keep their rows, so that they are counted as behind.
   if (!send_stream_.log.closed() && now >= after(follower.heard_at + timing::kForget, evict_after)) {
     change(state.status, SubscriberStatus::kLeft, follower.changed);
     state.died = true;
@@ -173,7 +173,7 @@ Instant SubscriberTable::check_eviction(Follower& follower, Position offered, bo
     counters_.add(Counter::kEvictions);
     return kEndOfTime;
   }
-  // Ask before evicting: its last status may simply be old.
+  // Ask for a status before evicting: the subscriber's last one may simply be old.
   const Instant ask_at = after(follower.stalled_since, evict_after / 2);
   eviction_near |= now >= ask_at && follower.local == nullptr;
   return now < ask_at ? ask_at : evict_at;

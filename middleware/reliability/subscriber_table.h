@@ -1,8 +1,9 @@
-// A stream's subscribers, local and remote: how far each has got, and who is evicted or forgotten.
+// A stream's subscribers, local and remote: how far each has got, and which are evicted or forgotten.
 #pragma once
 
 #include "middleware/reliability/id_table.h"
 #include "middleware/reliability/join.h"
+#include "middleware/reliability/outbox.h"
 #include "middleware/reliability/rail_events.h"
 #include "middleware/reliability/send_stream.h"
 
@@ -10,9 +11,9 @@ namespace fanfare {
 
 class SubscriberTable {
  public:
-  enum class StatusEffect { kRefused, kNone, kProgress, kChange };
+  enum class StatusEffect { kRefused, kIgnored, kProgress, kChange };
 
-  // What the rest of the stream's bookkeeping needs to know of the rows.
+  // What the conductor needs to know of the rows.
   struct Summary {
     Instant due;                 // When to update again.
     Position hold = 0;           // The earliest position that a subscriber keeps the publisher from overwriting.
@@ -37,7 +38,7 @@ class SubscriberTable {
 
   void on_pause(Duration pause);
 
-  // `closed` must have been read before `head`. Remote subscribers answer only for what lies before `offered`.
+  // `closed` must have been read before `head`. Remote subscribers can stall only on data before `offered`.
   Summary update(bool closed, Position head, Position offered, RailEventQueue& rail_events, Instant now);
 
  private:
@@ -52,7 +53,7 @@ class SubscriberTable {
     Instant reported_at = kLongAgo;
     uint32_t left_at = 0;  // The LEAVE's timestamp, which tells a stale status from a new subscription.
     bool saw_close = false;
-    bool changed = true;  // In a way that the control thread must hear of at once.
+    bool changed = true;  // The state has a change that must be reported at once.
   };
 
   Follower* add_remote(const FollowerState& state, Instant now);

@@ -12,7 +12,7 @@ struct TableSizes {
   size_t local_subscribers = limits::kLocalSubscribers;
   size_t commands = 256;             // From the control thread to a rail.
   size_t rail_events = 1024;         // From a rail to the control thread.
-  size_t forwarded_statuses = 4096;  // From another rail to the first.
+  size_t forwarded_statuses = 4096;  // From another rail to the primary rail.
 };
 
 }  // namespace fanfare

@@ -14,7 +14,7 @@ namespace timing {
 
 // A new stream overwrites nothing, always transmits and does not finish closing, because joins take time.
 inline constexpr Duration kStart = 250ms;
-inline constexpr Duration kLongestStart = 10s;  // Subscribers that are getting ready prolong it, up to this.
+inline constexpr Duration kLongestStart = 10s;  // Joining subscribers prolong kStart, up to this.
 inline constexpr Duration kLeave = 250ms;
 inline constexpr Duration kVanish = 5s;
 inline constexpr Duration kForget = 10s;  // A publisher forgets a node that has been silent for this long.
@@ -23,7 +23,7 @@ inline constexpr Duration kBusyInterval = 100ms;  // The longest between heartbe
 inline constexpr Duration kIdleHeartbeat = 500ms;
 inline constexpr Duration kDormant = 800ms;  // An idle stream's heartbeats are at most 750 ms apart.
 inline constexpr Duration kIdleStatus = 1s;
-inline constexpr Duration kJoining = 100ms;  // How long one probe speaks for a subscriber that is getting ready.
+inline constexpr Duration kJoining = 100ms;  // How long one probe counts as a joining subscriber.
 
 // Below this, a timer would fire between the messages of an ordinary request and reply.
 inline constexpr Duration kShortest = 50us;
