@@ -73,7 +73,7 @@ struct Attach {
 };
 struct Detach {
   ReceiverLink* link;
-  bool say_so;
+  bool send_leave;
 };
 
 }  // namespace command

@@ -7,13 +7,13 @@
 
 namespace fanfare {
 
-// Keeps a new stream's first packets while the control thread makes its windows. Without it every stream would start
-// with repairs, and a best-effort one with loss.
+// Keeps a new stream's first packets while the control thread makes its windows. Without this buffer every stream would
+// start with repairs, and a best-effort stream with loss.
 class EarlyPacketBuffer {
  public:
   explicit EarlyPacketBuffer(const Placement& placement) : memory_(Mapping::anonymous(kBytes, placement)) {}
 
-  // Returns false if it is full. `is_held(stream)` says whose packets must stay when it makes room.
+  // Returns false if the buffer is full. `is_held(stream)` says whose packets must survive compaction.
   template <typename IsHeld>
   bool keep(wire::DataPacket packet, IsHeld&& is_held) {
     if (used_ + packet.length() > kBytes && std::exchange(has_garbage_, false)) compact(is_held);
@@ -32,9 +32,9 @@ class EarlyPacketBuffer {
     }
   }
 
-  // It empties when the last stream that kept packets has let go.
+  // The buffer empties when the last stream that holds it has released it.
   void hold() { ++holders_; }
-  void let_go() {
+  void release() {
     has_garbage_ = --holders_ != 0;
     if (holders_ == 0) used_ = 0;
   }

@@ -16,7 +16,8 @@ class Egress {
   // The device's queue is full, and the outbox may still point into a log.
   bool stalled() const { return stalled_since_ != kEndOfTime; }
 
-  // The queue has stopped moving, although the port may be up. Whatever finds no room is dropped until it moves again.
+  // The queue has stopped moving, although the port may be up. Packets that do not fit are dropped until it moves
+  // again.
   bool stuck() const { return stuck_; }
 
   // Returns whether the outbox is empty now.
@@ -43,7 +44,7 @@ class Egress {
     return outbox_.empty();
   }
 
-  // For a step that adds a few control packets.
+  // Call before adding a few control packets.
   void make_room(Instant now) {
     if (outbox_.room() < Outbox::kCapacity / 4) flush(now);
   }

@@ -46,13 +46,13 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant n
 }
 
 bool Rail::poll(Instant now) {
-  if (now - polled_at_ > noteworthy_pause_ || now >= pause_period_ends_) [[unlikely]]
+  if (now - polled_at_ > pause_threshold_ || now >= pause_period_ends_) [[unlikely]]
     return poll_after_pause(now);
   return pass<false>(now);
 }
 
 bool Rail::poll_after_pause(Instant now) {
-  note_pause(now);
+  measure_pause(now);
   return now - polled_at_ > kAbsence ? pass<true>(now) : pass<false>(now);
 }
 
@@ -83,7 +83,7 @@ bool Rail::receive_backlog(Instant now) {
   return moved;
 }
 
-void Rail::note_pause(Instant now) {
+void Rail::measure_pause(Instant now) {
   if (now >= pause_period_ends_) {
     longest_pause_before_.set(longest_pause_.get());
     longest_pause_.set({});
@@ -92,10 +92,10 @@ void Rail::note_pause(Instant now) {
   const Duration gap = now - polled_at_;
   const bool paused = gap > 4 * kLongestSleep;
   longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at_, awake_since_)));
-  noteworthy_pause_ = std::min(longest_pause_.get(), kAbsence);
+  pause_threshold_ = std::min(longest_pause_.get(), kAbsence);
   if (!paused) return;
 
-  // Peers were not silent while this process could not listen.
+  // Time during which this process was paused must not count as its peers' silence.
   sending_.on_pause(gap - kLongestSleep);
   receiving_.on_pause(gap - kLongestSleep);
 }
@@ -144,7 +144,7 @@ void Rail::handle_command(const Command& command, Instant now) {
             receiving_.decide(decide.stream, decide.generation, decide.refused, now);
           },
           [&](const command::Attach& attach) { receiving_.attach(*attach.link, now); },
-          [&](const command::Detach& detach) { receiving_.detach(*detach.link, detach.say_so, now); },
+          [&](const command::Detach& detach) { receiving_.detach(*detach.link, detach.send_leave, now); },
           [&](const Broadcast& packet) {
             egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
           },
@@ -208,7 +208,7 @@ void Rail::on_control(const Incoming& datagram, Instant now) {
     case Type::kRollCall:
       return sending_.on_roll_call(wire::Entries<uint64_t>{packet.body}, now);
     case Type::kDirectory:
-      // The control thread looks often enough by itself, unless they pile up.
+      // The control thread polls announcements often enough, so wake it only if they pile up.
       if (!announcements_.push(Broadcast::of(type, packet.body, from.node))) counters_.add(Counter::kQueueOverflows);
       if (announcements_.write_available() < kAnnouncements - 128) control_.wake();
       return;

@@ -23,12 +23,12 @@ struct RailPlan {
 
 class Rail {
  public:
-  // `poll` must be called at least this often, or the rail takes it that the process was paused.
+  // `poll` must be called at least this often, or the rail assumes that the process was paused.
   static constexpr Duration kLongestSleep = 250ms;
 
   Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant now);
 
-  // ---- The thread that drives it.
+  // ---- The thread that drives the rail.
 
   // Returns whether messages moved, in which case more are likely.
   bool poll(Instant now);
@@ -37,10 +37,10 @@ class Rail {
   Instant next_wake(Instant now) const;
   Instant polled_at() const { return polled_at_; }
 
-  // Whether it has nothing to do but answer the occasional heartbeat or probe.
+  // Whether the rail has nothing to do but answer the occasional heartbeat or probe.
   bool is_quiet() const { return !receiving_.has_links() && !sending_.polls_logs() && wakeup_.ready.empty(); }
 
-  // Returns false if there is work. Otherwise, sleep on the transport's and the alarm's descriptors.
+  // Returns false if there is work. Otherwise, sleep on the transport's and the wake-up's descriptors.
   bool prepare_to_sleep();
   void on_waking(Instant now);
 
@@ -75,7 +75,7 @@ class Rail {
   [[gnu::noinline]] bool poll_after_pause(Instant now);
   template <bool kAfterAbsence>
   [[gnu::always_inline]] bool pass(Instant now);
-  void note_pause(Instant now);
+  void measure_pause(Instant now);
   bool has_queued() const;
   void drain_queues(Instant now);
   void handle_command(const Command& command, Instant now);
@@ -93,7 +93,7 @@ class Rail {
   Instant polled_at_;
   Instant awake_since_;
   Instant pause_period_ends_;
-  Duration noteworthy_pause_{};
+  Duration pause_threshold_{};
   Shared<Duration> longest_pause_;
   Shared<Duration> longest_pause_before_;
   Shared<uint64_t> commands_done_;

@@ -9,14 +9,14 @@
 
 namespace fanfare {
 
-// A published stream's place on one rail. The control thread makes and frees it; in between it is the rail's.
+// A published stream's state on one rail. The control thread makes and frees it; in between only the rail uses it.
 struct RailPublication : Timer,
                          boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
   // How the rail learns that the publisher has appended.
   enum class Watch {
-    kParked,     // The publisher wake-ups it.
-    kPolled,     // It reads the log's head at every pass.
-    kAnnounced,  // It has asked for wake-ups, but still reads the head.
+    kParked,     // The publisher wakes the rail.
+    kPolled,     // The rail reads the log's head at every pass.
+    kAnnounced,  // The rail has asked for wake-ups, but still reads the head.
     kParking,    // The same, since `news_at`.
   };
 

@@ -9,7 +9,7 @@ constexpr Duration kActivityPeriod = 10ms;
 constexpr uint32_t kSmallestCredit = 8;
 constexpr size_t kTimersPerPass = 32;
 
-// Beside those that are followed, a rail hears streams that are new, refused, over, or read through shared memory.
+// Besides the streams that it receives, a rail hears those that are new, refused, ended, or read through shared memory.
 constexpr size_t kHeardPerFollowed = 2;
 
 // A stream that is first heard this soon after an overrun may have lost its first packets in it.
@@ -90,7 +90,7 @@ void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool refused, Ins
   const bool kept_packets = slot->remote_stream.keeps_packets();
   slot->remote_stream.on_decision(generation, refused, egress_.outbox(), now);
   if (refused) blame_this_node(*slot);
-  if (kept_packets && !slot->remote_stream.keeps_packets()) early_packets_.let_go();
+  if (kept_packets && !slot->remote_stream.keeps_packets()) early_packets_.release();
   timers_.wake_by(*slot, now);
 }
 
@@ -107,10 +107,10 @@ void ReceiveSide::attach(ReceiverLink& link, Instant now) {
   timers_.wake_by(*slot, now);
 }
 
-void ReceiveSide::detach(ReceiverLink& link, bool say_so, Instant now) {
+void ReceiveSide::detach(ReceiverLink& link, bool send_leave, Instant now) {
   Slot* slot = find(link.receiver.recv_stream().stream);
   FANFARE_CHECK(slot != nullptr && links_ > 0);  // A stream that has links is never forgotten.
-  slot->remote_stream.detach(link, say_so, now);
+  slot->remote_stream.detach(link, send_leave, now);
   --links_;
   recent_ = nullptr;
   timers_.wake_by(*slot, now);
@@ -216,8 +216,8 @@ ReceiveSide::Slot* ReceiveSide::find_or_discover(uint64_t stream, uint64_t chann
   return slot;
 }
 
-// A full table gives up a stream that nobody follows, unless it is real and undecided. So neither invented streams nor
-// closed ones can keep a new one out.
+// A full table evicts a stream that has no links, unless it is verified and still undecided. So neither invented nor
+// closed streams can keep a new one out.
 ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool followed, Instant now) {
   for (size_t tries = followed ? slots_.size() : 64; remote_streams_.full() && tries > 0; --tries) {
     Slot& victim = slots_[next_victim_++ % slots_.size()];
@@ -240,7 +240,7 @@ ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool foll
 }
 
 void ReceiveSide::forget(Slot& slot) {
-  if (slot.remote_stream.keeps_packets()) early_packets_.let_go();
+  if (slot.remote_stream.keeps_packets()) early_packets_.release();
   timers_.cancel(slot);
   remote_streams_.erase(slot.remote_stream.stream());
   free_slots_.push_back(&slot);

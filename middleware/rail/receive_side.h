@@ -1,4 +1,4 @@
-// A rail's sources: finds the one that a packet belongs to, runs their timers, and shares the receive queue among them.
+// A rail's remote streams: finds each packet's stream, runs their timers, and shares the receive queue among them.
 #pragma once
 
 #include "middleware/rail/early_packet_buffer.h"
@@ -24,7 +24,7 @@ class ReceiveSide {
   void introduce(uint64_t stream, Bytes announcement);
   void decide(uint64_t stream, uint64_t generation, bool refused, Instant now);
   void attach(ReceiverLink& link, Instant now);
-  void detach(ReceiverLink& link, bool say_so, Instant now);
+  void detach(ReceiverLink& link, bool send_leave, Instant now);
 
   // Returns whether a subscriber took the packet.
   bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
@@ -61,7 +61,8 @@ class ReceiveSide {
     RemoteStream remote_stream;
     int64_t active_period = -1;
 
-    // The count of overruns at its last heartbeat, and at the last whose gaps its receivers have seen.
+    // The count of overruns at the stream's last heartbeat, and at the last heartbeat whose gaps its receivers have
+    // seen.
     uint64_t overruns_at_heartbeat = 0;
     uint64_t overruns_settled = 0;
   };
@@ -83,7 +84,7 @@ class ReceiveSide {
   void forget(Slot& slot);
   void reconsider(Slot& slot, const Interest& interest, Instant now);
 
-  // The last stream that had data, if it has links and nothing is undecided about it.
+  // The last stream that had data, if it has links and is not buffering early packets.
   uint64_t recent_stream_ = 0;
   Slot* recent_ = nullptr;
   TimerQueue<Slot> timers_;

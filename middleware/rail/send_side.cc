@@ -11,7 +11,7 @@ using Watch = RailPublication::Watch;
 constexpr size_t kYieldingBytes = 32 << 10;
 constexpr Duration kYieldingRetry = 2us;
 
-// A sender that could not use its last news reads the head only this often, sparing the publisher's cache line.
+// A sender that could not send the last append reads the head only this often, sparing the publisher's cache line.
 constexpr Duration kLazyLook = 20us;
 
 // The publisher looks for parked rails without a fence, which would cost it more than the rest of a publish. So a rail
@@ -31,8 +31,8 @@ SendSide::SendSide(size_t rail, Transport& transport, Egress& egress, RailEventQ
 
 void SendSide::add(RailPublication& publication) {
   const SendStream& send_stream = publication.sender.send_stream();
-  FANFARE_CHECK(publications_.add({send_stream.stream, &publication}) !=
-                nullptr);  // The node publishes no more streams than fit.
+  // The node publishes no more streams than fit.
+  FANFARE_CHECK(publications_.add({send_stream.stream, &publication}) != nullptr);
   by_slot_.resize(std::max(by_slot_.size(), send_stream.slot + 1));
   by_slot_[send_stream.slot] = &publication;
   count_priority(publication, 1);
@@ -41,7 +41,8 @@ void SendSide::add(RailPublication& publication) {
 
 void SendSide::remove(RailPublication& publication, Instant now) {
   if (!egress_.flush(now)) egress_.discard();
-  // Twice, in separate packets: without it, subscribers that still have gaps wait seconds to learn their fate.
+  // Send the goodbye twice, in separate packets. If it is lost, subscribers with gaps wait seconds to learn of the
+  // loss.
   for (int i = 0; i < 2; ++i) {
     publication.sender.say_goodbye(egress_.outbox(), now);
     egress_.flush(now);
@@ -133,7 +134,7 @@ bool SendSide::run_publications(Instant now) {
   }
   while (RailPublication* publication = timers_.pop(now)) wake(*publication);
 
-  // One burst of data ends the pass, so that news of a higher priority is seen before the next.
+  // One burst of data ends the pass, so that new data of a higher priority is seen before the next burst.
   size_t steps = 0;
   size_t packets = 0;
   for (size_t priority = queues_.size(); priority-- > 0 && packets == 0;) {

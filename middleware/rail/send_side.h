@@ -1,5 +1,5 @@
-// Schedules a rail's senders: by news from their publishers, by packets, by timers and by priority. An idle one costs
-// the loop nothing.
+// Schedules a rail's senders: by appends to their logs, by packets, by timers and by priority. An idle sender costs the
+// loop nothing.
 #pragma once
 
 #include "middleware/rail/egress.h"

@@ -14,8 +14,8 @@ struct Timer {
   size_t place = kUnset;
 };
 
-// A binary heap of objects that derive from Timer. A deadline only ever moves earlier: whoever is woken too soon sets
-// it again, which is cheaper than moving it for every packet.
+// A binary heap of objects that derive from Timer. A deadline only ever moves earlier: an object that is woken too soon
+// sets its deadline again, which is cheaper than moving it for every packet.
 template <typename Timed>
 class TimerQueue {
  public:
@@ -33,7 +33,7 @@ class TimerQueue {
     settle(timed, timed.place);
   }
 
-  // Takes out one that is due, or returns null.
+  // Removes and returns an object that is due, or returns null.
   Timed* pop(Instant now) {
     if (next_ > now) return nullptr;
     Timed* first = heap_.front();
