@@ -5,7 +5,7 @@
 namespace fanfare {
 namespace {
 
-constexpr size_t kMostAbsences = 64;  // Before those that are given up become a mere count.
+constexpr size_t kMostAbsences = 64;  // Past this, absences that are given up become a mere count.
 
 // A local subscriber that has no mapping yet may still have to turn to the rails.
 bool is_reading(const FollowerState& follower) { return !follower.local || follower.mapped; }
@@ -16,18 +16,18 @@ bool bears_on_close(const FollowerState& follower) { return has_failed(follower)
 }  // namespace
 
 SubscriberStatus Audience::on_follower_state(FollowerState follower) {
-  const auto known = followers_.extract(follower.subscriber);
+  const auto previous = followers_.extract(follower.subscriber);
   const auto departed = departed_.extract(follower.subscriber);
-  follower.lost |= (known && known.mapped().lost) || (departed && departed.mapped().lost);
+  follower.lost |= (previous && previous.mapped().lost) || (departed && departed.mapped().lost);
   if (follower.status != SubscriberStatus::kLeft) {
     followers_[follower.subscriber] = follower;
   } else if (is_reading(follower) || follower.died || follower.lost) {
     add_departed(follower);
   }
-  return known ? known.mapped().status : SubscriberStatus::kLeft;
+  return previous ? previous.mapped().status : SubscriberStatus::kLeft;
 }
 
-// One that left in good order matters only until the directory has heard so too, and gives way first.
+// A subscriber that left cleanly matters only until the directory knows that too, so a full table drops its row first.
 void Audience::add_departed(const FollowerState& follower) {
   if (departed_.size() == limits::kSubscribersPerStream) {
     std::erase_if(departed_, [&](const auto& row) { return !bears_on_close(row.second); });
@@ -53,8 +53,8 @@ void Audience::make_room_for_absence() {
 }
 
 bool Audience::has_joined(uint64_t subscriber) const {
-  const auto known = followers_.find(subscriber);
-  return known != followers_.end() ? is_reading(known->second) : departed_.contains(subscriber);
+  const auto found = followers_.find(subscriber);
+  return found != followers_.end() ? is_reading(found->second) : departed_.contains(subscriber);
 }
 
 size_t Audience::count_joined(uint64_t node) const {
@@ -88,18 +88,18 @@ void Audience::add_outcomes(std::map<uint64_t, Outcome>& outcomes) const {
     outcomes[subscriber] = std::max(outcomes[subscriber], outcome);
   };
   const bool is_empty = log_.head() == log_.origin().position;
-  std::map<uint64_t, size_t> mapping;  // By node. These are absent too, and must not count twice.
+  std::map<uint64_t, size_t> unmapped;  // By node. These subscribers are also absent, and must not count twice.
   for (const auto& [subscriber, follower] : followers_) {
     const bool evicted = follower.status == SubscriberStatus::kEvicted && (follower.lost || !follower.complete);
     record(subscriber, evicted ? kEvicted : follower.lost ? kLost : follower.complete ? kComplete : kBehind);
-    if (!is_reading(follower)) ++mapping[follower.node];
+    if (!is_reading(follower)) ++unmapped[follower.node];
   }
   for (const auto& [subscriber, follower] : departed_) {
     if (follower.died && !is_empty && follower.received < log_.head()) record(subscriber, kEvicted);
     if (follower.lost || follower.complete) record(subscriber, follower.lost ? kLost : kComplete);
   }
   for (const auto& [node, absence] : absences_) {
-    for (size_t i = mapping[node]; i < absence.subscribers.size() && !is_empty; ++i) {
+    for (size_t i = unmapped[node]; i < absence.subscribers.size() && !is_empty; ++i) {
       record(absence.subscribers[i], absence.given_up ? kEvicted : kBehind);
     }
   }

@@ -1,4 +1,4 @@
-// Every subscriber of one stream that bears on its close: those that follow it, those that have left, and those that
+// Every subscriber of one stream that bears on its close: those that receive it, those that have left, and those that
 // the directory knows of but that have yet to join.
 #pragma once
 
@@ -19,17 +19,17 @@ class Audience {
   struct Absence {
     std::vector<uint64_t> subscribers;  // With a made-up id for each that is only counted.
     Instant since;
-    bool known_alive = false;  // Its process, on this host, was there after the absence began.
+    bool known_alive = false;  // The node's process, on this host, was alive after the absence began.
     bool given_up = false;
   };
 
   explicit Audience(const Log& log) : log_(log) {}
 
-  // Returns the subscriber's standing before.
+  // Returns the subscriber's previous status.
   SubscriberStatus on_follower_state(FollowerState follower);
 
-  // For one that left in good order, once the directory has heard so. It would otherwise be taken for another of its
-  // node's subscribers. Returns whether there was such a row.
+  // Drops the row of a subscriber that left cleanly, once the directory knows that too. The row would otherwise be
+  // counted as another of its node's subscribers. Returns whether there was such a row.
   bool forget_departed(uint64_t subscriber);
 
   // Sets or clears the node's absence, from all the subscribers that it has for the stream's channel.
@@ -40,7 +40,7 @@ class Audience {
   bool is_awaited() const;
   size_t rows() const { return followers_.size() + departed_.size(); }
 
-  // Counts a subscriber of several streams once, by the worst.
+  // Counts a subscriber of several streams once, by its worst outcome.
   static DrainResult count(std::span<const Audience* const> audiences);
 
  private:

@@ -9,7 +9,7 @@
 
 namespace fanfare {
 
-// A bounded amount, of which a reservation holds a part until it is destroyed. Any thread.
+// A bounded amount. A reservation holds a part of it until the reservation is destroyed. Any thread.
 class Budget {
  public:
   struct Refund {

@@ -3,10 +3,10 @@
 namespace fanfare {
 namespace {
 
-// A wildcard lets go of a channel that has no stream and that no node has announced for this long.
+// A wildcard drops a channel that has no stream and that no node has announced for this long.
 constexpr Duration kUnmentioned = 60s;
 
-// Finding the idle channels visits them all, so a full table lets go of this share at once.
+// Finding the idle channels visits every channel, so a full table frees this share at once.
 constexpr size_t kShareFreedAtOnce = 16;
 
 }  // namespace

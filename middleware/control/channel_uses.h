@@ -7,11 +7,11 @@ namespace fanfare {
 
 class ChannelUses {
  public:
-  // `wanted_channels` gives those that must be kept although they have no stream yet.
+  // `wanted_channels` gives the channels that must be kept although they have no stream yet.
   ChannelUses(Context& context, SubscriberEntries& entries, Images& images,
               std::function<std::set<uint64_t>()> wanted_channels, Instant now);
 
-  // Whether the node can listen to these too. If need be, wildcards let go of channels that have no stream.
+  // Whether the node can listen to these channels too. If need be, wildcards drop channels that have no stream.
   bool make_room(std::span<const Channel> channels);
   std::string limit_text() const;
 
@@ -19,7 +19,7 @@ class ChannelUses {
   bool add(SubscriberEntry& entry, const Channel& channel, const std::string& pattern, Instant since);
   void drop(SubscriberEntry& entry, uint64_t channel);
 
-  // Whether its groups are joined, and the publishers that are known have been asked for their streams.
+  // Whether the subscriber's groups are joined, and the known publishers have been asked for their streams.
   bool is_ready(const SubscriberEntry& entry) const;
 
   // Returns when to call again.
@@ -28,7 +28,7 @@ class ChannelUses {
  private:
   void call_roll();
 
-  // The channels that only the directory named and that have no stream, with when it last did, the oldest first.
+  // The channels that only the directory named and that have no stream, each with its last mention, the oldest first.
   std::vector<std::pair<Instant, uint64_t>> idle_channels() const;
   void drop_everywhere(uint64_t channel);
 

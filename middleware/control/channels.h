@@ -41,7 +41,7 @@ struct ChannelState {
   Tally tally;
   std::vector<Tally> rail_tallies;
 
-  // A reader cannot tell which rail brought a malformed record, so those that it finds count for the first.
+  // A reader cannot tell which rail brought a malformed record, so its count goes to the primary rail.
   CounterValues read_rail(size_t rail) const {
     CounterValues values = rail_tallies[rail].read();
     if (rail == 0) values[Counter::kMalformedRecords] += tally.read()[Counter::kMalformedRecords];

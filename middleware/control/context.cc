@@ -38,7 +38,7 @@ NodeReport identity_of(const Context& context) {
           .capabilities = wire::kCapabilities};
 }
 
-// It must fit a local message, with the host and pid whole.
+// The description must fit a local message, with the host and pid whole.
 std::string short_description(NodeReport node) {
   node.name = printable(node.name.substr(0, 100));
   node.host = printable(node.host);
@@ -81,7 +81,7 @@ std::shared_ptr<void> Context::charge_log(uint64_t stream, Budget::Reservation r
   return charge;
 }
 
-// What is buried refers to the channels and the budget.
+// The deferred frees refer to the channels and the budget, so they must run first.
 Context::~Context() { rails.free_all(); }
 
 }  // namespace fanfare

@@ -11,7 +11,8 @@
 
 namespace fanfare {
 
-// What the parts of a node's control side share. All of it is under the node's lock, but for the rails' own ends.
+// What the parts of a node's control side share. All of it is under the node's lock, except what the rails' threads
+// own.
 struct Context {
   // Throws Error.
   Context(const Config& settings, const TransportFactory& open, Environment world);
@@ -24,7 +25,7 @@ struct Context {
 
   Placement placement(Placement::Faults faults);
 
-  // The charge for a log, which lasts until the last of this node's publishers and subscribers has let go of it.
+  // Charges a log to `memory` until the last of this node's publishers and subscribers has released it.
   std::shared_ptr<void> charge_log(uint64_t stream, Budget::Reservation reservation);
 
   const Config config;
@@ -45,7 +46,7 @@ struct Context {
   Rails rails;
   Channels channels{rails.size()};
   std::unique_ptr<Rendezvous> rendezvous;  // With shared memory.
-  bool profile_changed = false;            // The directory should announce it.
+  bool profile_changed = false;            // The directory should announce the change.
   std::set<std::string> resubscribed;  // Channels whose subscribers here have changed. An empty name stands for any.
 };
 

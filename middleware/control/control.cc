@@ -59,12 +59,13 @@ Instant Control::run(Instant now) {
   due = std::min(due, publications_.run(local_activity, now));
   due = std::min(due, subscriptions_.run(local_activity, now));
   if (now >= own_announcement_at_) {
-    // A peer's stream comes again with each round, which is how one that was refused gets another try.
+    // A peer's stream is announced again in each round, which retries it if it was refused. This does the same for the
+    // node's own.
     own_announcement_at_ = now + 1s;
     if (subscriptions_.has_unserved_streams()) announce_own_streams(now);
   }
 
-  // What it said before its group was joined went nowhere.
+  // Announcements sent before the directory group was joined were lost, so query again.
   const bool joined = context_.rails.joined(context_.topics.directory_group());
   if (!std::exchange(directory_joined_, joined) && joined) directory_.query(now);
   if (std::exchange(context_.profile_changed, false)) directory_.changed(now);
@@ -126,7 +127,8 @@ void Control::read_announcements(size_t rail, Instant now) {
   }
 }
 
-// A new publisher has yet to hear this node's announcements, and its event for the join should name the process.
+// A new publisher has not heard this node's announcements yet. Introduce the node, so that the publisher's
+// kSubscriberJoined event can name the process.
 void Control::on_discovery(size_t rail, const Discovery& discovery, Instant now) {
   if (now >= introductions_expire_at_) {
     introductions_expire_at_ = now + 1s;

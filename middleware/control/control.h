@@ -22,7 +22,7 @@ class Control final : Directory::Host {
   std::shared_ptr<Publication> unpublish(Publication& publication, Instant now);
   void subscribe(SubscriberEntry& entry, const std::string& pattern, Instant now);
 
-  // One pass, for the control thread. Returns when to make the next.
+  // One pass, for the control thread. Returns when the next is due.
   Instant run(Instant now);
   uint64_t passes() const { return passes_; }
 
@@ -57,7 +57,7 @@ class Control final : Directory::Host {
   Directory directory_;
   Subscriptions subscriptions_;
   Publications publications_;
-  std::set<uint64_t> introduced_to_;  // Publishing nodes, lately.
+  std::set<uint64_t> introduced_to_;  // The publishing nodes that got an introduction lately.
   Instant introductions_expire_at_;
   Instant own_announcement_at_;
   uint64_t passes_ = 0;

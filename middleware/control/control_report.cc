@@ -45,16 +45,17 @@ NodeReport Control::report() {
 }
 
 std::vector<CounterValue> Control::counters() {
-  const NodeReport now = report();
+  const NodeReport snapshot = report();
   std::vector<CounterValue> rows;
-  append(rows, now.counters, Scope::kNode, "", -1);
+  append(rows, snapshot.counters, Scope::kNode, "", -1);
   append(rows, context_.channels.past(), Scope::kChannel, "", -1);
-  for (const ChannelReport& channel : now.channels) append(rows, channel.counters, Scope::kChannel, channel.name, -1);
-  for (size_t index = 0; index < now.rails.size(); ++index) {
+  for (const ChannelReport& channel : snapshot.channels)
+    append(rows, channel.counters, Scope::kChannel, channel.name, -1);
+  for (size_t index = 0; index < snapshot.rails.size(); ++index) {
     const int rail = static_cast<int>(index);
-    append(rows, now.rails[index].counters, Scope::kRail, "", rail);
+    append(rows, snapshot.rails[index].counters, Scope::kRail, "", rail);
     append(rows, context_.channels.past(index), Scope::kChannelRail, "", rail);
-    for (const ChannelReport& channel : now.channels) {
+    for (const ChannelReport& channel : snapshot.channels) {
       append(rows, channel.rail_counters[index], Scope::kChannelRail, channel.name, rail);
     }
   }

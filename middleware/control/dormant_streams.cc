@@ -21,9 +21,9 @@ void DormantStreams::on_dormancy(uint64_t stream) {
 }
 
 void DormantStreams::run(Instant now) {
-  for (auto entry = watched_.begin(); entry != watched_.end();) {
-    Image* image = find(entry->first.first, entry->first.second);
-    entry = image != nullptr && keep_watching(*image, entry->second, now) ? std::next(entry) : watched_.erase(entry);
+  for (auto row = watched_.begin(); row != watched_.end();) {
+    Image* image = find(row->first.first, row->first.second);
+    row = image != nullptr && keep_watching(*image, row->second, now) ? std::next(row) : watched_.erase(row);
   }
   short_of_room_ = false;
 }
@@ -47,7 +47,7 @@ bool DormantStreams::keep_watching(Image& image, Watch& watch, Instant now) {
   return true;
 }
 
-// Only a rail can tell that no packet is being written, so it trades the ring for one that has no pages yet.
+// Only a rail can tell that no packet is being written, so the rail swaps the ring for one that has no pages yet.
 void DormantStreams::trim(Image& image, Watch& watch) try {
   for (size_t rail = 0; rail < image.links.size(); ++rail) {
     Placement placement = context_.rails.placement(rail);

@@ -1,5 +1,5 @@
-// Takes back the memory of windows whose publisher has fallen silent, and that have been read. A publisher that keeps
-// crashing would otherwise leave a full window behind for 5 s each time.
+// Frees the memory of fully read windows whose publisher has fallen silent. A publisher that keeps crashing would
+// otherwise leave a full window behind for 5 s each time.
 #pragma once
 
 #include "middleware/control/subscriber_entry.h"
@@ -12,7 +12,8 @@ class DormantStreams {
 
   void on_dormancy(uint64_t stream);
 
-  // A trimmed stream still has its share of `memory_limit`, since it may come back. This has each vanish now instead.
+  // A trimmed stream keeps its share of `memory_limit`, since it may come back. This makes every such stream vanish
+  // now.
   void abandon_trimmed() { short_of_room_ = true; }
 
   void run(Instant now);

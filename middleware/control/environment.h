@@ -10,7 +10,7 @@
 
 namespace fanfare {
 
-// What a node takes from the world, beside its transports. The defaults are the real one.
+// What a node takes from the outside world, besides its transports. The defaults are the real environment.
 struct Environment {
   std::function<Instant()> now = Clock::now;
   std::optional<uint64_t> seed;     // For ids. By default the kernel's entropy.

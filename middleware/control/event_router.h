@@ -1,4 +1,4 @@
-// Tells the node's publishers, subscribers and log what the control thread has found.
+// Routes the control thread's events to the node's publishers, subscribers and log.
 #pragma once
 
 #include <fanfare/node.h>
@@ -23,7 +23,7 @@ class EventRouter {
 
   explicit EventRouter(Counters& counters) : counters_(counters) {}
 
-  // A newcomer is told what still holds: the rails that are down, and the mismatches found so far.
+  // A new queue gets the events that still hold: the rails that are down, and the mismatches found so far.
   void add(EventQueue& queue);
   void add(EventQueue& queue, const std::string& channel);
   void remove(EventQueue& queue);
@@ -31,13 +31,13 @@ class EventRouter {
 
   void emit(EventQueue& queue, const Event& event);
 
-  // These two do not log. The first drops and counts an event that finds the box full. The second keeps it until there
-  // is room, because it stands for messages that will not be delivered.
+  // These two do not log. `post` drops and counts an event that finds the queue full. `post_for_certain` keeps the
+  // event until there is room, because it stands for messages that will not be delivered.
   void post(EventQueue& queue, const Event& event);
   void post_for_certain(EventQueue& queue, const Event& event);
   bool has_read_all(EventQueue& queue) const { return queue.is_read() && !backlogs_.contains(&queue); }
 
-  // Posts what was kept. Returns whether more may fit soon.
+  // Posts the kept events. Returns whether more may fit soon.
   bool flush();
 
   void emit_mismatch(const std::string& channel, const std::string& text);

@@ -5,7 +5,7 @@ namespace {
 
 constexpr Duration kAbsenceCheck = 100ms;
 
-// `evict_after`, but long enough for a join, and not for ever: the absent may be unable to hear the stream at all.
+// `evict_after`, but long enough for a join, and finite: an absent subscriber may be unable to hear the stream at all.
 Duration longest_absence(const SendStream& send_stream) {
   return std::clamp(send_stream.settings->evict_after, timing::kStart, timing::kForget);
 }
@@ -24,13 +24,13 @@ void ExpectedSubscribers::remove(Publication& publication) {
   if (streams_.erase(publication.send_stream.stream) == 0) return;
   awaited_.erase(publication.send_stream.stream);
   const auto [first, end] = by_channel_.equal_range(publication.channel->channel.name);
-  by_channel_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == &publication; }));
+  by_channel_.erase(std::find_if(first, end, [&](const auto& row) { return row.second == &publication; }));
 }
 
 void ExpectedSubscribers::on_subscribers(uint64_t node, std::string_view channel) {
   if (channel.empty()) changed_nodes_.insert(node);
-  for (auto [entry, end] = by_channel_.equal_range(channel); entry != end; ++entry) {
-    changed_.emplace(entry->second->send_stream.stream, node);
+  for (auto [row, end] = by_channel_.equal_range(channel); row != end; ++row) {
+    changed_.emplace(row->second->send_stream.stream, node);
   }
 }
 
@@ -38,7 +38,7 @@ void ExpectedSubscribers::on_follower(Publication& publication, uint64_t node) {
   if (publication.audience.absences().contains(node)) changed_.emplace(publication.send_stream.stream, node);
 }
 
-// Its absences stay, because it never said that it had left.
+// A forgotten node's absences stay, because it never announced that its subscribers had left.
 void ExpectedSubscribers::on_forgotten(uint64_t node, Instant now) {
   changed_nodes_.erase(node);
   if (ever_absent_.erase(node) == 0) return;
@@ -86,8 +86,8 @@ void ExpectedSubscribers::give_up_overdue(Publication& publication, Instant now)
   }
 }
 
-// The directory shows a killed process for seconds. One that was never seen alive may have died before the stream
-// began, and does not count against it.
+// The directory lists a killed process for seconds. A process that was never seen alive may have died before the stream
+// began, so it does not count against the stream.
 void ExpectedSubscribers::check_for_exits(std::span<Publication* const> publications, Instant now) {
   if (context_.self.local_scope == 0) return;
   std::map<uint64_t, bool> exited;
@@ -97,13 +97,13 @@ void ExpectedSubscribers::check_for_exits(std::span<Publication* const> publicat
   };
   for (Publication* publication : publications) {
     auto& absences = publication->audience.absences();
-    for (auto entry = absences.begin(); entry != absences.end();) {
-      auto& [node, absence] = *entry;
+    for (auto row = absences.begin(); row != absences.end();) {
+      auto& [node, absence] = *row;
       const bool here = !absence.given_up && directory_.local_scope(node) == context_.self.local_scope;
       const bool dead = here && has_exited(node);
       if (dead && absence.known_alive) give_up(*publication, node, now);
       absence.known_alive |= here && !dead;
-      entry = dead && !absence.known_alive ? absences.erase(entry) : std::next(entry);
+      row = dead && !absence.known_alive ? absences.erase(row) : std::next(row);
     }
     notify_conductor(*publication);
   }

@@ -1,5 +1,6 @@
 // Makes a reliable stream wait for the subscribers that the directory knows of. A wildcard learns a topic, and joins
-// its group, only after the stream has begun, so without this a short stream would be over before it was heard from.
+// its group, only after the stream has begun, so without the wait a short stream would end before the subscriber
+// joined.
 #pragma once
 
 #include <set>
@@ -22,7 +23,7 @@ class ExpectedSubscribers {
   void on_follower(Publication& publication, uint64_t node);
   void on_forgotten(uint64_t node, Instant now);
 
-  // Acts on those changes, and gives up the absent in time. Returns when to call again.
+  // Acts on those changes, and gives up absent subscribers that are overdue. Returns when to call again.
   Instant run(Instant now);
 
   // Stops waiting for processes on this host that have ended.

@@ -17,7 +17,7 @@ bool Images::is_open_to(const SubscriberEntry& entry, uint64_t stream) {
   return !entry.images.contains(stream) && !entry.past.get(stream).ended;
 }
 
-// A stream that comes back must not be told as started before the notice that it vanished has been read.
+// A stream that comes back must not emit kStreamStarted before the subscriber has read its kStreamVanished.
 bool Images::must_wait_for_events(SubscriberEntry& entry, uint64_t stream) const {
   return entry.past.get(stream).missed && !context_.router.has_read_all(entry.events);
 }
@@ -55,8 +55,8 @@ void Images::consider(SubscriberEntry& entry, const LogClient::Offer& offer, Ins
   unserved_offers_ |= must_wait_for_events(entry, offer.stream) || !ask_locally(entry, offer, {}, now);
 }
 
-// Nodes that share only a directory have no rail to turn to. Each request is an event for the publisher, so none is
-// made for a log that would not fit.
+// Retries an offer, because nodes that share only a socket directory have no rail to fall back to. Each request is an
+// event for the publisher, so none is made for a log that would not fit.
 void Images::reconsider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now) {
   if (!is_open_to(entry, offer.stream)) return;
   const uint64_t bytes = (context_.charged_logs.contains(offer.stream) ? 0 : offer.capacity) +
@@ -86,7 +86,8 @@ std::unique_ptr<Image> Images::begin(SubscriberEntry& entry, uint64_t stream, ui
 bool Images::ask_locally(SubscriberEntry& entry, const LogClient::Offer& offer, Mark first_heard, Instant now) {
   std::unique_ptr<Image> image = begin(entry, offer.stream, offer.channel, offer.node, true);
   if (!image) return false;
-  // A request that waits long for a stopped publisher can no longer be dated, so an early one names its start.
+  // A request that waits long for a stopped publisher can no longer be dated, so a subscriber that predates the stream
+  // names its start explicitly.
   JoinRequest request = request_of(entry, offer.stream, offer.channel, first_heard);
   if (!request.resume && request.subscribed_at <= offer.born) request = {.known = offer.origin, .resume = true};
   image->progress_slot = entry.progress_page->take_slot();
@@ -107,7 +108,8 @@ void Images::on_grant(SubscriberEntry& entry, const LocalMessage& grant, const D
   const auto found = entry.images.find(grant.stream);
   if (found == entry.images.end() || found->second->reader) return;
   Image& image = *found->second;
-  if (image.progress_slot != grant.slot) return;  // It answers a request from before the subscriber left and came back.
+  // The grant answers a request from before the subscriber left and came back.
+  if (image.progress_slot != grant.slot) return;
   const bool sound = std::has_single_bit(grant.capacity) && grant.capacity >= limits::kMinBufferBytes &&
                      grant.capacity <= limits::kMaxBufferBytes && grant.mark.position % 8 == 0;
   if (!sound) {
@@ -215,7 +217,8 @@ bool Images::reserve_windows(SubscriberEntry& entry, Image& image, bool verified
 void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery) {
   const wire::Heartbeat& beat = discovery.heartbeat;
   const JoinRequest request = request_of(entry, beat.stream, beat.channel, discovery.first_heard);
-  // History comes as repairs. A subscriber that gets none would otherwise start after it without a word.
+  // History comes as repairs. For a subscriber that gets no repairs, guarantee the start, or it would miss the history
+  // without a loss event.
   const bool unrepaired = entry.options.observe || (beat.flags & wire::Heartbeat::kBestEffort) != 0;
   image.recv_stream = std::make_unique<RecvStream>();
   RecvStream& recv_stream = *image.recv_stream;

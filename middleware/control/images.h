@@ -1,5 +1,4 @@
-// Starts and ends the following of streams: makes windows or maps logs, hands readers to subscribers, and takes them
-// back.
+// Starts and ends images: makes windows or maps logs, hands readers to subscribers, and takes them back.
 #pragma once
 
 #include "middleware/control/dormant_streams.h"
@@ -16,11 +15,11 @@ class Images {
   bool consider(SubscriberEntry& entry, const Discovery& discovery, Instant now);
   void consider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now);
 
-  // Whether an offer may have been left with no rail following it instead. Each call starts anew.
+  // Whether, since the last call, an offer may have gone unserved with no rail receiving its stream instead.
   bool take_unserved_offers() { return std::exchange(unserved_offers_, false); }
   void reconsider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now);
 
-  // Tells the subscriber, once until it is admitted. `verified` is false for a stream that may be invented.
+  // Emits kStreamRefused, once until the stream is admitted. `verified` is false for a stream that may be invented.
   void refuse(SubscriberEntry& entry, uint64_t stream, std::string_view channel, const std::string& reason,
               bool verified = true);
 

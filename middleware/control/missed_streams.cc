@@ -1,7 +1,5 @@
 #include "middleware/control/missed_streams.h"
 
-#include "config/pattern.h"
-
 namespace fanfare {
 namespace {
 
@@ -9,7 +7,7 @@ constexpr Duration kTick = 50ms;
 constexpr uint64_t kTicksAfterEnd = 6;
 constexpr uint64_t kTicksOfSilence = timing::kVanish / kTick;
 
-// Past this many, a stream that is over is told at once, and one that is open waits for its next announcement.
+// Past this many, a stream that has ended is reported at once, and an open one waits for its next announcement.
 constexpr size_t kMostMissedStreams = 4 * limits::kStreams;
 
 }  // namespace
@@ -88,13 +86,13 @@ Instant MissedStreams::run(Instant now) {
   return tick_at_;
 }
 
-// Returns whether every subscriber that is owed the stream is reading it or has been told.
+// Returns whether every subscriber that is owed the stream is reading it or has had its events.
 bool MissedStreams::settle(uint64_t id, Stream& stream) {
   if (ticks_ < stream.deadline) return !is_owed(id, stream);
   bool settled = true;
   for (const auto& [subscriber, entry] : entries_) {
     if (!is_owed(*entry, id, stream)) continue;
-    // A local publisher that has not answered by now may have sent by the rails what it could have offered.
+    // A local publisher that has not answered by now may have sent the stream on the rails, so try them once first.
     const bool had_asked = entry->images.contains(id);
     const bool first_time = !entry->past.get(id).rails_first;
     if (had_asked) images_.fall_back_to_rails(*entry, id);

@@ -1,5 +1,5 @@
-// Streams that a subscriber was there for, and knows of, but is not reading. If one ends before it does, the subscriber
-// is told so here: no reader will ever exist to do it.
+// Streams that a subscriber is owed and knows of, but is not reading. If such a stream ends before the subscriber reads
+// it, this class emits its events, because no reader will ever exist to emit them.
 #pragma once
 
 #include "middleware/control/images.h"
@@ -17,7 +17,7 @@ struct StreamNews {
   Instant born;
   State state = State::kOpen;
   Sequence first = 0;  // 0 if it is not known.
-  Sequence end = 0;    // Once it is closed.
+  Sequence end = 0;    // Once the stream is closed.
 };
 
 class MissedStreams {

@@ -6,7 +6,7 @@
 namespace fanfare {
 namespace {
 
-// By then the directory has dropped a subscription that ended, even if it missed the news.
+// After this long the directory has dropped a subscription that ended, even if it missed the announcement.
 constexpr Duration kDepartureAnnounced = 4s;
 
 }  // namespace

@@ -13,11 +13,11 @@ class Publications final : LogServer::Host {
   // Any thread, without the node's lock. Throws Error.
   LogMemory make_log(const Channel& channel);
 
-  // Throws Error. It stays valid until it is removed.
+  // Throws Error. The publication stays valid until it is removed.
   Publication& open(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now);
   std::shared_ptr<Publication> remove(Publication& publication, Instant now);
 
-  // Call it after reading the rails' rail events.
+  // Call after reading the rail events.
   DrainResult drain_result(std::span<Publication* const> publications, Instant now);
 
   void on_follower_state(const FollowerState& follower, Instant now);
@@ -26,7 +26,7 @@ class Publications final : LogServer::Host {
   // Returns when to call again.
   Instant run(bool local_activity, Instant now);
 
-  // Its `end` is set once it has been removed.
+  // The report's `end` is set once the publication has been removed.
   StreamReport announcement_of(const Publication& publication) const;
 
   std::multimap<uint64_t, StreamReport> reports_by_channel() const;
@@ -62,7 +62,7 @@ class Publications final : LogServer::Host {
   };
   std::deque<Departure> departures_;  // Recent ones, the oldest first.
   std::vector<size_t> free_slots_;
-  std::array<size_t, limits::kRails> homed_{};  // How many streams call each rail home.
+  std::array<size_t, limits::kRails> homed_{};  // How many streams have each rail as their home.
   LocalReaderSlots reader_slots_{context_.tables.local_subscribers};
   std::optional<LogServer> server_;
 };

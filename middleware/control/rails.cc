@@ -22,7 +22,8 @@ int numa_node_of(int cpu) {
 
 }  // namespace
 
-// A rail with a core of its own outlasts the gaps of a 1 kHz sensor. One that shares a core gives it back quickly.
+// A rail with a core of its own polls through the gaps of a 1 kHz sensor. A rail that shares a core gives it back
+// quickly.
 Duration linger_of(const Config& config, const RailConfig& rail) {
   const bool owns_core = config.idle == Idle::kSpin || config.threading == Threading::kCaller || rail.cpu.has_value();
   return owns_core ? 2ms : 50us;
@@ -32,69 +33,70 @@ Rails::Rails(const Config& config, const Environment& environment, const Identit
              const TransportFactory& open, Waker& control, const Placement& placement) {
   const std::vector<RailConfig> configs = effective_rails(config);
   for (const RailConfig& rail : configs) {
-    Link link{.config = rail,
-              .placement = {.faults = placement.faults,
-                            .numa_node = rail.cpu ? numa_node_of(*rail.cpu) : -1,
-                            .pager = placement.pager},
-              .transport = open(config, rail)};
-    link.name = link.transport->name();
-    const RailPlan plan{.index = links_.size(),
+    Entry entry{.config = rail,
+                .placement = {.faults = placement.faults,
+                              .numa_node = rail.cpu ? numa_node_of(*rail.cpu) : -1,
+                              .pager = placement.pager},
+                .transport = open(config, rail)};
+    entry.name = entry.transport->name();
+    const RailPlan plan{.index = entries_.size(),
                         .identity = identity,
                         .packet_size = effective_packet_size(rail),
                         .linger = linger_of(config, rail),
-                        .placement = link.placement,
-                        .primary = links_.empty() ? nullptr : links_.front().rail.get(),
+                        .placement = entry.placement,
+                        .primary = entries_.empty() ? nullptr : entries_.front().rail.get(),
                         .rails = configs.size(),
                         .tables = environment.tables};
-    link.rail = std::make_unique<Rail>(plan, *link.transport, control, environment.now());
-    wakeups_.push_back(&link.rail->wakeup());
-    links_.push_back(std::move(link));
+    entry.rail = std::make_unique<Rail>(plan, *entry.transport, control, environment.now());
+    wakeups_.push_back(&entry.rail->wakeup());
+    entries_.push_back(std::move(entry));
   }
 }
 
 void Rails::post(size_t rail, const Command& command) {
-  Link& link = links_[rail];
-  link.unposted.push_back(command);
-  ++link.posted;
-  flush(link);
+  Entry& entry = entries_[rail];
+  entry.unposted.push_back(command);
+  ++entry.posted;
+  flush(entry);
 }
 
 void Rails::post_all(const Command& command) {
   for (size_t rail = 0; rail < size(); ++rail) post(rail, command);
 }
 
-void Rails::flush(Link& link) {
-  if (link.unposted.empty()) return;
-  while (!link.unposted.empty() && link.rail->post(link.unposted.front())) link.unposted.pop_front();
-  link.rail->wakeup().sleeper.waker().wake();
+void Rails::flush(Entry& entry) {
+  if (entry.unposted.empty()) return;
+  while (!entry.unposted.empty() && entry.rail->post(entry.unposted.front())) entry.unposted.pop_front();
+  entry.rail->wakeup().sleeper.waker().wake();
 }
 
 Rails::CommandFence Rails::fence() const {
   CommandFence fence{};
-  for (size_t rail = 0; rail < size(); ++rail) fence[rail] = links_[rail].posted;
+  for (size_t rail = 0; rail < size(); ++rail) fence[rail] = entries_[rail].posted;
   return fence;
 }
 
 bool Rails::has_done(const CommandFence& fence) const {
   for (size_t rail = 0; rail < size(); ++rail) {
-    if (links_[rail].rail->commands_done() < fence[rail]) return false;
+    if (entries_[rail].rail->commands_done() < fence[rail]) return false;
   }
   return true;
 }
 
 bool Rails::any_backed_up() const {
-  return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.unposted.empty(); });
+  return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) { return !entry.unposted.empty(); });
 }
 
 bool Rails::has_rail_events() const {
-  return std::any_of(links_.begin(), links_.end(), [](const Link& link) { return !link.rail->rail_events().empty(); });
+  return std::any_of(entries_.begin(), entries_.end(),
+                     [](const Entry& entry) { return !entry.rail->rail_events().empty(); });
 }
 
 Duration Rails::catch_up() {
   uint64_t done = 0;
-  for (Link& link : links_) {
-    flush(link);
-    done += link.rail->commands_done();
+  for (Entry& entry : entries_) {
+    flush(entry);
+    done += entry.rail->commands_done();
   }
   while (!deferred_frees_.empty() && has_done(deferred_frees_.front().fence)) deferred_frees_.pop_front();
   const bool left = any_backed_up() || !deferred_frees_.empty();
@@ -114,53 +116,53 @@ void Rails::count_member(const Group& group, Membership membership, int change) 
   const Membership after = members.membership();
   if (after == Membership::kNone) groups_.erase(group.index);
   if (after == before) return;
-  for (Link& link : links_) link.transport->set_membership(group, after);
+  for (Entry& entry : entries_) entry.transport->set_membership(group, after);
 }
 
 bool Rails::joined(const Group& group) const {
-  return std::all_of(links_.begin(), links_.end(),
-                     [&](const Link& link) { return !link.up || link.transport->joined(group); });
+  return std::all_of(entries_.begin(), entries_.end(),
+                     [&](const Entry& entry) { return !entry.up || entry.transport->joined(group); });
 }
 
-bool Rails::has_joined_all(const Link& link) const {
+bool Rails::has_joined_all(const Entry& entry) const {
   return std::all_of(groups_.begin(), groups_.end(),
-                     [&](const auto& group) { return link.transport->joined(group.second.group); });
+                     [&](const auto& group) { return entry.transport->joined(group.second.group); });
 }
 
 Instant Rails::maintain(size_t rail, Instant now, std::vector<LinkEvent>& events) {
-  Link& link = links_[rail];
-  const Instant due = link.transport->maintain(now, events);
+  Entry& entry = entries_[rail];
+  const Instant due = entry.transport->maintain(now, events);
   for (const LinkEvent& event : events) {
-    const bool worked = link.works();
-    if (event.kind == LinkEvent::Kind::kUp) link.up = true;
-    if (event.kind == LinkEvent::Kind::kDown) link.up = false;
-    if (event.kind == LinkEvent::Kind::kJoinFailed) link.joins_failing = true;
-    if (worked && !link.works()) ++link.failures;
+    const bool worked = entry.works();
+    if (event.kind == LinkEvent::Kind::kUp) entry.up = true;
+    if (event.kind == LinkEvent::Kind::kDown) entry.up = false;
+    if (event.kind == LinkEvent::Kind::kJoinFailed) entry.joins_failing = true;
+    if (worked && !entry.works()) ++entry.failures;
   }
-  if (link.up && link.joins_failing && has_joined_all(link)) {
-    link.joins_failing = false;
+  if (entry.up && entry.joins_failing && has_joined_all(entry)) {
+    entry.joins_failing = false;
     events.push_back({LinkEvent::Kind::kUp, "every group is joined"});
   }
   return due;
 }
 
 RailReport Rails::report(size_t rail) const {
-  const Link& link = links_[rail];
-  const LinkCounters counted = link.transport->counters();
-  RailReport report{.name = link.name,
-                    .transport = link.config.transport,
-                    .packet_size = effective_packet_size(link.config),
-                    .up = link.works(),
-                    .receive_queue_capacity = link.rail->receive_capacity(),
+  const Entry& entry = entries_[rail];
+  const LinkCounters counted = entry.transport->counters();
+  RailReport report{.name = entry.name,
+                    .transport = entry.config.transport,
+                    .packet_size = effective_packet_size(entry.config),
+                    .up = entry.works(),
+                    .receive_queue_capacity = entry.rail->receive_capacity(),
                     .receive_queue_low_water = counted.receive_queue_low_water,
-                    .longest_pause = link.rail->longest_pause(),
-                    .counters = link.rail->counters().read()};
+                    .longest_pause = entry.rail->longest_pause(),
+                    .counters = entry.rail->counters().read()};
   report.counters[Counter::kSendDrops] += counted.send_drops;
   report.counters[Counter::kReceiveDrops] += counted.receive_drops;
   report.counters[Counter::kQkeyViolations] += counted.qkey_violations;
   report.counters[Counter::kRailRebuilds] += counted.rebuilds;
-  report.counters[Counter::kRailFailures] += link.failures;
-  report.counters[Counter::kMalformedPackets] += link.malformed;
+  report.counters[Counter::kRailFailures] += entry.failures;
+  report.counters[Counter::kMalformedPackets] += entry.malformed;
   return report;
 }
 

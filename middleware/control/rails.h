@@ -1,5 +1,5 @@
-// The control thread's end of the rails: their transports and groups, their command queues and what they have yet to
-// let go of.
+// The control thread's end of the rails: their transports, groups and command queues, and the objects that queued
+// commands still point to.
 #pragma once
 
 #include <deque>
@@ -21,17 +21,17 @@ class Rails {
   Rails(const Config& config, const Environment& environment, const Identity& identity, const TransportFactory& open,
         Waker& control, const Placement& placement);
 
-  size_t size() const { return links_.size(); }
-  Rail& operator[](size_t rail) const { return *links_[rail].rail; }
+  size_t size() const { return entries_.size(); }
+  Rail& operator[](size_t rail) const { return *entries_[rail].rail; }
   std::span<RailWakeup* const> wakeups() const { return wakeups_; }
-  const Placement& placement(size_t rail) const { return links_[rail].placement; }
-  const std::string& name(size_t rail) const { return links_[rail].name; }
-  bool works(size_t rail) const { return links_[rail].works(); }  // Its port is up, and no join is failing.
+  const Placement& placement(size_t rail) const { return entries_[rail].placement; }
+  const std::string& name(size_t rail) const { return entries_[rail].name; }
+  bool works(size_t rail) const { return entries_[rail].works(); }  // Its port is up, and no join is failing.
 
-  // Never fails: what a rail has no room for yet is kept here, in order.
+  // Never fails: commands that do not fit the rail's queue yet are kept here, in order.
   void post(size_t rail, const Command& command);
   void post_all(const Command& command);
-  bool is_backed_up(size_t rail) const { return !links_[rail].unposted.empty(); }
+  bool is_backed_up(size_t rail) const { return !entries_[rail].unposted.empty(); }
 
   bool any_backed_up() const;
   bool has_rail_events() const;
@@ -39,30 +39,30 @@ class Rails {
   CommandFence fence() const;
   bool has_done(const CommandFence& fence) const;
 
-  // Keeps it alive until every rail has carried out the commands posted so far.
+  // Keeps `object` alive until every rail has carried out the commands posted so far.
   void free_after_commands(std::shared_ptr<void> object) { deferred_frees_.push_back({fence(), std::move(object)}); }
 
   // For when the rails have stopped.
   void free_all() { deferred_frees_.clear(); }
 
-  // Posts what was kept back and frees what was buried. Returns how soon to call again, which is ever less soon
-  // while no rail moves: a caller that drives them may be away for long.
+  // Posts the kept commands and runs the deferred frees that are due. Returns how soon to call again. The interval
+  // backs off while no rail makes progress, because a caller that drives the rails may be away for long.
   Duration catch_up();
 
   // The group is joined for as long as the handle lives. A member that receives may send too.
   std::shared_ptr<void> join(const Group& group, Membership membership);
 
-  // On every rail that is up.
+  // Whether the group is joined on every rail that is up.
   bool joined(const Group& group) const;
 
   // Returns when to call again. It adds a kUp when joins that failed have all succeeded or been withdrawn.
   Instant maintain(size_t rail, Instant now, std::vector<LinkEvent>& events);
 
   RailReport report(size_t rail) const;
-  void count_malformed(size_t rail) { ++links_[rail].malformed; }
+  void count_malformed(size_t rail) { ++entries_[rail].malformed; }
 
  private:
-  struct Link {
+  struct Entry {
     RailConfig config;
     Placement placement;
     std::unique_ptr<Transport> transport;
@@ -91,15 +91,15 @@ class Rails {
     std::shared_ptr<void> object;
   };
 
-  static void flush(Link& link);
+  static void flush(Entry& entry);
   void count_member(const Group& group, Membership membership, int change);
-  bool has_joined_all(const Link& link) const;
+  bool has_joined_all(const Entry& entry) const;
 
   std::map<uint32_t, Members> groups_;  // By index.
   std::deque<DeferredFree> deferred_frees_;
   uint64_t done_before_ = 0;
   Backoff catch_up_interval_;
-  std::deque<Link> links_;
+  std::deque<Entry> entries_;
   std::vector<RailWakeup*> wakeups_;
 };
 

@@ -8,9 +8,9 @@ namespace fanfare::stream_memory {
 
 inline constexpr uint64_t kForStream = 16 << 10;
 inline constexpr uint64_t kForRail = 80 << 10;   // Mostly a sender's table of repairs, or a receiver's of gaps.
-inline constexpr uint64_t kForSubscriber = 512;  // A publisher's rows for each.
+inline constexpr uint64_t kForSubscriber = 512;  // A publisher's rows for each subscriber.
 
-// Beside its log, which a node counts once however many of its publishers and subscribers have it mapped.
+// These exclude the log, which a node counts once however many of its publishers and subscribers have it mapped.
 constexpr uint64_t of_publisher(uint64_t rails) { return kForStream + rails * kForRail; }
 constexpr uint64_t of_local_reader(uint64_t capacity, bool in_place) {
   return kForStream + (in_place ? 0 : wire::max_record(capacity));

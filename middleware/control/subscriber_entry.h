@@ -43,18 +43,18 @@ class PastStreams {
  public:
   struct Past {
     bool ended = false;
-    bool reported = false;     // The subscriber has had a reader for it, or the news that it missed it.
-    bool missed = false;       // That news said that it vanished at message one, so it can come back only from there.
-    bool rails_first = false;  // Its log was refused or could not be mapped, and is asked for only if no rail has it.
-    bool rails_only = false;   // Its log made no sense, or its publisher hung up.
+    bool reported = false;     // The subscriber has had a reader for the stream, or the events for missing it.
+    bool missed = false;       // Reported as vanished at message one, so it can come back only from there.
+    bool rails_first = false;  // The log was refused or could not be mapped. Ask again only if no rail has the stream.
+    bool rails_only = false;   // The log was malformed, or its publisher hung up.
     bool refusal_reported = false;
-    bool lost = false;  // Before it vanished, which its publisher may never have heard.
+    bool lost = false;  // Messages were lost before it vanished, and the publisher may not know.
     Mark resume;        // Where it vanished. Sequence 0 if it has not.
   };
 
   Past get(uint64_t stream) const {
-    for (const Shelf* shelf : {&proven_, &doubtful_}) {
-      if (shelf->streams.contains(stream)) return shelf->streams.at(stream);
+    for (const History* history : {&proven_, &doubtful_}) {
+      if (history->streams.contains(stream)) return history->streams.at(stream);
     }
     return {};
   }
@@ -65,32 +65,32 @@ class PastStreams {
   Past& doubtful(uint64_t stream) { return put(proven_.streams.contains(stream) ? proven_ : doubtful_, stream); }
 
  private:
-  struct Shelf {
+  struct History {
     std::map<uint64_t, Past> streams;
     std::deque<uint64_t> order;
   };
 
-  Past& put(Shelf& shelf, uint64_t stream) {
-    const auto [entry, is_new] = shelf.streams.try_emplace(stream, get(stream));
-    if (is_new) shelf.order.push_back(stream);
-    if (shelf.order.size() > 4 * limits::kStreams) {
-      shelf.streams.erase(shelf.order.front());
-      shelf.order.pop_front();
+  Past& put(History& history, uint64_t stream) {
+    const auto [row, is_new] = history.streams.try_emplace(stream, get(stream));
+    if (is_new) history.order.push_back(stream);
+    if (history.order.size() > 4 * limits::kStreams) {
+      history.streams.erase(history.order.front());
+      history.order.pop_front();
     }
-    return entry->second;
+    return row->second;
   }
 
-  Shelf proven_;
-  Shelf doubtful_;
+  History proven_;
+  History doubtful_;
 };
 
 struct SubscriberEntry {
-  // Its use of one channel.
+  // The subscriber's use of one channel.
   struct Use {
     std::shared_ptr<ChannelState> state;
     std::shared_ptr<void> membership;
-    std::map<std::string, Instant> patterns;  // That need it, and since when.
-    Instant mentioned_at = kEndOfTime;        // By the directory, if only that made it known.
+    std::map<std::string, Instant> patterns;  // The patterns that need the channel, and since when.
+    Instant mentioned_at = kEndOfTime;        // The directory's last mention, if only the directory named the channel.
 
     Instant since() const {
       Instant earliest = kEndOfTime;
@@ -106,7 +106,7 @@ struct SubscriberEntry {
         sleeper(progress_page ? &progress_page->sleeps() : &sleeps),
         readers(filter, context.environment.now) {}
 
-  // kEndOfTime if it does not want the channel.
+  // Since when the subscriber has wanted the channel, or kEndOfTime if it does not.
   Instant wants_since(const Channel& channel) const {
     const auto use = uses.find(channel.id);
     Instant since = use != uses.end() ? use->second.since() : kEndOfTime;
@@ -121,7 +121,7 @@ struct SubscriberEntry {
   SleepCount sleeps{0};
   const std::unique_ptr<ProgressPage> progress_page;
 
-  // The subscriber's thread owns these, but for the ends of their queues.
+  // The subscriber's thread owns these, except for the producers' ends of their queues.
   Sleeper sleeper;
   EventQueue events{&sleeper.waker()};
   TopicFilter filter;

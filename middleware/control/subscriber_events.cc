@@ -3,7 +3,7 @@
 namespace fanfare {
 namespace {
 
-// A node introduces itself before its first status. If that is lost, its next round comes within this.
+// A node introduces itself before its first status. If the introduction is lost, its next round comes within this time.
 constexpr Duration kLongestNameWait = 1s;
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Tells publishers who has joined, left or been evicted. An event names the process, so it waits a little for a node
-// that has yet to be heard by name.
+// Tells publishers which subscribers have joined, left or been evicted. An event names the process, so it waits briefly
+// if the node's name is not known yet.
 #pragma once
 
 #include "middleware/control/publication.h"
@@ -12,10 +12,10 @@ class SubscriberEvents {
 
   void emit(Publication& publication, EventKind kind, const FollowerState& follower, Instant now);
 
-  // Tells what has waited for a name that is known now, or for too long.
+  // Emits the waiting events whose name is now known, or that have waited too long.
   void run(Instant now);
 
-  // For a stream that is being removed.
+  // Emits the waiting events of a stream that is being removed.
   void flush(const Publication& publication);
 
   // "name (host, pid N)", or as much as is known.

@@ -110,7 +110,7 @@ void Subscriptions::on_topic(const std::string& topic, Instant now) {
 void Subscriptions::on_stream(const StreamNews& news) {
   missed_.on_news(news);
   if (news.state != StreamNews::State::kOpen) return;
-  // `on_topic` has just given each wildcard that matches the channel, unless there was no room for it.
+  // `on_topic` has just added the channel to each wildcard that matches it, unless there was no room.
   for (const auto& [id, entry] : entries_) {
     if (entry->open_ended.empty() || entry->uses.contains(news.channel) || entry->past.get(news.stream).ended) continue;
     const auto wants = [&](const auto& wildcard) { return matches(wildcard.first, news.channel_name); };
@@ -125,7 +125,7 @@ void Subscriptions::on_stream(const StreamNews& news) {
 
 void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) {
   const wire::Heartbeat& beat = discovery.heartbeat;
-  discovery.verified |= missed_.contains(beat.stream);  // It was announced, so it is no stray packet.
+  discovery.verified |= missed_.contains(beat.stream);  // The stream was announced, so it is no stray packet.
   bool refused = false;
   bool asked_locally = false;
   for (const auto& [id, entry] : entries_) {
@@ -144,7 +144,8 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
                      .born = discovery.born,
                      .first = beat.origin.sequence});
   }
-  // The log may be gone by the time that the request arrives, and then the rail's packets are all that there is.
+  // While a local request is open, the rail keeps buffering: if the log is gone when the request arrives, those packets
+  // are the only copy.
   if (!asked_locally) context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, refused});
 }
 

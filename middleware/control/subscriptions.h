@@ -11,7 +11,7 @@ class Subscriptions final : LogClient::Host {
  public:
   Subscriptions(Context& context, Instant now);
 
-  // Throws Error. It stays valid until it is closed.
+  // Throws Error. The entry stays valid until it is closed.
   SubscriberEntry& open(const SubscriberOptions& options);
 
   // Throws Error, and then changes nothing.
@@ -29,7 +29,7 @@ class Subscriptions final : LogClient::Host {
 
   // A topic with a channel of its own, which a wildcard may match.
   void on_topic(const std::string& topic, Instant now);
-  void on_stream(const StreamNews& news);  // After `on_topic`, for one that is open.
+  void on_stream(const StreamNews& news);  // After `on_topic`, for an open stream.
   void on_farewell(uint64_t node) { missed_.on_node_gone(node); }
 
   // From the rails.
@@ -64,8 +64,8 @@ class Subscriptions final : LogClient::Host {
   SubscriberEntries entries_;  // After `images_`, whose budgets they hold.
   MissedStreams missed_{context_, entries_, images_};
   ChannelUses uses_;
-  bool refused_a_channel_ =
-      false;  // Ever. From then on, this node's own streams and its neighbours' offers are retried.
+  // Never cleared. Once it is set, this node's own streams and local publishers' offers are retried.
+  bool refused_a_channel_ = false;
   Instant retry_offers_at_;
 };
 
