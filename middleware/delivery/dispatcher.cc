@@ -8,7 +8,7 @@ namespace {
 using wire::RecordHeader;
 
 // Bounds a poll of a busy stream whose messages are all for other topics.
-constexpr int kStepsPerRead = 16;
+constexpr int kResultsPerRead = 16;
 
 Counter counter_of(LossCause cause) {
   switch (cause) {
@@ -34,11 +34,11 @@ void lose_until(Reader& reader, Sequence sequence, LossCause cause) {
 }  // namespace
 
 // Handlers may throw, so the reader moves on before each is called.
-Dispatcher::Outcome Dispatcher::follow(Reader& reader, const ReadResult& first) {
+Dispatcher::Outcome Dispatcher::read_slow_path(Reader& reader, const ReadResult& first) {
   ReadResult result = first;
   if (reader.passed_from != 0) [[unlikely]]
     emit_unreported(reader);
-  for (int steps = 1;; ++steps) {
+  for (int results = 1;; ++results) {
     switch (result.kind) {
       case ReadResult::Kind::kRecords: {
         const size_t remaining = remaining_;
@@ -51,7 +51,7 @@ Dispatcher::Outcome Dispatcher::follow(Reader& reader, const ReadResult& first) 
         if (result.guaranteed && !std::exchange(reader.start_is_guaranteed, true))
           reader.reported = reader.next.sequence;
         if (reader.start_is_guaranteed)
-          reader.source->on_loss();  // Before its progress shows, or a drain could miss it.
+          reader.source->on_loss();  // Mark the loss before the progress, or a drain could miss the loss.
         lose_until(reader, result.to.sequence, result.cause);
         reader.consumed.set(reader.next.position = result.to.position);
         if (result.overdue) emit_unreported(reader);
@@ -76,7 +76,7 @@ Dispatcher::Outcome Dispatcher::follow(Reader& reader, const ReadResult& first) 
         emit(reader, {.kind = EventKind::kStreamEnded, .sequence = reader.next.sequence});
         return Outcome::kFinished;
     }
-    if (steps == kStepsPerRead) return Outcome::kBusy;
+    if (results == kResultsPerRead) return Outcome::kBusy;
     result = reader.source->next(reader.next.position);
   }
 }
@@ -115,7 +115,7 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
   if (record == records.data() && remaining_ > 0) discard(reader, records);
 }
 
-// An impossible record that is in sequence and fits is one lost message. Otherwise nothing in `records` can be found,
+// A malformed record that is in sequence and fits is one lost message. Otherwise no record in `records` can be located,
 // and the next sound record shows by its sequence what was lost.
 void Dispatcher::discard(Reader& reader, Bytes records) {
   reader.counters.add(Counter::kMalformedRecords);

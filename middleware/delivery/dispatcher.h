@@ -1,5 +1,5 @@
-// Turns a stream's records and skips into messages and events, and keeps the promise: each message is delivered once
-// and in order, or is covered by exactly one loss event.
+// Turns a stream's records and skips into messages and events. Each message is delivered once and in order, or is
+// covered by exactly one loss event.
 #pragma once
 
 #include <fanfare/callback.h>
@@ -24,7 +24,7 @@ class Dispatcher {
     if (result.kind == ReadResult::Kind::kRecords && !reader.has_unreported() && reader.shared_pattern.empty()) {
       if (deliver_plain<false>(reader, result.records) > 0) return Outcome::kBusy;
     }
-    return has_work(reader, result) ? follow(reader, result) : Outcome::kIdle;
+    return has_work(reader, result) ? read_slow_path(reader, result) : Outcome::kIdle;
   }
 
   static bool has_work(const Reader& reader, const ReadResult& result) {
@@ -44,12 +44,12 @@ class Dispatcher {
   static size_t jump_to_newest(Reader& reader);
 
  private:
-  // Delivers records for as long as they need no thought: sound, in sequence, unstamped and wanted. Returns their
+  // The fast path: delivers records while they are sound, in sequence, without a timestamp and wanted. Returns their
   // bytes.
   template <bool kNamed>
   [[gnu::always_inline]] size_t deliver_plain(Reader& reader, Bytes records);
 
-  [[gnu::noinline]] Outcome follow(Reader& reader, const ReadResult& first);
+  [[gnu::noinline]] Outcome read_slow_path(Reader& reader, const ReadResult& first);
   void deliver(Reader& reader, Bytes records);
   static void discard(Reader& reader, Bytes records);
   bool accept(Reader& reader, const wire::RecordHeader& header, const std::byte* record, Message& message);

@@ -17,7 +17,7 @@ class EventQueue {
   // `waker` is null if the owner never sleeps.
   explicit EventQueue(Waker* waker = nullptr) : waker_(waker) {}
 
-  // Copies the event. Returns false if the box is full.
+  // Copies the event. Returns false if the queue is full.
   bool post(const Event& event) {
     Entry entry{.event = event};
     entry.channel_size = keep(event.channel, entry.channel);
@@ -29,7 +29,7 @@ class EventQueue {
 
   bool empty() const { return queue_.read_available() == 0; }
 
-  // The posting side's view of the same.
+  // `empty`, for the posting thread.
   bool is_read() const { return queue_.write_available() == kCapacity; }
 
   size_t deliver(detail::Callback<Event> on_event) {

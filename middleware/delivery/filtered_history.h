@@ -9,8 +9,8 @@
 
 namespace fanfare {
 
-// What a reader of a shared channel has passed over because its subscriber did not want the topic. A topic that is
-// added later cannot have that history, since a stream is delivered in order, so it is reported as a loss.
+// The messages that a reader of a shared channel has skipped because its subscriber did not want their topic. A stream
+// is delivered in order, so a topic that is added later cannot get that history, and it is reported as a loss.
 class FilteredHistory {
  public:
   void add(std::string_view topic, Sequence sequence) {
@@ -22,7 +22,7 @@ class FilteredHistory {
   Sequence first() const { return first_; }
   Sequence last() const { return last_; }
 
-  // These two are never wrongly false.
+  // These two may give false positives, but never false negatives.
   bool may_hold(std::string_view pattern) const {
     return has_wildcard(pattern) ? first_ != 0 : topics_[bit_of(pattern)];
   }

@@ -32,7 +32,7 @@ struct Reader {
   bool has_unreported() const { return state != State::kDelivering || reported != next.sequence; }
   bool must_announce() const { return state == State::kUnannounced || state == State::kVanished; }
 
-  // The one transition: the subscriber is about to get this event. After the start, every loss is told.
+  // The only transition: the subscriber is about to get this event. After the start, every loss is reported.
   void on_event(EventKind kind) {
     if (kind == EventKind::kLoss || state == State::kEnded) return;
     start_is_guaranteed = true;
@@ -61,7 +61,7 @@ struct Reader {
   Counters counters;
 
   Shared<bool> cancelled;  // By the control thread: the subscription is gone.
-  Shared<bool> retired;    // By the subscriber: it will not touch this again.
+  Shared<bool> retired;    // By the subscriber: it will not touch the reader again.
 };
 
 }  // namespace fanfare

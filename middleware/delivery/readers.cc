@@ -8,8 +8,8 @@ using detail::Dispatcher;
 
 constexpr Duration kHotTime = 100ms;
 
-// Cold streams are swept at this pace. Each look misses the cache, so most polls of a caller that spins must see none.
-// One that polls now and then sees them all.
+// Cold streams are swept at this pace. Each check misses the cache, so most polls of a spinning caller must check none.
+// A caller that polls rarely checks them all.
 constexpr Duration kTimePerColdStream = 512ns;
 
 }  // namespace
@@ -24,7 +24,7 @@ void Readers::admit() {
     reader->wants = filter_.wants(*reader);
     Dispatcher::prepare(*reader);
     all_.push_back(reader);
-    heat(*reader);
+    mark_hot(*reader);
   }
 }
 
@@ -40,7 +40,7 @@ void Readers::read_in_turn(Dispatcher& dispatcher, std::vector<Reader*>& readers
     if (turn >= readers.size()) turn = 0;
     Reader& reader = *readers[turn++];
     const Dispatcher::Outcome outcome = dispatcher.read(reader);
-    if (outcome == Dispatcher::Outcome::kBusy) heat(reader);
+    if (outcome == Dispatcher::Outcome::kBusy) mark_hot(reader);
     if (outcome != Dispatcher::Outcome::kFinished) continue;
     retire(reader);
     --turn;
@@ -63,14 +63,14 @@ void Readers::poll_many(Dispatcher& dispatcher) {
       std::erase(hot_, &reader);
     }
     if (!Dispatcher::has_work(reader, reader.source->next(reader.next.position))) continue;
-    heat(reader);
+    mark_hot(reader);
     if (dispatcher.remaining() == 0 || dispatcher.read(reader) != Dispatcher::Outcome::kFinished) continue;
     retire(reader);
     --turn_;
   }
 }
 
-void Readers::heat(Reader& reader) {
+void Readers::mark_hot(Reader& reader) {
   reader.active_at = swept_at_;
   if (!std::exchange(reader.hot, true)) hot_.push_back(&reader);
 }
@@ -80,7 +80,7 @@ bool Readers::has_work() {
   const auto busy = std::find_if(all_.begin(), all_.end(), [](Reader* reader) {
     return Dispatcher::has_work(*reader, reader->source->next(reader->next.position));
   });
-  if (busy != all_.end()) heat(**busy);
+  if (busy != all_.end()) mark_hot(**busy);
   return busy != all_.end();
 }
 
@@ -89,7 +89,7 @@ size_t Readers::jump_to_newest() {
   size_t passed = 0;
   for (Reader* reader : all_) {
     const size_t count = Dispatcher::jump_to_newest(*reader);
-    if (count > 0) heat(*reader);
+    if (count > 0) mark_hot(*reader);
     passed += count;
   }
   return passed;
@@ -105,8 +105,8 @@ std::vector<Event> Readers::pass_over_history(std::string_view pattern, From fro
   for (Reader* reader : all_) {
     const FilteredHistory* filtered = reader->filtered.get();
     if (filtered == nullptr || !overlaps(pattern, reader->shared_pattern)) continue;
-    const bool ends_with_it = filtered->last() + 1 == reader->next.sequence && filtered->may_end_with(pattern);
-    if (from == From::kLast ? !ends_with_it : !filtered->may_hold(pattern)) continue;
+    const bool ends_with_pattern = filtered->last() + 1 == reader->next.sequence && filtered->may_end_with(pattern);
+    if (from == From::kLast ? !ends_with_pattern : !filtered->may_hold(pattern)) continue;
     const Sequence first = from == From::kLast ? filtered->last() : filtered->first();
     losses.push_back({.kind = EventKind::kLoss,
                       .channel = reader->channel,

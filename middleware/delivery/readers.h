@@ -1,4 +1,4 @@
-// A subscriber's streams, and the order in which it reads them. Subscriber's thread only, but for `hand_over`.
+// A subscriber's streams, and the order in which it reads them. Subscriber's thread only, except for `hand_over`.
 #pragma once
 
 #include <fanfare/subscriber.h>
@@ -16,7 +16,7 @@ class Readers {
  public:
   Readers(const TopicFilter& filter, const std::function<Instant()>& now);
 
-  // The control thread. It follows no more streams than fit.
+  // The control thread, which admits no more streams than the queue holds.
   void hand_over(Reader& reader) { FANFARE_CHECK(arrivals_.push(&reader)); }
   uint64_t retirements() const { return retirements_.get(); }
 
@@ -41,14 +41,14 @@ class Readers {
   void sweep_all() { swept_at_ = {}; }
 
  private:
-  // Up to this many are simply all read at each poll.
+  // Up to this many readers are all read at each poll.
   static constexpr size_t kFew = 16;
 
   void admit();
   void poll_all(detail::Dispatcher& dispatcher);
   void read_in_turn(detail::Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count);
   void poll_many(detail::Dispatcher& dispatcher);
-  void heat(Reader& reader);
+  void mark_hot(Reader& reader);
   void retire(Reader& reader);
 
   const TopicFilter& filter_;

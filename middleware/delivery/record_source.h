@@ -16,7 +16,7 @@ struct ReadResult {
   enum class Kind : uint8_t {
     kIdle,      // Nothing, and nothing is known to be on its way.
     kAwaiting,  // Nothing yet.
-    kRecords,   // `records` start with a whole one, and stay unchanged until the next call.
+    kRecords,   // `records` start with a whole record, and stay unchanged until the next call.
     kLoss,      // Go on at `to`.
     kSilent,    // The publisher has stopped, but may carry on.
     kEnded,
@@ -25,7 +25,7 @@ struct ReadResult {
 
   Kind kind = Kind::kIdle;
   bool overdue = false;     // Report the loss without waiting for more.
-  bool guaranteed = false;  // It is a loss even if it comes before the first message.
+  bool guaranteed = false;  // The range is a loss even if it comes before the first message.
   LossCause cause = LossCause::kNone;
   Bytes records;
   Mark to;

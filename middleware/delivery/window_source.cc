@@ -24,7 +24,7 @@ ReadResult WindowSource::search(Position position) {
     }
     if (skip == nullptr) continue;
     if (skip->from > position || skip->cause == LossCause::kNone) {
-      elsewhere = true;  // The window that has it was read a moment too early.
+      elsewhere = true;  // The window that has the range was read a moment too early.
     } else if (loss == nullptr || skip->to.position < loss->to.position) {
       loss = skip;
     }
@@ -61,8 +61,8 @@ std::optional<Mark> WindowSource::newest(Position position) {
     if (newest == Window::kNoRecord || newest <= (found ? found->position : position)) continue;
     found = Mark{newest, wire::load<wire::RecordHeader>(rail_window->window.at(newest)).sequence};
   }
-  // A record that must be fetched takes a round trip. A caller that jumps at every poll would never get one if each
-  // jump went that far, so the one after stays inside the windows.
+  // A record beyond the windows takes a round trip to fetch. A caller that jumps at every poll would never get a record
+  // if each jump went that far, so the next jump stays inside the windows.
   if (std::exchange(awaits_jump_, false)) return found;
   for (const auto& rail_window : recv_stream_.rail_windows) {
     const Mark beyond = rail_window->beyond.get();

@@ -23,7 +23,7 @@ class WindowSource final : public RecordSource {
   RecvStream& recv_stream_;
   Window& first_;
   bool after_loss_ = false;
-  bool awaits_jump_ = false;  // It has jumped beyond its windows, and has had no record since.
+  bool awaits_jump_ = false;  // The reader has jumped beyond its windows, and has had no record since.
 };
 
 }  // namespace fanfare
