@@ -18,11 +18,11 @@ void Connection::flush() {
 }
 
 bool Connection::recall(LocalMessage::Kind kind, uint64_t subscriber, uint64_t stream) {
-  const auto is_it = [&](const LocalMessageWithFds& datagram) {
+  const auto is_recalled = [&](const LocalMessageWithFds& datagram) {
     return datagram.message.kind == kind && datagram.message.subscriber == subscriber &&
            datagram.message.stream == stream;
   };
-  return std::erase_if(unsent_, is_it) > 0;
+  return std::erase_if(unsent_, is_recalled) > 0;
 }
 
 }  // namespace fanfare

@@ -18,8 +18,8 @@ class Connection {
   void flush();
   bool is_backed_up() const { return !unsent_.empty(); }
 
-  // Takes back a message that has not left yet. Returns whether there was one. Without it, messages that cancel each
-  // other would pile up without end for a peer that is stopped.
+  // Removes a message that has not been sent yet, and returns whether there was one. Otherwise messages that cancel
+  // each other would pile up without bound for a peer that is stopped.
   bool recall(LocalMessage::Kind kind, uint64_t subscriber, uint64_t stream);
 
   std::optional<LocalMessageWithFds> receive() { return socket_->receive(); }

@@ -12,8 +12,8 @@ namespace fanfare {
 struct LocalMessage {
   enum class Kind : uint8_t {
     // From the subscribing node.
-    kRegister =
-        1,  // `subscriber`, `node`, `pid`, `name` of its process. Brings the progress page and the event descriptor.
+    // `subscriber`, `node`, `pid`, `name` of its process. Brings the progress page and the event descriptor.
+    kRegister = 1,
     kUnregister,  // `subscriber`.
     kAttach,      // `subscriber`, `stream`, `slot`, `from`, both times, `mark`, kObserver, kResume.
     kDetach,      // `subscriber`, `stream`.
@@ -30,8 +30,8 @@ struct LocalMessage {
   bool has(Flag flag) const { return (flags & flag) != 0; }
   std::string_view text() const { return {name.data(), ::strnlen(name.data(), name.size())}; }
 
-  // A message takes time to arrive, which makes what it dates look younger. Both sides read the same clock, so it gives
-  // the time itself too, which holds unless the two are in different time namespaces.
+  // Transit time makes an age look too small. Both sides read the same clock, so the message also carries the absolute
+  // time, which is valid unless they are in different time namespaces.
   void set_time(Instant time, Instant now) {
     age_nanoseconds = static_cast<uint64_t>(std::max(now - time, Duration{}).count());
     clock_nanoseconds = static_cast<uint64_t>(time.time_since_epoch().count());

@@ -23,7 +23,7 @@ class LocalSocket {
 
   virtual std::optional<LocalMessageWithFds> receive() = 0;
 
-  // The peer is gone and all that it sent has been received, or it has said something that this version cannot read.
+  // The peer is gone and all that it sent has been received, or it has sent something that this version cannot read.
   virtual bool is_closed() const = 0;
 };
 

@@ -20,12 +20,12 @@ void LogClient::attach(uint64_t node, const Request& request, Instant now) {
   const auto [registration, is_new] = server.registered.try_emplace(request.subscriber, Registration::kAskedOnce);
   if (is_new || registration->second == Registration::kRefused) {
     if (!is_new) registration->second = Registration::kAskedAgain;
-    LocalMessage reader_slot{.kind = LocalMessage::Kind::kRegister,
-                             .pid = identity_.pid,
-                             .node = identity_.node,
-                             .subscriber = request.subscriber};
-    process_.copy(reader_slot.name.data(), reader_slot.name.size());
-    server.connection.send(reader_slot, {request.progress_page->file(), request.event});
+    LocalMessage message{.kind = LocalMessage::Kind::kRegister,
+                         .pid = identity_.pid,
+                         .node = identity_.node,
+                         .subscriber = request.subscriber};
+    process_.copy(message.name.data(), message.name.size());
+    server.connection.send(message, {request.progress_page->file(), request.event});
   }
   const JoinRequest& join = request.join;
   LocalMessage attach{.kind = LocalMessage::Kind::kAttach,

@@ -46,14 +46,14 @@ class LogClient {
     JoinRequest join;
   };
 
-  // `process` describes this one to its publishers.
+  // `process` describes this process to its publishers.
   LogClient(Rendezvous& rendezvous, const Identity& identity, std::string process, Host& host)
       : rendezvous_(rendezvous), identity_(identity), process_(std::move(process)), host_(host) {}
 
-  // Whether the node is on this host and lets this one in.
+  // Whether the node is on this host and accepts this node's connection.
   bool reach(uint64_t node, Instant now);
 
-  // For a node that was reached. The answer is a grant, a refusal, or the news that the node is gone.
+  // For a node that was reached. The answer is a grant, a refusal, or Presence::kGone.
   void attach(uint64_t node, const Request& request, Instant now);
   void detach(uint64_t node, uint64_t subscriber, uint64_t stream);
   void unregister(uint64_t subscriber);
@@ -64,7 +64,7 @@ class LogClient {
   void run(bool activity, bool seeking, Instant now);
 
  private:
-  // A refusal may mean that no reader slot was free, so the next request asks for one again.
+  // A refusal may mean that no reader slot was free, so the next request registers again.
   enum class Registration { kAskedOnce, kRefused, kAskedAgain };
 
   struct Server {
@@ -85,7 +85,7 @@ class LogClient {
   std::string process_;
   Host& host_;
   std::map<uint64_t, Server> servers_;
-  std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up or never answered. They may not trust this one.
+  std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up or never answered. They may not trust this node.
   Instant seek_at_;
   Instant update_at_;
 };

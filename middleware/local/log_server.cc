@@ -36,7 +36,7 @@ bool LogServer::on_follower_state(const FollowerState& follower) {
   for (Client& client : clients_) {
     const auto reader = client.readers.find(follower.subscriber);
     if (reader == client.readers.end()) continue;
-    // A rail event with another slot dates from before the subscriber left the stream and came back.
+    // A report with another slot dates from before the subscriber left the stream and came back.
     const auto found = reader->second.attachments.find(follower.stream);
     if (found == reader->second.attachments.end() || found->second.join.slot != follower.slot) continue;
     Attachment& attachment = found->second;
@@ -131,7 +131,7 @@ bool LogServer::attach(Client& client, const LocalMessage& message, Instant now)
   return true;
 }
 
-// An attachment waits here while the rail is not being polled, where its detach can still cancel it.
+// While the rail is not being polled, the attachment stays queued here, where its detach can still cancel it.
 void LogServer::add_to_conductor(uint64_t stream, Attachment& attachment) {
   if (host_.add_local(stream, attachment.join)) {
     attachment.state = Attachment::State::kAdded;

@@ -20,14 +20,13 @@ class LogServer {
    public:
     virtual ~Host() = default;
 
-    // Returns false, and does nothing, while the rail has commands queued that it has no room for.
+    // Returns false, and does nothing, while the primary rail's command queue is backed up.
     virtual bool add_local(uint64_t stream, const LocalJoin& join) = 0;
     virtual void remove_local(const FollowerState& departure) = 0;
 
     virtual void on_registered(uint64_t node, std::string_view process) = 0;
 
-    // Keeps the lease until the rail has carried out the removals, and so reads the reader slot's progress page no
-    // more.
+    // Keeps the lease until the rail has carried out the removals, and so no longer reads the slot's progress page.
     virtual void release_reader_slot(LocalReaderSlots::Lease reader_slot) = 0;
   };
 
@@ -37,8 +36,8 @@ class LogServer {
   void offer(SendStream& send_stream, const std::string& channel, Instant now);
   void withdraw(uint64_t stream);
 
-  // The first rail event of an attachment gives its start, and is answered with the grant. Returns false for a rail
-  // event of an attachment that has ended.
+  // An attachment's first report gives its start, and is answered with the grant. Returns false for a report about an
+  // attachment that has ended.
   bool on_follower_state(const FollowerState& follower);
 
   // `activity` says that some socket has changed.

@@ -22,8 +22,8 @@ LogSource::LogSource(RingMemory log, bool in_place, const Placement& placement, 
   progress_.mapped.set(1);
 }
 
-// The primary rail moves `retained` before the publisher may overwrite anything, so this vouches for what was read
-// before.
+// The primary rail moves `retained` before the publisher may overwrite anything, so checking it after a read shows
+// whether the bytes read were intact.
 bool LogSource::is_intact(Position position) const {
   std::atomic_thread_fence(std::memory_order_acquire);
   return header_.retained.get() <= position;

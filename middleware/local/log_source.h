@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "middleware/delivery/record_source.h"
 #include "middleware/reliability/join.h"
 
@@ -35,7 +33,7 @@ class LogSource final : public RecordSource {
   Mapping copy_;  // Empty when reading in place.
   Position copy_begin_ = 0;
   Position copy_end_ = 0;
-  std::optional<Position> silent_at_;  // Where the publisher's present silence found the log.
+  std::optional<Position> silent_at_;  // The log's position when the publisher's present silence began.
 };
 
 }  // namespace fanfare

@@ -13,11 +13,12 @@ namespace {
 void* map_progress_page(void* address, int protection, const Descriptor& file) {
   const int flags = MAP_SHARED | (address != nullptr ? MAP_FIXED : 0);
   void* mapped = ::mmap(address, sizeof(ProgressPageLayout), protection, flags, file.get(), 0);
-  if (mapped == MAP_FAILED) throw_resource_error("map a subscriber's board");
+  if (mapped == MAP_FAILED) throw_resource_error("map a subscriber's progress page");
   return mapped;
 }
 
-// Ringing a pipe or a socket could raise SIGPIPE, and ringing a file could wait.
+// A wake-up writes to this descriptor. Writing to a pipe or a socket could raise SIGPIPE, and writing to a file could
+// block.
 void require_event(const Descriptor& event) {
   struct stat status {};
   if (::fstat(event.get(), &status) != 0 || (status.st_mode & S_IFMT) != 0 ||
@@ -51,21 +52,19 @@ LocalReaderSlots::Lease LocalReaderSlots::acquire(const Descriptor& progress_pag
   require_event(event);
   for (size_t tries = 0; tries < count_; ++tries) {
     const size_t index = next_++ % count_;
-    Slot& reader_slot = reader_slots_[index];
-    if (!reader_slot.lease.expired()) continue;
-    if (reader_slot.waker) {
-      map_progress_page(reader_slot.progress_page.data(), PROT_READ, progress_page);
-      if (::dup3(event.get(), reader_slot.event.get(), O_CLOEXEC) < 0)
-        throw_resource_error("keep a subscriber's descriptor");
-      reader_slot.waker->forget();
+    Slot& slot = reader_slots_[index];
+    if (!slot.lease.expired()) continue;
+    if (slot.waker) {
+      map_progress_page(slot.progress_page.data(), PROT_READ, progress_page);
+      if (::dup3(event.get(), slot.event.get(), O_CLOEXEC) < 0) throw_resource_error("keep a subscriber's descriptor");
+      slot.waker->forget();
     } else {
-      reader_slot.progress_page =
-          Mapping{map_progress_page(nullptr, PROT_READ, progress_page), sizeof(ProgressPageLayout)};
-      reader_slot.event = std::move(event);
-      reader_slot.waker.emplace(reader_slot.layout().sleeps, reader_slot.event.get());
+      slot.progress_page = Mapping{map_progress_page(nullptr, PROT_READ, progress_page), sizeof(ProgressPageLayout)};
+      slot.event = std::move(event);
+      slot.waker.emplace(slot.layout().sleeps, slot.event.get());
     }
     Lease lease = std::make_shared<size_t>(index);
-    reader_slot.lease = lease;
+    slot.lease = lease;
     return lease;
   }
   return nullptr;

@@ -26,7 +26,7 @@ class ProgressPage {
   SleepCount& sleeps() { return layout().sleeps; }
   LocalProgress& progress(uint32_t slot) { return layout().streams[slot]; }
 
-  // Slots are used in rotation, so a publisher is long done with one before it means another stream.
+  // Slots are used in rotation, so a publisher is long done with a slot before another stream reuses it.
   uint32_t take_slot();
   void free_slot(uint32_t slot) {
     progress(slot).left.set(1);
@@ -42,14 +42,13 @@ class ProgressPage {
   uint32_t next_slot_ = 0;
 };
 
-// The publishing node's views of its local subscribers' progress pages. A reader slot's address and descriptor stay
-// valid for good, and are replaced in place for its next occupant, so publishers and rails use them without any
-// hand-shake.
+// The publishing node's views of its local subscribers' progress pages. A slot's address and descriptor stay valid for
+// good, and are replaced in place for its next reader, so publishers and rails use them without synchronising.
 class LocalReaderSlots {
  public:
   explicit LocalReaderSlots(size_t count) : count_(count) {}
 
-  // A reader slot's number. The reader slot is taken for as long as a copy lives.
+  // A slot's number. The slot is taken for as long as a copy lives.
   using Lease = std::shared_ptr<size_t>;
 
   // Returns null if all are taken. Throws Error for a progress page that is not sound.

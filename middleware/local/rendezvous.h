@@ -18,7 +18,7 @@ class Rendezvous {
   // Readable when the listener or a connection has changed.
   virtual int descriptor() const = 0;
 
-  // Whether any of them has changed since the last call.
+  // Whether the listener or a connection has changed since the last call.
   virtual bool take_activity() = 0;
 
   // Each returns null unless there is a peer, and it may share memory with this node.

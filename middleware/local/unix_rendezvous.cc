@@ -70,7 +70,7 @@ UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t n
                       "' is too long for a socket's path. Use at most 70 bytes");
   }
 
-  // A file gets its name only once it is listening, or a peer would take it for a dead node's and remove it.
+  // A socket file gets its name only once it is listening, or a peer would take it for a dead node's and remove it.
   const std::string path = path_of(node);
   const std::string draft = directory_.empty() ? path : path + "~";
   bool listening = at_path(::bind, listener_, draft) && ::listen(listener_.get(), SOMAXCONN) == 0;
@@ -117,7 +117,7 @@ std::unique_ptr<LocalSocket> UnixRendezvous::connect(uint64_t node) {
   return nullptr;
 }
 
-// The kernel's boot, and in it the network namespace or the directory.
+// A hash of the kernel's boot id, and of the network namespace or the directory.
 uint64_t UnixRendezvous::scope() const {
   std::string boot;
   struct stat place {};
