@@ -44,14 +44,14 @@ void CallerDriver::send_now(std::span<const std::unique_ptr<RailPublication>> ra
   std::array<size_t, limits::kRails> packets{};
   bool on_the_wire = false;
   for (size_t index = 0; index < rail_publications.size(); ++index) {
-    RailPublication& rail_publication = *rail_publications[index];
-    if (!rail_publication.sender.wants_news()) continue;
+    RailPublication& publication = *rail_publications[index];
+    if (!publication.sender.wants_news()) continue;
     on_the_wire = true;
-    packets[index] = rails_[index]->sending().transmit(rail_publication, rails_[index]->polled_at());
+    packets[index] = rails_[index]->sending().transmit(publication, rails_[index]->polled_at());
   }
 
-  // The message has left. The rest is done while it travels. A stream that is off the wire still needs a pass now and
-  // then: only that finishes its join, or lets a subscriber in.
+  // The message has left, so the remaining work overlaps its flight. A stream that is not sent on any rail still needs
+  // an occasional pass, which finishes its join and admits subscribers.
   const Instant time = now();
   const bool polled_lately = time - rails_[0]->polled_at() < kQuietPoll;
   if (!on_the_wire && polled_lately && deferred_ == nullptr && rails_[0]->wakeup().ready.empty()) return;

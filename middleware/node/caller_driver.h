@@ -20,10 +20,10 @@ class CallerDriver {
   // For a subscriber's poll. Rails that have nothing to do with its messages are spared most of the system calls.
   void drive_for_subscriber();
 
-  // Sends what was just appended to a stream. `rail_publications` has one for each rail.
+  // Sends what was just appended to a stream. `rail_publications` has an element for each rail.
   void send_now(std::span<const std::unique_ptr<RailPublication>> rail_publications);
 
-  // Appenders that hold messages back form a list. Returns the one to put after this.
+  // Appenders that hold messages back form a list. Adds `appender` at its head, and returns the previous head.
   LogAppender* defer(LogAppender& appender) { return std::exchange(deferred_, &appender); }
   void end_deferrals();
 

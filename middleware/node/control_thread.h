@@ -20,10 +20,10 @@ class ControlThread {
     control_.context().sleeper.waker().wake();
   }
 
-  // One pass. Returns when to make the next.
+  // One pass. Returns when the next is due.
   Instant step();
 
-  // Makes one more pass after `stopping` is set. Whoever sets it must wake the thread afterwards.
+  // Makes one more pass after `stopping` is set. The thread that sets it must wake this thread afterwards.
   void run(const std::atomic<bool>& stopping);
 
  private:

@@ -54,8 +54,8 @@ class LogAppender {
     runtime_.caller().send_now(publication_.rail_publications);
   }
 
-  // Reveals what Send::kMore held back, and returns the next appender that has some. Local subscribers are spared it
-  // until now too: one that keeps up would otherwise pull the head's cache line away at every message.
+  // Publishes what Send::kMore held back, and returns the next deferred appender. The head is held back from local
+  // subscribers too: one that keeps up would otherwise pull the head's cache line away at every message.
   LogAppender* end_deferral() {
     deferred_ = false;
     publish_head();

@@ -27,8 +27,8 @@ std::vector<CounterValue> Node::counters() const {
 }
 
 uint64_t Node::counter(std::string_view name) const {
-  const auto is_it = [name](const CounterInfo& info) { return info.name == name; };
-  if (std::none_of(kCounterTable.begin(), kCounterTable.end(), is_it)) {
+  const auto has_name = [name](const CounterInfo& info) { return info.name == name; };
+  if (std::none_of(kCounterTable.begin(), kCounterTable.end(), has_name)) {
     throw Error("there is no counter '" + printable(name) + "'. Node::counters lists them");
   }
   uint64_t sum = 0;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration kDestructorDrain = 1s;
 
-// A drain with no time at all still gives the rails a moment to say what they have sent.
+// A drain with a zero timeout still gives the rails this long to report what they have sent.
 constexpr Duration kShortestDrain = 2ms;
 
 }  // namespace
@@ -60,7 +60,7 @@ LogAppender& PublisherState::appender_for(const Channel& channel) {
   Publication& publication = runtime_->change([&](Control& control) -> Publication& {
     return control.publish(channel, entry_, std::move(memory), runtime_->now());
   });
-  // The caller will use the stream's publications directly, so its rails must know them first.
+  // The caller will use the stream's RailPublications directly, so the rails must have added them first.
   while (runtime_->caller_drives() && runtime_->inspect([](Control& control) {
     Rails& rails = control.context().rails;
     rails.catch_up();

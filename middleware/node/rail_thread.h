@@ -12,10 +12,10 @@ class RailThread {
   // Falling asleep and waking take about this long, so a shorter wait is spun.
   static constexpr Duration kShortestSleep = 10us;
 
-  // It keeps polling for `linger` after its last message.
+  // The thread keeps polling for `linger` after its last message.
   RailThread(Rail& rail, Idle idle, Duration linger) : rail_(rail), idle_(idle), linger_(linger) {}
 
-  // Whoever sets `stopping` must wake the rail afterwards.
+  // The thread that sets `stopping` must wake the rail afterwards.
   void run(const std::atomic<bool>& stopping);
 
  private:

@@ -60,7 +60,7 @@ class Runtime {
   // Without threads: one pass of the control side. Returns when to make the next.
   Instant step_control() { return control_thread_.step(); }
 
-  // It is destroyed before the node stops.
+  // `service` is destroyed before the node stops.
   void attach(std::shared_ptr<void> service) { service_ = std::move(service); }
 
  private:

@@ -7,15 +7,15 @@ namespace {
 
 constexpr Duration kJoinWait = 5s;
 
-// For a publisher on this host, which may be stopped.
+// How long `subscribe` waits for a publisher on this host, which may be stopped.
 constexpr Duration kLocalAnswerWait = 250ms;
 
-class Raised {
+class ScopedFlag {
  public:
-  explicit Raised(bool& flag) : flag_(flag) { flag_ = true; }
-  Raised(const Raised&) = delete;
-  Raised& operator=(const Raised&) = delete;
-  ~Raised() { flag_ = false; }
+  explicit ScopedFlag(bool& flag) : flag_(flag) { flag_ = true; }
+  ScopedFlag(const ScopedFlag&) = delete;
+  ScopedFlag& operator=(const ScopedFlag&) = delete;
+  ~ScopedFlag() { flag_ = false; }
 
  private:
   bool& flag_;
@@ -48,7 +48,7 @@ size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_ev
   if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
   Dispatcher dispatcher{entry_.filter, on_message, on_event, limit};
   {
-    const Raised polling{polling_};
+    const ScopedFlag polling{polling_};
     entry_.readers.poll(dispatcher);
     if (!entry_.events.empty()) [[unlikely]]
       entry_.events.deliver(on_event);

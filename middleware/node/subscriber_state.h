@@ -31,7 +31,8 @@ class SubscriberState {
   SubscriberEntry& entry_;
   bool polling_ = false;
   bool armed_ = false;
-  std::vector<std::string> unsubscribed_;  // By a handler, whose message must stay valid until it returns.
+  // Patterns that a handler removed. They wait, because its message must stay valid until it returns.
+  std::vector<std::string> unsubscribed_;
 };
 
 }  // namespace fanfare::detail

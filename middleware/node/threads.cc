@@ -36,8 +36,8 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-// An exception may have left the node's state half changed, so it cannot go on. Without this, nothing would name
-// Fanfare.
+// An exception may have left the node's state half changed, so the process must abort. Catching it here names Fanfare
+// and the thread in the message.
 void run_or_abort(const std::string& name, const std::function<void()>& body) try {
   body();
 } catch (const std::exception& error) {

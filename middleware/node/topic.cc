@@ -6,7 +6,7 @@ namespace {
 using detail::LogAppender;
 using detail::TopicState;
 
-// Returns null if it is refused, or still back-pressured at the timeout.
+// Returns null if the claim is refused, or still back-pressured at the timeout.
 std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) {
   LogAppender& appender = *topic.appender;
   std::byte* payload = appender.claim(topic, size);
@@ -16,7 +16,7 @@ std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) 
   return payload;
 }
 
-[[gnu::noinline]] Status publish_with_care(const TopicState& topic, Bytes message, Duration timeout, Send send) {
+[[gnu::noinline]] Status publish_slow_path(const TopicState& topic, Bytes message, Duration timeout, Send send) {
   if (topic.appender == nullptr) return Status::kNeedsTopic;
   std::byte* payload = claim_within(topic, message.size(), timeout);
   if (payload == nullptr) return topic.appender->refusal();
@@ -29,7 +29,7 @@ std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) 
   LogAppender* appender = topic.appender;
   std::byte* payload = message.size() < topic.plain_below ? appender->append(topic, message.size()) : nullptr;
   if (payload == nullptr) [[unlikely]]
-    return publish_with_care(topic, message, timeout, send);
+    return publish_slow_path(topic, message, timeout, send);
   std::copy(message.begin(), message.end(), payload);
   appender->announce(send);
   return Status::kOk;
