@@ -25,7 +25,7 @@ constexpr size_t kMaxUrgentParts = 8192;
 constexpr Duration kClosedStreamLifetime = 3s;
 constexpr size_t kMaxFarewellParts = 64;
 
-// A report costs in proportion to its channels, and so does the wait before the next. Changes in between share one.
+// A report's cost grows with its channels, so the gap before the next does too. Changes within the gap share a report.
 Duration change_gap(size_t channels) { return std::clamp<Duration>(channels * 30us, 5ms, 40ms); }
 Duration round_gap(size_t parts) { return std::clamp<Duration>(parts * 2ms, 50ms, kInterval); }
 
@@ -59,7 +59,7 @@ void Announcer::add_closed_stream(const std::string& channel, const StreamReport
   changed(now);
 }
 
-// No round will follow, so the latest closed streams go with it, and it is repeated as far as there is room.
+// No round follows the farewell, so it carries the latest closed streams, and is repeated as far as there is room.
 void Announcer::farewell(Instant now) {
   PartWriter writer;
   for (auto closed = closed_streams_.rbegin(); closed != closed_streams_.rend(); ++closed) {
@@ -163,7 +163,7 @@ void Announcer::announce_round(const NodeReport& report, Instant now) {
 void Announcer::send_repeatedly(const Queued& part, Instant now) {
   for (Rail& rail : rails_) {
     for (const Duration delay : kRepeats) rail.urgent.emplace(now + delay, part);
-    // Dropping is safe: the next round says it all again.
+    // Dropping is safe: the next round repeats everything.
     while (rail.urgent.size() > kMaxUrgentParts) rail.urgent.erase(rail.urgent.begin());
   }
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -59,7 +58,7 @@ struct Part {
   std::vector<ChannelItem> closed_streams;
 };
 
-// Returns nothing if any of it is malformed. Names in the result are legal, and indices are within their limits.
+// Returns nothing if any of the body is malformed. Names in the result are legal, and indices are within their limits.
 std::optional<Part> decode_part(std::string_view body);
 
 // Adds one piece's figures to `channel`.

@@ -25,7 +25,7 @@ constexpr Duration kSweepInterval = 1s;
 constexpr Duration kCompareGap = 10ms;
 constexpr size_t kComparisonsPerRun = 32;
 
-// At this many, a new peer takes the place of one that has not been heard for as long as kEstablishedAfter, if any.
+// At this many, a new peer replaces one that has been heard for less than kEstablishedAfter, if there is one.
 constexpr size_t kMaxPeers = 4096;
 constexpr Duration kEstablishedAfter = 500ms;
 
@@ -38,7 +38,7 @@ constexpr size_t kMaxMismatchesPerPeer = 64;
 // The estimate of a peer's start may move later by this share of the time that passes, which covers its clock's drift.
 constexpr int kDriftShare = 1000;
 
-struct Known {
+struct PeerState {
   directory::Peer peer;
   directory::Hearing hearing;
   Instant first_heard_at;
@@ -47,28 +47,28 @@ struct Known {
   uint32_t query = 0;               // The latest that was answered.
   bool gone = false;       // Kept after its farewell, so that a part delayed on another rail cannot bring it back.
   unsigned silent_on = 0;  // A bit for each of our rails.
-  std::set<size_t> mismatches_said;  // Their hashes.
+  std::set<size_t> mismatches_reported;  // Their hashes.
 };
 
 }  // namespace
 
 struct Directory::State {
-  Known* admit(uint64_t id, Instant now);
+  PeerState* admit(uint64_t id, Instant now);
   void forget(uint64_t id);
   void allow_for_pause(Instant now);
-  void tell_streams(uint64_t id, Instant started_at, const std::vector<directory::ChannelItem>& channels) const;
+  void report_streams(uint64_t id, Instant started_at, const std::vector<directory::ChannelItem>& channels) const;
   void remember_name(uint64_t id, std::string name);
   void sweep(Instant now);
   void watch_rails(Instant now);
-  unsigned silent_rails(const Known& known, Instant now) const;
-  void compare_with(uint64_t id, Known& known, Instant now);
+  unsigned silent_rails(const PeerState& peer_state, Instant now) const;
+  void compare_with(uint64_t id, PeerState& peer_state, Instant now);
   std::string describe(uint64_t id) const;
 
   Host& host;
   const uint64_t node;
   directory::Announcer announcer;
   std::vector<uint32_t> silent_peers;  // By rail.
-  std::map<uint64_t, Known> peers;
+  std::map<uint64_t, PeerState> peers;
   std::set<std::pair<Instant, uint64_t>> newcomers;
   std::map<uint64_t, std::string> names;  // Of nodes that are not peers now.
   std::deque<uint64_t> names_order;
@@ -80,25 +80,25 @@ struct Directory::State {
   Instant earliest_compare;
 };
 
-Known* Directory::State::admit(uint64_t id, Instant now) {
+PeerState* Directory::State::admit(uint64_t id, Instant now) {
   if (const auto found = peers.find(id); found != peers.end()) return &found->second;
   if (peers.size() == kMaxPeers) {
     if (newcomers.empty()) return nullptr;
     forget(newcomers.begin()->second);
   }
   newcomers.emplace(now, id);
-  return &peers.emplace(id, Known{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now})
+  return &peers.emplace(id, PeerState{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now})
               .first->second;
 }
 
 void Directory::State::forget(uint64_t id) {
-  const Known& known = peers.at(id);
-  if (known.silent_on != 0) next_watch = Instant::min();
-  bytes -= known.peer.bytes();
-  newcomers.erase({known.first_heard_at, id});
+  const PeerState& peer_state = peers.at(id);
+  if (peer_state.silent_on != 0) next_watch = Instant::min();
+  bytes -= peer_state.peer.bytes();
+  newcomers.erase({peer_state.first_heard_at, id});
   to_compare.erase(id);
-  remember_name(id, known.peer.describe());
-  const bool said_farewell = known.gone;
+  remember_name(id, peer_state.peer.describe());
+  const bool said_farewell = peer_state.gone;
   peers.erase(id);
   if (!said_farewell) host.on_peer_gone(id, false);
 }
@@ -111,14 +111,14 @@ void Directory::State::remember_name(uint64_t id, std::string name) {
   names_order.pop_front();
 }
 
-// Peers were not silent while this process could not listen.
+// Time during which this process was paused must not count as its peers' silence.
 void Directory::State::allow_for_pause(Instant now) {
   if (now < next_sweep + kSweepInterval) return;
-  for (auto& [id, known] : peers) known.heard_at = std::min(known.heard_at + (now - next_sweep), now);
+  for (auto& [id, peer_state] : peers) peer_state.heard_at = std::min(peer_state.heard_at + (now - next_sweep), now);
 }
 
-void Directory::State::tell_streams(uint64_t id, Instant started_at,
-                                    const std::vector<directory::ChannelItem>& channels) const {
+void Directory::State::report_streams(uint64_t id, Instant started_at,
+                                      const std::vector<directory::ChannelItem>& channels) const {
   for (const directory::ChannelItem& channel : channels) {
     for (const StreamReport& stream : channel.streams)
       host.on_stream(id, channel.name, stream, started_at + stream.born);
@@ -128,39 +128,39 @@ void Directory::State::tell_streams(uint64_t id, Instant started_at,
 void Directory::State::sweep(Instant now) {
   allow_for_pause(now);
   std::vector<uint64_t> silent;
-  for (auto& [id, known] : peers) {
-    if (now - known.heard_at >= kForgetAfter) silent.push_back(id);
-    bytes -= known.peer.bytes();
-    const bool unsubscribed = known.peer.expire();
-    bytes += known.peer.bytes();
+  for (auto& [id, peer_state] : peers) {
+    if (now - peer_state.heard_at >= kForgetAfter) silent.push_back(id);
+    bytes -= peer_state.peer.bytes();
+    const bool unsubscribed = peer_state.peer.expire();
+    bytes += peer_state.peer.bytes();
     if (unsubscribed) host.on_subscribers(id, "");
   }
   for (const uint64_t id : silent) forget(id);
   next_sweep = now + kSweepInterval;
 }
 
-unsigned Directory::State::silent_rails(const Known& known, Instant now) const {
+unsigned Directory::State::silent_rails(const PeerState& peer_state, Instant now) const {
   unsigned rails = 0;
-  for (size_t rail = 0; rail < silent_peers.size() && !known.gone; ++rail) {
-    const auto far_end = known.hearing.far_end(rail);
-    const bool it_misses_us = far_end && known.peer.misses(node, far_end->rail);
-    if (it_misses_us || known.hearing.silent_from(rail) <= now) rails |= 1U << rail;
+  for (size_t rail = 0; rail < silent_peers.size() && !peer_state.gone; ++rail) {
+    const auto far_end = peer_state.hearing.far_end(rail);
+    const bool misses_this_node = far_end && peer_state.peer.misses(node, far_end->rail);
+    if (misses_this_node || peer_state.hearing.silent_from(rail) <= now) rails |= 1U << rail;
   }
   return rails;
 }
 
-// Each node names the peers that it cannot hear, so that one whose sending is dead learns of it too.
+// Each node announces the peers that it cannot hear, so that a peer whose sending is dead learns of it too.
 void Directory::State::watch_rails(Instant now) {
   next_watch = kEndOfTime;
-  for (auto& [id, known] : peers) known.silent_on = silent_rails(known, now);
+  for (auto& [id, peer_state] : peers) peer_state.silent_on = silent_rails(peer_state, now);
 
   for (size_t rail = 0; rail < silent_peers.size(); ++rail) {
     std::vector<uint64_t> silent;
     std::vector<uint64_t> unheard;
-    for (const auto& [id, known] : peers) {
-      const Instant silent_from = known.hearing.silent_from(rail);
+    for (const auto& [id, peer_state] : peers) {
+      const Instant silent_from = peer_state.hearing.silent_from(rail);
       if (silent_from > now) next_watch = std::min(next_watch, silent_from);
-      if ((known.silent_on & 1U << rail) == 0) continue;
+      if ((peer_state.silent_on & 1U << rail) == 0) continue;
       silent.push_back(id);
       if (silent_from <= now) unheard.push_back(id);
     }
@@ -180,21 +180,21 @@ void Directory::State::watch_rails(Instant now) {
   }
 }
 
-void Directory::State::compare_with(uint64_t id, Known& known, Instant now) {
+void Directory::State::compare_with(uint64_t id, PeerState& peer_state, Instant now) {
   std::vector<directory::Mismatch> rails;
   for (size_t rail = 0; rail < silent_peers.size(); ++rail) {
-    const auto far_end = known.hearing.far_end(rail);
+    const auto far_end = peer_state.hearing.far_end(rail);
     const uint32_t ours = announcer.packet_size(rail);
     if (!far_end || far_end->packet_size == 0 || far_end->packet_size == ours) continue;
     rails.push_back({"", "packet_size on " + announcer.rail_name(rail), std::to_string(ours),
                      std::to_string(far_end->packet_size)});
   }
-  for (const auto& found : directory::compare(announcer.profile(), known.peer.profile(), std::move(rails))) {
-    if (known.mismatches_said.size() == kMaxMismatchesPerPeer) return;
+  for (const auto& found : directory::compare(announcer.profile(), peer_state.peer.profile(), std::move(rails))) {
+    if (peer_state.mismatches_reported.size() == kMaxMismatchesPerPeer) return;
     const std::string values = found.setting + " is " + found.ours + " here but " + found.theirs;
-    if (!known.mismatches_said.insert(std::hash<std::string>{}(found.channel + ' ' + values)).second) continue;
+    if (!peer_state.mismatches_reported.insert(std::hash<std::string>{}(found.channel + ' ' + values)).second) continue;
     host.on_mismatch(found.channel, values + " on " + describe(id) + "; give both the same setting");
-    announcer.announce_soon(now);  // The peer needs this node's side to find it too.
+    announcer.announce_soon(now);  // The peer needs this node's settings to find the mismatch too.
   }
 }
 
@@ -234,41 +234,42 @@ bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
   if (!part) return false;
   const directory::PartHeader& header = part->header;
 
-  Known* known = state.admit(node, now);
-  if (known == nullptr) return true;
-  known->started_at = std::min(after(known->started_at, (now - known->heard_at) / kDriftShare), now - header.uptime);
-  state.tell_streams(node, known->started_at, part->closed_streams);
-  if (known->gone) {
-    state.tell_streams(node, known->started_at, part->channels);
+  PeerState* peer_state = state.admit(node, now);
+  if (peer_state == nullptr) return true;
+  peer_state->started_at =
+      std::min(after(peer_state->started_at, (now - peer_state->heard_at) / kDriftShare), now - header.uptime);
+  state.report_streams(node, peer_state->started_at, part->closed_streams);
+  if (peer_state->gone) {
+    state.report_streams(node, peer_state->started_at, part->channels);
     return true;
   }
-  known->heard_at = now;
-  known->gone = header.farewell;
-  if (now - known->first_heard_at >= kEstablishedAfter) state.newcomers.erase({known->first_heard_at, node});
-  if (header.query > known->query) {
-    known->query = header.query;
+  peer_state->heard_at = now;
+  peer_state->gone = header.farewell;
+  if (now - peer_state->first_heard_at >= kEstablishedAfter) state.newcomers.erase({peer_state->first_heard_at, node});
+  if (header.query > peer_state->query) {
+    peer_state->query = header.query;
     state.announcer.announce_soon(now);
   }
 
-  const bool new_far_end = known->hearing.on_part(rail, header, now);
-  const size_t bytes = known->peer.bytes();
-  const auto news = known->peer.absorb(*part, state.bytes < kMaxBytes && bytes < kMaxBytesPerPeer);
-  state.bytes += known->peer.bytes() - bytes;
+  const bool new_far_end = peer_state->hearing.on_part(rail, header, now);
+  const size_t bytes = peer_state->peer.bytes();
+  const auto news = peer_state->peer.absorb(*part, state.bytes < kMaxBytes && bytes < kMaxBytesPerPeer);
+  state.bytes += peer_state->peer.bytes() - bytes;
   if (news.profile_changed || new_far_end) state.to_compare.insert(node);
 
-  if (state.silent_rails(*known, now) != known->silent_on) state.next_watch = now;
+  if (state.silent_rails(*peer_state, now) != peer_state->silent_on) state.next_watch = now;
   for (size_t each = 0; each < state.silent_peers.size(); ++each) {
-    const Instant silent_from = known->hearing.silent_from(each);
+    const Instant silent_from = peer_state->hearing.silent_from(each);
     if (silent_from > now) state.next_watch = std::min(state.next_watch, silent_from);
   }
-  // A rail that is heard again must be unnamed, even while the peer still names this node.
-  if ((known->silent_on & 1U << rail) != 0 && !part->rails.empty()) state.next_watch = now;
+  // A peer that is heard again on this rail must leave `unheard`, even while it still lists this node as unheard.
+  if ((peer_state->silent_on & 1U << rail) != 0 && !part->rails.empty()) state.next_watch = now;
 
   for (const std::string_view topic : news.topics) state.host.on_topic(std::string{topic});
-  state.tell_streams(node, known->started_at, part->channels);
+  state.report_streams(node, peer_state->started_at, part->channels);
   for (const std::string_view channel : news.resubscribed) state.host.on_subscribers(node, channel);
   if (news.wildcards_changed) state.host.on_subscribers(node, "");
-  if (known->gone) state.host.on_peer_gone(node, true);
+  if (peer_state->gone) state.host.on_peer_gone(node, true);
   return true;
 }
 
@@ -277,12 +278,12 @@ Instant Directory::run(Instant now) {
   if (now >= state.next_sweep) state.sweep(now);
   if (now >= state.next_watch) state.watch_rails(now);
   if (state.announcer.compose(now)) {
-    for (const auto& [id, known] : state.peers) {
-      if (!known.gone) state.to_compare.insert(id);
+    for (const auto& [id, peer_state] : state.peers) {
+      if (!peer_state.gone) state.to_compare.insert(id);
     }
   }
   if (!state.to_compare.empty() && now >= state.earliest_compare) {
-    // From a different place each time, so that busy peers cannot starve those with higher ids.
+    // Start at a different peer each time, so that busy peers cannot starve those with higher ids.
     auto next = state.to_compare.upper_bound(state.compared);
     for (size_t i = 0; i < kComparisonsPerRun && !state.to_compare.empty(); ++i) {
       if (next == state.to_compare.end()) next = state.to_compare.begin();
@@ -298,11 +299,11 @@ Instant Directory::run(Instant now) {
 
 std::vector<PeerReport> Directory::peers() const {
   std::vector<PeerReport> reports;
-  for (const auto& [id, known] : state_->peers) {
-    std::optional<PeerReport> peer = known.gone ? std::nullopt : known.peer.report();
+  for (const auto& [id, peer_state] : state_->peers) {
+    std::optional<PeerReport> peer = peer_state.gone ? std::nullopt : peer_state.peer.report();
     if (!peer) continue;
     peer->report.node = id;
-    peer->heard_at = known.heard_at;
+    peer->heard_at = peer_state.heard_at;
     reports.push_back(std::move(*peer));
   }
   return reports;
@@ -310,9 +311,9 @@ std::vector<PeerReport> Directory::peers() const {
 
 std::vector<std::string> Directory::topics() const {
   std::set<std::string_view> topics;
-  for (const auto& [id, known] : state_->peers) {
-    if (known.gone) continue;
-    for (const auto& [name, use] : known.peer.profile().channels) {
+  for (const auto& [id, peer_state] : state_->peers) {
+    if (peer_state.gone) continue;
+    for (const auto& [name, use] : peer_state.peer.profile().channels) {
       if ((use.roles & directory::kPublishes) != 0 && !directory::is_shared(name)) topics.insert(name);
     }
   }
@@ -324,7 +325,7 @@ uint32_t Directory::silent_peers(size_t rail) const { return state_->silent_peer
 std::vector<uint64_t> Directory::nodes() const {
   std::vector<uint64_t> ids;
   ids.reserve(state_->peers.size());
-  for (const auto& [id, known] : state_->peers) ids.push_back(id);
+  for (const auto& [id, peer_state] : state_->peers) ids.push_back(id);
   return ids;
 }
 

@@ -15,8 +15,8 @@ namespace fanfare {
 
 // One node's subscribers of a channel. Observers do not count.
 struct Subscribers {
-  size_t count = 0;        // That use the channel already.
-  std::set<uint64_t> ids;  // Whose wildcards match it, whether or not they know that yet.
+  size_t count = 0;        // Subscribers that use the channel already.
+  std::set<uint64_t> ids;  // Subscribers whose wildcards match the channel, even if they have not heard of it.
 };
 
 class Directory {
@@ -31,7 +31,7 @@ class Directory {
     // Sends what follows the ControlHeader of one packet. Returns false if the rail's queue is full.
     virtual bool announce(size_t rail, Bytes body) = 0;
 
-    // A peer publishes this topic on a channel of its own. Said for each announcement, so it repeats.
+    // A peer publishes this topic on a channel of its own. Called for each announcement, so it repeats.
     virtual void on_topic(const std::string& topic) = 0;
 
     // A peer's stream, open or lately closed, after any `on_topic`. It repeats too. `born` is on this node's clock,
@@ -45,10 +45,11 @@ class Directory {
     // A peer has said farewell, or else has been silent for so long that it is forgotten.
     virtual void on_peer_gone(uint64_t node, bool farewell) = 0;
 
-    // Said once for each peer and disagreement. `channel` is this node's, or empty if all are concerned.
+    // Called once for each peer and disagreement. `channel` is this node's, or empty if all are concerned.
     virtual void on_mismatch(const std::string& channel, const std::string& text) = 0;
 
-    // Some peer can be reached on other rails but not on this one, in one direction or both; or none is left.
+    // With `silent`, some peer is reachable on other rails but not on this one, in one direction or both. Otherwise no
+    // such peer is left.
     virtual void on_rail_silence(size_t rail, bool silent, const std::string& text) = 0;
   };
 
@@ -88,8 +89,8 @@ class Directory {
   bool has_wildcards(uint64_t node) const;
   uint64_t local_scope(uint64_t node) const;
 
-  // "name (host, pid N)", free of control characters, or empty for a node that it has not heard. It outlasts the peer,
-  // because a subscriber is often evicted just as it is forgotten.
+  // "name (host, pid N)", free of control characters, or empty for an unknown node. The name outlasts the peer, because
+  // a subscriber is often evicted just as its node is forgotten.
   std::string describe(uint64_t node) const;
 
   // For a node that has named itself in some other way.

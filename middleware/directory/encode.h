@@ -33,8 +33,8 @@ class PartWriter {
   void add_closed_stream(const std::string& channel, const StreamReport& stream);
   void add_wildcard(const WildcardReport& wildcard, bool withdrawn);
 
-  // With `wildcard`, if there is one, in the same part where both fit: a peer that shows the one then acts on the
-  // other.
+  // Puts `wildcard`, if any, in the same part as the pattern where both fit, so that a peer which shows the pattern
+  // also waits for the subscriber.
   void add_pattern(const std::string& pattern, const WildcardReport* wildcard = nullptr);
 
   const std::vector<std::string>& parts() const { return parts_; }

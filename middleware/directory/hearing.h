@@ -22,7 +22,7 @@ class Hearing {
 
   explicit Hearing(size_t rail_count) : rails_(rail_count) {}
 
-  // Returns whether it tells of a new far end.
+  // Returns whether the part shows a new far end.
   bool on_part(size_t rail, const PartHeader& header, Instant now) {
     peer_rail_count_ = header.rail_count;
     if (header.round > round_) {
@@ -30,14 +30,14 @@ class Hearing {
       for (Rail& each : rails_) miss(each, now);
     }
     const FarEnd far_end{header.rail, header.packet_size};
-    const bool news = rails_[rail].far_end != far_end;
+    const bool is_new = rails_[rail].far_end != far_end;
     rails_[rail] = {.far_end = far_end};
-    return news;
+    return is_new;
   }
 
   // From when the rail counts as silent, if nothing more arrives on it.
   Instant silent_from(size_t rail) const {
-    // Of a peer with fewer rails, only experience tells which of ours it is on.
+    // A peer with fewer rails is expected only on those of ours where it has been heard.
     const bool expected = rails_[rail].far_end || peer_rail_count_ >= rails_.size();
     return expected ? rails_[rail].silent_from : kEndOfTime;
   }

@@ -78,10 +78,10 @@ std::set<std::string_view> published_scopes(const Profile& node) {
 }
 
 bool face_each_other(const ChannelUse& a, const ChannelUse& b) {
-  const auto feeds = [](const ChannelUse& from, const ChannelUse& to) {
+  const auto sends_to = [](const ChannelUse& from, const ChannelUse& to) {
     return (from.roles & kPublishes) != 0 && (to.roles & kSubscribes) != 0;
   };
-  return feeds(a, b) || feeds(b, a);
+  return sends_to(a, b) || sends_to(b, a);
 }
 
 std::string describe(const Entry* sharing) {
@@ -187,7 +187,7 @@ class Comparison {
   // Once for a whole pattern, rather than for each of its channels.
   void add(std::string_view our_scope, std::string setting, std::string ours, std::string theirs) {
     const std::string channel = only_channel(our_scope);
-    if (!said_.insert(channel + ' ' + setting + ours + theirs).second) return;
+    if (!reported_.insert(channel + ' ' + setting + ours + theirs).second) return;
     found_.push_back({channel, std::move(setting), std::move(ours), std::move(theirs)});
   }
 
@@ -201,7 +201,7 @@ class Comparison {
   const Profile& ours_;
   const Profile& theirs_;
   size_t work_ = 0;
-  std::set<std::string> said_;
+  std::set<std::string> reported_;
   std::vector<Mismatch> found_;
 };
 

@@ -8,7 +8,7 @@
 namespace fanfare::directory {
 namespace {
 
-// On the peer's clock, so that its pauses expire nothing. It spans two lost announcements.
+// Measured on the peer's clock, so that its pauses expire nothing. It spans two lost announcements.
 constexpr Duration kItemLifetime = std::chrono::milliseconds{2500};
 
 constexpr size_t kMapNodeBytes = 128;
@@ -26,7 +26,7 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
 
   if (part.node && uptime >= node_uptime_) {
     news.profile_changed = news.wildcards_changed = !node_;
-    // What came before the node's capabilities counts only now.
+    // Subscribers announced before the node's capabilities were known count only from now, so report them again.
     if (!node_) {
       for (const auto& [name, use] : profile_.channels) news.resubscribed.push_back(name);
     }
@@ -44,8 +44,8 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
     news.profile_changed = true;
   }
   for (const std::string_view pattern : part.patterns) {
-    if (const auto known = profile_.patterns.find(pattern); known != profile_.patterns.end()) {
-      known->second = std::max(known->second, uptime);
+    if (const auto found = profile_.patterns.find(pattern); found != profile_.patterns.end()) {
+      found->second = std::max(found->second, uptime);
     } else if (may_grow) {
       profile_.patterns.emplace(pattern, uptime);
       bytes_ += name_cost(pattern);
@@ -59,15 +59,15 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
 }
 
 void Peer::absorb_wildcard(const WildcardItem& item, Duration uptime, bool may_grow, News& news) {
-  auto known = wildcards_.find(item.report);
-  if (known == wildcards_.end()) {
+  auto found = wildcards_.find(item.report);
+  if (found == wildcards_.end()) {
     if (!may_grow) return;
-    known = wildcards_.emplace(item.report, Wildcard{.withdrawn = true}).first;
+    found = wildcards_.emplace(item.report, Wildcard{.withdrawn = true}).first;
     bytes_ += wildcard_cost(item.report);
   }
-  if (uptime < known->second.uptime) return;
-  news.wildcards_changed |= known->second.withdrawn != item.withdrawn;
-  known->second = {uptime, item.withdrawn};
+  if (uptime < found->second.uptime) return;
+  news.wildcards_changed |= found->second.withdrawn != item.withdrawn;
+  found->second = {uptime, item.withdrawn};
 }
 
 void Peer::absorb_unsubscribed(std::string_view channel, Duration uptime, News& news) {
@@ -94,18 +94,18 @@ Subscribers Peer::subscribers_of(std::string_view channel) const {
 
 void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_grow, News& news) {
   const bool is_topic = (item.roles & kPublishes) != 0 && !is_shared(item.name);
-  auto known = figures_.find(item.name);
-  if (known == figures_.end()) {
+  auto found = figures_.find(item.name);
+  if (found == figures_.end()) {
     if (!may_grow) {
       if (is_topic) news.topics.push_back(item.name);
       return;
     }
-    known = figures_.emplace(item.name, Figures{}).first;
-    bytes_ += cost(known->first, known->second);
+    found = figures_.emplace(item.name, Figures{}).first;
+    bytes_ += cost(found->first, found->second);
   }
 
-  const std::string& name = known->first;
-  Figures& figures = known->second;
+  const std::string& name = found->first;
+  Figures& figures = found->second;
   const bool repeated = item.piece < figures.pieces.size() && uptime <= figures.pieces[item.piece].uptime;
   if (repeated || uptime < figures.uptime) return;
 

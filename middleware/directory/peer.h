@@ -20,13 +20,13 @@ class Peer {
     bool wildcards_changed = false;
   };
 
-  // Unless `may_grow`, it only refreshes what it holds already.
+  // Without `may_grow`, only the items that are held already are refreshed.
   News absorb(const Part& part, bool may_grow);
 
-  // Forgets what its recent announcements have left out. Returns whether that includes a subscription.
+  // Forgets what the peer's recent announcements have left out. Returns whether that includes a subscription.
   bool expire();
 
-  // Its subscribers of a channel. None for a node that does not announce when a subscription ends.
+  // The peer's subscribers of a channel. None for a node that does not announce when a subscription ends.
   Subscribers subscribers_of(std::string_view channel) const;
   bool has_wildcards() const { return !wildcards_.empty(); }
   uint64_t local_scope() const { return node_ ? node_->local_scope : 0; }
@@ -34,10 +34,10 @@ class Peer {
   const Profile& profile() const { return profile_; }
   size_t bytes() const { return bytes_; }  // Roughly the memory that its channels, patterns and entries take.
 
-  // Whether it says that it hears `node` on other rails but not on its own `rail`.
+  // Whether the peer says that it hears `node` on other rails but not on its own `rail`.
   bool misses(uint64_t node, size_t rail) const;
 
-  std::string describe() const;  // Empty until it has named itself.
+  std::string describe() const;  // Empty until the peer has announced its name.
   std::optional<PeerReport> report() const;
 
  private:
@@ -51,7 +51,7 @@ class Peer {
   };
   struct Wildcard {
     Duration uptime{};
-    bool withdrawn = false;  // It is kept, so that a part which was delayed cannot bring it back.
+    bool withdrawn = false;  // The row is kept, so that a delayed part cannot bring the wildcard back.
   };
   struct Rail {
     Duration uptime{};

@@ -1,4 +1,4 @@
-// The numbers of the directory's fields. They are for good: add, but never reuse. docs/wire-format.md describes each.
+// The numbers of the directory's fields. Add numbers, but never reuse one. docs/wire-format.md describes each.
 #pragma once
 
 #include <cstddef>
