@@ -20,8 +20,8 @@ Log::Log(RingMemory memory, Mark origin, size_t rails)
 Position Log::reuse_limit() const {
   Position released = released_[0].position.get();
   for (size_t rail = 1; rail < rails_; ++rail) released = std::min(released, released_[rail].position.get());
-  // Pairs with the fence in a same-host reader's lap check: one that reads a byte written after this also sees the
-  // `retained` that allowed it. Without it C++ lets that reader accept an overwritten record.
+  // Pairs with the fence in LogSource::is_intact: a reader that reads a byte written after this also sees the
+  // `retained` that allowed the write. Without the fence, C++ lets that reader accept an overwritten record.
   std::atomic_thread_fence(std::memory_order_release);
   return released + capacity();
 }

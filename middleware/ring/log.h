@@ -26,7 +26,7 @@ struct LogHeader {
 
 class Log {
  public:
-  // The ring is reclaimed at checkpoints, so that nobody has to walk its records.
+  // The ring is reclaimed at checkpoints, so that reclaiming never walks the records.
   static constexpr uint64_t kSegments = 64;
 
   struct Tip {
@@ -38,7 +38,7 @@ class Log {
 
   // ---- The publisher's thread.
 
-  // Whether the ring has room for a record. It looks at the rails only when what it knew has run out.
+  // Whether the ring has room for a record. It reads the rails' positions only when the cached limit has run out.
   bool has_room(uint64_t footprint) {
     const Position end = end_.position + footprint;
     return end <= limit_ || end <= (limit_ = reuse_limit());
@@ -50,7 +50,8 @@ class Log {
   std::byte* next_record() const { return memory_.at(end_.position); }
   Sequence next_sequence() const { return end_.sequence; }
 
-  // Appending takes three steps, so that the bytes can be written after the first with little to remember.
+  // Appending takes three steps (`advance`, `add_checkpoints`, `publish`), so that little state stays live while the
+  // bytes are written after the first.
   void advance(uint64_t footprint) {
     FANFARE_DCHECK(footprint % 8 == 0 && end_.position + footprint <= limit_);
     newest_ = end_.position;
@@ -86,7 +87,7 @@ class Log {
 
   // ---- The primary rail: the one rail that decides how much history to keep.
 
-  // Gives up history until the largest record fits, but none from `hold` on. Returns false if that stopped it.
+  // Gives up history until the largest record fits, but none from `hold` on. Returns false if `hold` prevented that.
   bool make_room(Position hold);
 
  private:

@@ -19,7 +19,7 @@ constexpr size_t kHugePageBytes = size_t{2} << 20;
 
 size_t page_bytes() { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
 
-// Both are advice: a kernel that lacks one still gives working memory.
+// Both calls are advice: a kernel that lacks either still gives working memory.
 void place(std::byte* address, size_t size, const Placement& placement) {
   if (size >= kHugePageBytes) ::madvise(address, size, MADV_HUGEPAGE);
   if (placement.numa_node >= 0 && placement.numa_node < 63) {

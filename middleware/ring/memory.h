@@ -42,7 +42,7 @@ class Mapping {
 // Memory that can be passed to another process, and that vanishes with its last user. All three throw Error.
 Descriptor make_memory_file(size_t size);
 
-// After this, only mappings that already exist can write, and nobody can resize the file under a reader.
+// After this, only mappings that already exist can write, and no process can resize the file under a reader.
 void seal_memory_file(const Descriptor& file);
 
 // For a file from a peer: one that is smaller, or could shrink, would raise SIGBUS.

@@ -48,7 +48,7 @@ void Pager::unmap(std::span<std::byte> range) {
   changed_.notify_one();
 }
 
-// Freeing comes first, because `memory_limit` has already given that memory to others. Buffers take turns at being
+// Freeing comes first, because `memory_limit` has already counted that memory as free. Buffers take turns at being
 // populated, so that a large one does not delay a small one.
 void Pager::run() {
   std::unique_lock lock{mutex_};

@@ -15,7 +15,7 @@ class Pager {
   // Up to this size, asking the pager costs more than the work.
   static constexpr size_t kSmallBytes = 256 << 10;
 
-  // Does it on the calling thread.
+  // Populates on the calling thread.
   static void populate_now(std::span<std::byte> range, bool writable);
 
   // Any thread. The memory may be used meanwhile.

@@ -44,7 +44,7 @@ class Window {
     newest_.set(newest);
   }
 
-  // Trades the ring for another of its size, keeping the bytes of `unpublished`. The subscriber must have consumed
+  // Swaps the ring for another of its size, keeping the bytes of `unpublished`. The subscriber must have consumed
   // everything before `complete`: it then reads no byte, and not the ring's address, until more is published.
   void swap_memory(RingMemory& other, Range unpublished) {
     std::memcpy(other.at(unpublished.begin), at(unpublished.begin), unpublished.size());
@@ -53,7 +53,7 @@ class Window {
 
   size_t room_for_skips() const { return skips_.size() - (skips_written_.get() - skips_read_.get()); }
 
-  // Returns false if the subscriber has too many left to read.
+  // Returns false if the subscriber has too many skips left to read.
   [[nodiscard]] bool publish(const Skip& skip) {
     const uint32_t count = skips_written_.get();
     if (count - skips_read_.get() == skips_.size()) return false;
