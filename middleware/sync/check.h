@@ -1,5 +1,5 @@
-// Assertions of Fanfare's own invariants, never of a peer's bytes. One that fails prints itself and aborts, because the
-// state can no longer be trusted to deliver the right messages.
+// Assertions of Fanfare's own invariants, never of a peer's bytes. A failed check prints its condition and aborts,
+// because the state can no longer be trusted to deliver the right messages.
 #pragma once
 
 // Always on, so the condition may have an effect. For the control side, and for a rail's commands.

@@ -15,8 +15,8 @@ void for_each_bit(uint64_t bits, Visit&& visit) {
   for (; bits != 0; bits &= bits - 1) visit(static_cast<size_t>(std::countr_zero(bits)));
 }
 
-// The streams that want a rail's attention. Any thread adds and one takes. It cannot overflow, and finding it empty
-// takes one load however many streams there are.
+// The streams that want a rail's attention. Any thread adds and one thread takes. The set cannot overflow, and finding
+// it empty takes one load however many streams there are.
 class ReadySet {
  public:
   void add(size_t slot) {

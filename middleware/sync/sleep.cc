@@ -28,13 +28,13 @@ Sleeper::Sleeper(SleepCount* sleeps)
 
 void Sleeper::announce_sleep() {
   if (count_ == 0) {
-    // A producer that has just skipped its fence may still have its work in a store buffer. Outwait that, once.
-    // The same wait brings this store to the producers.
+    // A producer that has just skipped its fence may still have its work in a store buffer. Wait for that to drain,
+    // once. The same wait makes this store visible to the producers.
     sleeps_.store(count_ = kAwake, std::memory_order_relaxed);
     std::this_thread::sleep_for(100us);
   }
-  eventfd_t wakes = 0;
-  ::eventfd_read(event_.get(), &wakes);
+  eventfd_t stale_wake_ups = 0;
+  ::eventfd_read(event_.get(), &stale_wake_ups);
   count_ += 1 + count_ % 2;
   sleeps_.store(count_, std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);

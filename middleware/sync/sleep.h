@@ -1,5 +1,5 @@
 // Sleeping without missing a wake-up. The sleeper announces a sleep, looks for work once more, and only then sleeps; a
-// producer publishes its work and then looks for a sleep. A fence on each side makes sure that one sees the other.
+// producer publishes its work and then looks for a sleeper. A fence on each side makes sure that one sees the other.
 #pragma once
 
 #include <poll.h>
@@ -22,7 +22,7 @@ class Waker {
  public:
   Waker(const SleepCount& sleeps, int descriptor) : sleeps_(sleeps), descriptor_(descriptor) {}
 
-  // Makes a system call only for the first ring of a sleep. Left to itself, GCC 12 inlines less of a publish.
+  // Makes a system call only for the first wake-up of a sleep. Without the attribute, GCC 12 inlines less of a publish.
   [[gnu::always_inline]] void wake() {
     // Keeps the compiler from reading the count before the work is published. A thread that was preempted between the
     // two would outlast the wait in the first `announce_sleep`, and leave the sleeper asleep.
@@ -30,7 +30,7 @@ class Waker {
     if (sleeps_.load(std::memory_order_relaxed) != 0) wake_if_sleeping();
   }
 
-  // For a waker that passes to another sleeper.
+  // Call when the waker is reused for another sleeper.
   void forget() { woken_for_.store(0, std::memory_order_relaxed); }
 
  private:
@@ -49,7 +49,7 @@ class Sleeper {
   Waker& waker() { return waker_; }
   int descriptor() const { return event_.get(); }
 
-  // After this, look for work once more. If there is none, the descriptor becomes readable at the next ring.
+  // After this, look for work once more. If there is none, the descriptor becomes readable at the next wake-up.
   void announce_sleep();
 
   void end_sleep() {

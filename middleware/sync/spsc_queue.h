@@ -5,7 +5,7 @@
 namespace fanfare {
 
 // A bounded queue from one thread to another. Several threads may share an end if they hold one lock.
-template <typename LocalMessage>
-using SpscQueue = boost::lockfree::spsc_queue<LocalMessage>;
+template <typename T>
+using SpscQueue = boost::lockfree::spsc_queue<T>;
 
 }  // namespace fanfare
