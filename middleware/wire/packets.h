@@ -42,9 +42,9 @@ inline constexpr Position kPositionLimit = Position{1} << 62;
 enum class Type : uint8_t {
   kData = 1,       // DataHeader, then log bytes.
   kHeartbeat = 2,  // ControlHeader, then one or more Heartbeats.
-  kStatus = 3,     // ControlHeader, then one or more Statuses.
+  kStatus = 3,     // ControlHeader, then one or more StatusMessages.
   kNak = 4,        // ControlHeader, Nak, then one or more Ranges.
-  kLeave = 5,      // ControlHeader, then one or more Statuses.
+  kLeave = 5,      // ControlHeader, then one or more StatusMessages.
   kLeaveAck = 6,   // ControlHeader, then one or more LeaveAcks.
   kDirectory = 7,  // ControlHeader, then a part of an announcement.
   kRollCall = 8,   // ControlHeader, then one or more channel ids in rising order. Their publishers send a heartbeat.
@@ -54,7 +54,7 @@ inline constexpr Type kLastType = Type::kRollCall;
 // What a node does beyond release 1.0, which sends zero wherever these go: in heartbeats, statuses, local messages and
 // the directory. A bit is never reused.
 enum Capability : uint16_t {
-  // It announces each wildcard subscriber and the end of each subscription, so a publisher can wait for those it knows.
+  // The node announces each wildcard subscriber and the end of each subscription, so a publisher can wait for them.
   kAnnouncesSubscribers = 1,
 };
 inline constexpr uint16_t kCapabilities = kAnnouncesSubscribers;
@@ -128,7 +128,7 @@ struct StatusMessage {
     kWantsAnswer = 1,
     kJoining = 2,    // The node has a subscriber that is still getting ready.
     kLost = 4,       // The subscriber has lost messages of this stream.
-    kNeedsData = 8,  // It depends on this rail.
+    kNeedsData = 8,  // The subscriber depends on this rail.
     kSawClose = 16,
   };
 
