@@ -1,9 +1,9 @@
 // The datagram contract. A transport moves bursts of datagrams to a group or a peer, may lose, repeat or reorder them,
 // and knows nothing of topics or repair.
 //
-// It has two sides, which run at the same time on two threads. The data side belongs to whoever drives the rail: it
-// never waits, locks, allocates or throws. The control side belongs to the control thread. A transport heals itself:
-// when a port or device comes back, it rebuilds what it must and joins its groups again.
+// A transport has two sides, which run at the same time on two threads. The data side belongs to the thread that drives
+// the rail: it never waits, locks, allocates or throws. The control side belongs to the control thread. A transport
+// heals itself: when a port or device comes back, it rebuilds what it must and joins its groups again.
 #pragma once
 
 #include <fanfare/config.h>

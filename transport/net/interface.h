@@ -40,7 +40,7 @@ std::optional<Interface> find_interface(const RailConfig& rail);
 // The same, but throws an Error that lists what the host does have.
 Interface require_interface(const RailConfig& rail);
 
-// Why it is not `up`, with the cure. Empty if it is.
+// Why the interface is not `up`, with the cure. Empty if it is up.
 std::string why_down(const Interface& interface);
 
 // Why a UDP datagram of this size would need fragmenting, with the cure. Empty if it fits.

@@ -19,12 +19,12 @@ class LinkWatch {
   explicit LinkWatch(RailConfig rail);
 
   // Readable when `refresh` has something to do.
-  int descriptor() const { return notices_.get(); }
+  int descriptor() const { return netlink_.get(); }
 
   // Catches up with the kernel, and returns whether `interface` or `incarnation` changed.
   bool refresh();
 
-  // Empty while it is removed.
+  // Empty while the interface is removed.
   const std::optional<Interface>& interface() const { return interface_; }
 
   // Changes whenever the device does, even for one that comes back under its old index.
@@ -34,10 +34,10 @@ class LinkWatch {
   std::string fault() const;
 
  private:
-  void read_notices();
+  void read_netlink();
 
   RailConfig rail_;
-  Descriptor notices_;
+  Descriptor netlink_;
   std::optional<Interface> interface_;
   uint64_t incarnation_ = 1;
   bool stale_ = false;

@@ -17,7 +17,8 @@ namespace fanfare::net {
 // Readable while any of its members is.
 class PollSet {
  public:
-  // A member costs each packet a callback and a lock, so a caller that polls this often without sleeping takes it out.
+  // A member costs each packet a callback and a lock, so a caller that polls this many times without sleeping removes
+  // it.
   static constexpr uint32_t kPollsBeforeLeaving = 4096;
 
   PollSet() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
@@ -26,7 +27,7 @@ class PollSet {
 
   int descriptor() const { return epoll_.get(); }
 
-  // Returns whether it is a member now.
+  // Returns whether the descriptor is a member now.
   [[nodiscard]] bool try_add(int member) const { return change(EPOLL_CTL_ADD, member) || errno == EEXIST; }
   void remove(int member) const { change(EPOLL_CTL_DEL, member); }
 
@@ -44,7 +45,7 @@ class PollSet {
   Descriptor epoll_;
 };
 
-// Readable from `ring` until `clear`.
+// Readable from `wake` until `clear`.
 class Doorbell {
  public:
   Doorbell() : event_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
@@ -52,10 +53,10 @@ class Doorbell {
   }
 
   int descriptor() const { return event_.get(); }
-  void ring() const { eventfd_write(event_.get(), 1); }
+  void wake() const { eventfd_write(event_.get(), 1); }
   void clear() const {
-    eventfd_t rings = 0;
-    eventfd_read(event_.get(), &rings);
+    eventfd_t count = 0;
+    eventfd_read(event_.get(), &count);
   }
 
  private:

@@ -22,7 +22,7 @@ class ReceiveOffload {
 
   bool may_batch() const { return state_ == State::kOn || state_ == State::kDraining; }
 
-  // Call after each read of the socket. The slow steps happen after an empty one, when no datagram is kept waiting.
+  // Call after each read of the socket. The slow steps happen after an empty read, when they delay no datagram.
   void on_read(size_t datagrams) {
     if (datagrams >= kBacklog) {
       turn_on();
@@ -47,8 +47,8 @@ class ReceiveOffload {
   static constexpr size_t kBacklog = 4;
   static constexpr size_t kLoneReadsBeforeOff = 64;
 
-  // Another CPU may be about to queue a batch as the option goes off. One later than this would look like a single long
-  // datagram, which is the same as losing the rest of it.
+  // Another CPU may be about to queue a batch as the option goes off. A batch that came later than this would look like
+  // a single long datagram, which is the same as losing the rest of it.
   static constexpr std::chrono::milliseconds kDrainTime{10};
 
   void set(int option, State next) {

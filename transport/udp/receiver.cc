@@ -102,7 +102,7 @@ Descriptor Receiver::open_group_socket() {
 }
 
 std::span<const Incoming> Receiver::receive() {
-  // Asking for many costs a lone datagram a second, fruitless, look at the queue. So it waits for a sign of backlog.
+  // A batched read costs a lone datagram a second, fruitless, look at the queue, so batch only after a sign of backlog.
   const bool had_data = slots_used_ > 0;
   slots_used_ = datagram_count_ = 0;
   if (many_group_sockets_.load(std::memory_order_relaxed)) {
@@ -115,7 +115,7 @@ std::span<const Incoming> Receiver::receive() {
 
 void Receiver::read_both_sockets(bool had_data) {
   if (watched_ && ++calls_since_armed_ > net::PollSet::kPollsBeforeLeaving) unwatch();
-  // Just after a datagram, the next is least likely to be kept waiting.
+  // Read the private socket just after a datagram, when that is least likely to delay the next.
   if (had_data) read_private_socket(kPatienceAfterData, slots_.size() / 2);
   const size_t unicast = datagram_count_;
   if (had_data) {
@@ -209,7 +209,7 @@ void Receiver::unwatch() {
   watched_ = false;
 }
 
-// Notes how full the socket is, and returns how many messages it has ever dropped.
+// Records how full the socket is, and returns how many messages it has ever dropped.
 uint32_t Receiver::measure_queue(int socket) {
   std::array<uint32_t, SK_MEMINFO_VARS> memory{};
   socklen_t size = sizeof memory;

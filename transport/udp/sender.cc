@@ -21,7 +21,7 @@ static_assert(Transport::kMaxSendBurst <= 64, "the kernel splits a batch into at
 // With more than this in flight a default queueing discipline drops packets, where the socket would have said "full".
 constexpr uint64_t kMaxSendBuffer = 1 << 20;
 
-// A socket bound to a group that nobody uses can share the private port without ever taking a reply from it.
+// A socket bound to an unused group can share the private port without ever taking a reply from it.
 constexpr uint32_t kUnusedGroup = INADDR_UNSPEC_GROUP;
 
 size_t size_of(const Outgoing& datagram) { return datagram.header.size() + datagram.payload.size(); }
@@ -68,8 +68,8 @@ Sender::Sender(const RailConfig& rail, const net::Interface& interface, const Gr
   net::set_option(private_socket_, IPPROTO_IP, IP_FREEBIND, 1, "cannot set IP_FREEBIND");
   private_port_ = net::bind_socket(private_socket_, {interface.loopback ? INADDR_LOOPBACK : INADDR_ANY, 0});
   net::set_option(private_socket_, SOL_SOCKET, SO_REUSEADDR, 1, "cannot share the private port");
-  for (Lane& lane : lanes_) lane.socket = open_lane_socket();
-  shared_lane_.socket = open_lane_socket();
+  for (SendSocket& send_socket : send_sockets_) send_socket.socket = open_send_socket();
+  shared_socket_.socket = open_send_socket();
 }
 
 Descriptor Sender::open_sending_socket() const {
@@ -81,7 +81,7 @@ Descriptor Sender::open_sending_socket() const {
   return socket;
 }
 
-Descriptor Sender::open_lane_socket() const {
+Descriptor Sender::open_send_socket() const {
   Descriptor socket = open_sending_socket();
   net::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1, "cannot share the private port");
   net::set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0, "cannot set IP_MULTICAST_ALL");
@@ -92,17 +92,17 @@ Descriptor Sender::open_lane_socket() const {
 }
 
 void Sender::move_to(const net::Interface& interface) {
-  // A connected socket keeps its first source address for good, so each lane gets a new one under the old descriptor.
-  const auto renew = [&](const Lane& lane) {
-    const Descriptor socket = open_lane_socket();
+  // A connected socket keeps its first source address for good, so replace each socket under its old descriptor.
+  const auto renew = [&](const SendSocket& send_socket) {
+    const Descriptor socket = open_send_socket();
     const ip_mreqn source{.imr_address = {htonl(interface.address)}, .imr_ifindex = interface.index};
     const int hop_limit = rail_.hop_limit.value_or(interface.loopback ? 0 : kDefaultHopLimit);
     net::set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, source, "cannot send multicast on " + interface.name);
     net::set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, hop_limit, "cannot set hop_limit");
-    if (dup3(socket.get(), lane.socket.get(), O_CLOEXEC) < 0) net::throw_system_error("cannot replace a socket");
+    if (dup3(socket.get(), send_socket.socket.get(), O_CLOEXEC) < 0) net::throw_system_error("cannot replace a socket");
   };
-  for (const Lane& lane : lanes_) renew(lane);
-  renew(shared_lane_);
+  for (const SendSocket& send_socket : send_sockets_) renew(send_socket);
+  renew(shared_socket_);
   net::set_option(private_socket_, IPPROTO_IP, IP_UNICAST_IF, htonl(interface.index),
                   "cannot send unicast on " + interface.name);
   moves_.fetch_add(1, std::memory_order_release);
@@ -111,7 +111,7 @@ void Sender::move_to(const net::Interface& interface) {
 size_t Sender::send(std::span<const Outgoing> burst) {
   if (const uint32_t moves = moves_.load(std::memory_order_acquire); moves != moves_seen_) [[unlikely]] {
     moves_seen_ = moves;
-    for (Lane& lane : lanes_) lane.group = kNoGroup;
+    for (SendSocket& send_socket : send_sockets_) send_socket.group = kNoGroup;
   }
   if (burst.size() == 1) return send_one(burst[0]);
 
@@ -196,22 +196,22 @@ Sender::Route Sender::route_of(const Outgoing& datagram) {
   const GroupTable::Entry entry = groups_[datagram.group];
   if (entry.membership == Membership::kNone) return {};
   const sockaddr_in to = net::Endpoint{entry.address, rail_.udp_port}.name();
-  Lane& lane = lane_of(datagram.group, to);
-  lane.used = true;
-  return {lane.socket.get(), &lane == &shared_lane_ ? to : sockaddr_in{}};
+  SendSocket& send_socket = socket_for(datagram.group, to);
+  send_socket.used = true;
+  return {send_socket.socket.get(), &send_socket == &shared_socket_ ? to : sockaddr_in{}};
 }
 
-Sender::Lane& Sender::lane_of(uint32_t group, const sockaddr_in& to) {
-  for (Lane& lane : lanes_) {
-    if (lane.group == group) return lane;
+Sender::SendSocket& Sender::socket_for(uint32_t group, const sockaddr_in& to) {
+  for (SendSocket& send_socket : send_sockets_) {
+    if (send_socket.group == group) return send_socket;
   }
-  for (Lane& lane : lanes_) {
-    if (groups_.can_send(lane.group)) continue;
-    const bool connected = syscall(SYS_connect, lane.socket.get(), &to, sizeof to) == 0;
-    lane.group = connected ? group : kNoGroup;
-    return connected ? lane : shared_lane_;
+  for (SendSocket& send_socket : send_sockets_) {
+    if (groups_.can_send(send_socket.group)) continue;
+    const bool connected = syscall(SYS_connect, send_socket.socket.get(), &to, sizeof to) == 0;
+    send_socket.group = connected ? group : kNoGroup;
+    return connected ? send_socket : shared_socket_;
   }
-  return shared_lane_;
+  return shared_socket_;
 }
 
 // The private socket fills with datagrams for a peer that does not answer ARP. Waiting for those would stall the rail.
@@ -224,15 +224,15 @@ size_t Sender::drop(size_t datagrams) {
   return datagrams;
 }
 
-// The private socket is left out, for the same reason.
+// The private socket is left out, because datagrams that wait for ARP may never drain.
 size_t Sender::backlog() {
-  const auto queued = [](Lane& lane) -> size_t {
+  const auto queued = [](SendSocket& send_socket) -> size_t {
     int bytes = 0;
-    if (lane.used) lane.used = ioctl(lane.socket.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
+    if (send_socket.used) send_socket.used = ioctl(send_socket.socket.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
     return bytes;
   };
-  size_t total = queued(shared_lane_);
-  for (Lane& lane : lanes_) total += queued(lane);
+  size_t total = queued(shared_socket_);
+  for (SendSocket& send_socket : send_sockets_) total += queued(send_socket);
   return total;
 }
 

@@ -2,7 +2,7 @@
 // `private_socket`.
 //
 // The kernel looks up and allocates a multicast route for every datagram of an unconnected socket. So the first few
-// groups that are sent to each get a lane: a socket connected to that group. The rest share an unconnected one.
+// groups that are sent to each get a socket connected to that group. The rest share an unconnected one.
 #pragma once
 
 #include <fanfare/config.h>
@@ -42,10 +42,10 @@ class Sender {
   uint16_t private_port() const { return private_port_; }
 
  private:
-  static constexpr size_t kLanes = 8;
+  static constexpr size_t kSendSockets = 8;
   static constexpr uint32_t kNoGroup = ~uint32_t{0};
 
-  struct Lane {
+  struct SendSocket {
     Descriptor socket;
     uint32_t group = kNoGroup;
     bool used = false;  // Since its queue was last seen empty.
@@ -68,10 +68,10 @@ class Sender {
   };
 
   Descriptor open_sending_socket() const;
-  Descriptor open_lane_socket() const;
+  Descriptor open_send_socket() const;
 
   Route route_of(const Outgoing& datagram);
-  Lane& lane_of(uint32_t group, const sockaddr_in& to);
+  SendSocket& socket_for(uint32_t group, const sockaddr_in& to);
   size_t send_one(const Outgoing& datagram);
   size_t send_some(std::span<const Outgoing> burst);
   iovec* describe(std::span<const Outgoing> run, size_t segment_size, size_t slot, iovec* pieces);
@@ -84,8 +84,8 @@ class Sender {
   Descriptor private_socket_;
   uint16_t private_port_ = 0;
 
-  std::array<Lane, kLanes> lanes_;
-  Lane shared_lane_;
+  std::array<SendSocket, kSendSockets> send_sockets_;
+  SendSocket shared_socket_;
   std::atomic<uint32_t> moves_{0};
   uint32_t moves_seen_ = 0;
 

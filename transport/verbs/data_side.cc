@@ -61,7 +61,7 @@ bool DataSide::stage_to_peer(const Outgoing& datagram) {
 PeerRoute* DataSide::find_or_ask(const PeerAddress& peer) {
   if (PeerRoute* known = peers_.find(peer)) return known;
   PeerRoute* asked = peers_.ask(peer);
-  if (asked != nullptr) control_wakeup_.ring();
+  if (asked != nullptr) control_wakeup_.wake();
   return asked;
 }
 
@@ -100,7 +100,7 @@ void DataSide::use_idle_time() {
 }
 
 void DataSide::report_failures() {
-  if (!fault_.exchange(true)) control_wakeup_.ring();
+  if (!fault_.exchange(true)) control_wakeup_.wake();
 }
 
 bool DataSide::can_send(uint32_t group) {
@@ -123,7 +123,7 @@ uint32_t DataSide::receive_capacity() { return receive_capacity_.load(std::memor
 bool DataSide::arm() {
   if (data_wakeup_.clear()) return false;  // Something became possible, perhaps since the caller last looked.
   const Gate::Pass pass{gate_};
-  if (!pass) return true;  // Attaching rings.
+  if (!pass) return true;  // Attaching a queue pair wakes the data side.
 
   ibv_cq* queue = nullptr;
   void* unused = nullptr;
@@ -141,7 +141,7 @@ bool DataSide::arm() {
 
 const Slab& DataSide::slab_for(const Port& port) {
   const uint32_t depth = std::min(receive_depth_, port.max_queue_depth);
-  // Only the newest can be used again: the receive queue knows which of its slots are still being read.
+  // Only the newest slab can be reused: the receive queue knows which of its slots are still being read.
   if (slabs_.empty() || slabs_.back().mtu() < port.mtu() || slabs_.back().receive_depth() > depth) {
     slabs_.emplace_back(packet_size_, port.mtu(), depth, port.numa_node);
   }
@@ -156,7 +156,7 @@ void DataSide::attach(const Queues& queues, const Slab& slab) {
   fault_ = false;
   data_wakeup_.watch(queues.channel->fd);
   gate_.open();
-  data_wakeup_.ring();
+  data_wakeup_.wake();
 }
 
 void DataSide::detach(Instant deadline) {

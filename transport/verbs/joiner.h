@@ -34,7 +34,7 @@ class Joiner {
   virtual int descriptor() const = 0;
 };
 
-// Each keeps its references.
+// Each joiner keeps the references that it is given.
 std::unique_ptr<Joiner> make_cm_joiner(CmBinding binding, const Port& port, const RailConfig& rail);
 std::unique_ptr<Joiner> make_sa_joiner(const Port& port, const Config& config, const RailConfig& rail);
 std::unique_ptr<Joiner> make_igmp_joiner(const Port& port, const RailConfig& rail);

@@ -25,7 +25,7 @@ MemberLocks::MemberLocks(const std::string& directory, const Gid& port) {
 bool MemberLocks::try_enter(const Gid& group) const { return set(group, F_RDLCK); }
 
 bool MemberLocks::exit_as_last(const Gid& group) const {
-  // Not an upgrade in place: two members leaving together would each see the other, and neither would be last.
+  // Do not upgrade the lock in place: two members leaving together would each see the other, and neither would be last.
   release(group);
   return set(group, F_WRLCK);
 }

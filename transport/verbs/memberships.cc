@@ -97,7 +97,7 @@ Instant Memberships::maintain(Instant now, std::vector<LinkEvent>& events) {
     next = std::min(next, entry.due);
     all_joined &= entry.granted == entry.wanted;
   }
-  if (all_joined) reported_.clear();  // The next failure is news, whatever its cause.
+  if (all_joined) reported_.clear();  // Report the next failure, whatever its cause.
   return next;
 }
 
@@ -133,7 +133,7 @@ void Memberships::accept(Entry& entry, const ibv_ah_attr& address, Instant now, 
     return;
   }
   data_.reroute(data_.group_route(entry.group.index), entry.handle, std::move(handle));
-  data_.data_wakeup().ring();  // It may have gone to sleep on data that it could not send.
+  data_.data_wakeup().wake();  // The data side may be asleep with data that it could not send.
   entry.granted = entry.wanted;
   entry.awaiting = false;
   entry.due = kEndOfTime;
@@ -153,7 +153,7 @@ void Memberships::learn_from(const ibv_ah_attr& address) {
 }
 
 void Memberships::fail(Entry& entry, const JoinResult& failure, Instant now, std::vector<LinkEvent>& events) {
-  // A cancelled membership is worth a word only if it cannot be had again.
+  // A cancelled membership is reported only if joining again fails.
   const bool first_cancellation = failure.outcome == Outcome::kCancelled && entry.back_off == Duration{};
   withdraw(entry);
   entry.awaiting = false;
@@ -161,7 +161,7 @@ void Memberships::fail(Entry& entry, const JoinResult& failure, Instant now, std
   entry.back_off = std::clamp(2 * entry.back_off, kFirstBackOff, kLongestBackOff);
   if (first_cancellation) return;
 
-  // One cause fails hundreds of groups, again and again.
+  // One cause fails hundreds of groups, again and again, so reports are limited for each cause.
   const auto [last, is_new] = reported_.try_emplace(failure.reason, now);
   if (!is_new && now < last->second + kReportInterval) return;
   last->second = now;

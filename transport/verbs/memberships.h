@@ -30,7 +30,7 @@ class Memberships {
     Group group;
     Membership wanted = Membership::kNone;
     Membership granted = Membership::kNone;  // By the fabric.
-    bool awaiting = false;                   // An answer, until `due`. Otherwise `due` is when to ask.
+    bool awaiting = false;  // Whether an answer is awaited, until `due`. Otherwise `due` is when to ask.
     Instant due;
     Duration back_off{};
     bool attached = false;
@@ -51,7 +51,7 @@ class Memberships {
   Joiner& joiner_;
   std::map<uint32_t, Entry> entries_;
   std::vector<JoinResult> results_;
-  std::map<std::string, Instant> reported_;  // When each reason for failure was last told.
+  std::map<std::string, Instant> reported_;  // When each reason for failure was last reported.
 };
 
 HeaderFormat header_format(const Port& port);

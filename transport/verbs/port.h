@@ -49,7 +49,7 @@ struct Port {
   uint32_t max_members_per_group = 0;
   uint32_t max_queue_depth = 0;
   int numa_node = -1;
-  bool in_sysfs = false;  // Its entry there goes when removal begins, of which Soft-RoCE raises no event.
+  bool in_sysfs = false;  // The sysfs entry goes when removal begins, for which Soft-RoCE raises no event.
   ProtectionDomain domain;
 };
 

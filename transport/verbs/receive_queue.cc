@@ -16,7 +16,8 @@ void ReceiveQueue::attach(const Queues& queues, const Slab& slab) {
   slots_.resize(depth);
   for (size_t i = 0; i < depth; ++i) {
     const std::byte* header = slab.receive_payload(i) - kGrhBytes;
-    // As long as the port's MTU, because a device may fail the whole queue pair over a datagram that does not fit.
+    // Each buffer is as long as the port's MTU, because a device may fail the whole queue pair over a datagram that
+    // does not fit.
     slots_[i].buffer = {reinterpret_cast<uintptr_t>(header), kGrhBytes + slab.mtu(), queues.memory_key};
     slots_[i].request = {.wr_id = static_cast<uint64_t>(header - memory_),
                          .next = &slots_[(i + 1) % depth].request,
@@ -39,7 +40,7 @@ void ReceiveQueue::repost(size_t count) {
   spent_ -= count;
 }
 
-void ReceiveQueue::note_backlog() {
+void ReceiveQueue::observe_backlog() {
   run_ = static_cast<uint32_t>(std::min(run_ + kBatch, slots_.size()));
   low_water_.observe(run_);
 }

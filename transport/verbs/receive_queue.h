@@ -26,11 +26,11 @@ class ReceiveQueue {
     const size_t count = fetched_ != 0 ? std::exchange(fetched_, 0) : poll();
     if (count == 0) {
       run_ = 0;
-      if (spent_ >= kBatch) repost(spent_);  // Now, when it delays no datagram.
+      if (spent_ >= kBatch) repost(spent_);  // Repost now, when that delays no datagram.
       return {};
     }
     spent_ += count;
-    if (count == kBatch) note_backlog();
+    if (count == kBatch) observe_backlog();
 
     const HeaderFormat format = format_.load(std::memory_order_relaxed);
     Incoming* out = incoming_.data();
@@ -80,7 +80,7 @@ class ReceiveQueue {
   }
 
   void repost(size_t count);
-  void note_backlog();
+  void observe_backlog();
 
   ibv_cq* queue_ = nullptr;
   ibv_cq_ex* unlocked_queue_ = nullptr;

@@ -16,8 +16,8 @@ constexpr Duration kRouteLifetime = 60s;
 constexpr Duration kRetryUnreachable = 100ms;
 constexpr Duration kUnreachableReportInterval = 10s;
 
-// It always has a GRH if it can: virtual functions share a LID, and a peer's address then reads the same whether it
-// came by multicast or by unicast.
+// The address has a GRH whenever possible: virtual functions share a LID, and with a GRH a peer's address reads the
+// same whether it came by multicast or by unicast.
 ibv_ah_attr infiniband_address(const PeerAddress& peer, const Port& port, const RailConfig& rail) {
   ibv_ah_attr address{.grh = {.dgid = to_verbs(gid_of(peer)),
                               .sgid_index = static_cast<uint8_t>(port.gid.gid_index),
@@ -30,7 +30,7 @@ ibv_ah_attr infiniband_address(const PeerAddress& peer, const Port& port, const 
   if (rail.join == JoinMethod::kRdmaCm) return address;
 
   const auto path = SaClient{port}.path_to(lid_of(peer), gid_of(peer));
-  if (!path) return address;  // The way that the peer's packet came must do while the subnet manager is away.
+  if (!path) return address;  // While the subnet manager is away, reverse the path of the peer's packet.
   address.dlid = be16toh(path->dlid);
   address.sl = rail.service_level.value_or(be16toh(path->qosclass_sl) & 0xf);
   address.static_rate = umad_sa_get_rate_mtu_or_life(path->rate);
@@ -94,7 +94,7 @@ void Resolver::start_lookups(const Port& port) {
         lookup.failure = port.name() + " has no route to " + to_string(gid_of(peer)) + ": " + error.what();
       }
       lookup.done = true;
-      data_.control_wakeup().ring();
+      data_.control_wakeup().wake();
     };
     try {
       lookup.thread = std::jthread{run};
@@ -122,7 +122,7 @@ void Resolver::collect_answers(Instant now, std::vector<LinkEvent>& events) {
     next_review_ = std::min(next_review_, cached.review);
     route.state.store(State::kSettled);
     data_.peers().advance_version();
-    data_.data_wakeup().ring();
+    data_.data_wakeup().wake();
     return true;
   });
 }

@@ -28,7 +28,7 @@ class Resolver {
   struct Cached {
     AddressHandle handle;
     Instant since;
-    Instant review;  // When to drop it if it has been idle, and otherwise to look it up again.
+    Instant review;  // When to drop the route if it has been idle, or else look it up again.
     bool queued = false;
   };
 

@@ -46,7 +46,7 @@ class SaJoiner final : public Joiner {
   SaJoiner(const SaJoiner&) = delete;
   SaJoiner& operator=(const SaJoiner&) = delete;
 
-  // Nothing else would ever remove these memberships, except from a port that is down.
+  // Leaves every group: nothing else would remove these memberships, unless the port goes down.
   ~SaJoiner() override {
     if (port_.attributes.state != IBV_PORT_ACTIVE) return;
     for (auto& [index, member] : members_) member.next = Step::kLeave;

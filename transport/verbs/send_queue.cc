@@ -30,7 +30,8 @@ void SendQueue::attach(const Queues& queues, const Slab& slab) {
 void SendQueue::drain(Instant deadline) {
   for (reap(); completed_ < posted_ && !failed_ && Clock::now() < deadline; reap()) {
     if (signalled_ < posted_ && free_slots() > 0) {
-      // Only a later, signalled send can vouch for the unsignalled ones. Receivers ignore an empty datagram.
+      // Only a later, signalled send shows that the unsignalled ones have completed. Receivers ignore an empty
+      // datagram.
       const auto& last = slots_[(posted_ - 1) % kSendDepth].request.wr.ud;
       ibv_send_wr& marker = slots_[staged_ % kSendDepth].request;
       Route unused;

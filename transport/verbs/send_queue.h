@@ -78,7 +78,7 @@ class SendQueue {
   // Whether the last sender found the queue full, and so will want to hear of a completion.
   bool take_stalled() { return std::exchange(stalled_, false); }
 
-  // It leaves out the few KiB since the last signalled send, of which the device will never tell.
+  // Leaves out the few KiB since the last signalled send, for which the device gives no completion.
   size_t backlog() const { return awaits_completion() ? staged_bytes_ - completed_bytes_ : 0; }
 
   // Whether a send has failed since the last call.

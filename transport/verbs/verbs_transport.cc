@@ -31,7 +31,7 @@ class VerbsTransport final : public DataSide {
       wanted_[group.index] = {group, membership};
     }
     if (link_) link_->memberships().set(group, membership);
-    control_wakeup().ring();
+    control_wakeup().wake();
   }
 
   bool joined(const Group& group) override {
@@ -99,7 +99,7 @@ class VerbsTransport final : public DataSide {
   Resolver resolver_{*this, rail_};
   std::optional<Link> link_;
 
-  std::string down_reason_;  // Empty unless kDown was the last word.
+  std::string down_reason_;  // Empty unless the last link event was kDown.
   Instant built_;
   Instant next_attempt_;
   Duration back_off_{};

@@ -12,22 +12,22 @@ namespace fanfare::verbs {
 // Data side.
 class WaitingRoom {
  public:
-  explicit WaitingRoom(size_t packet_size) : packet_size_(packet_size), memory_(kSeats * packet_size) {
-    for (size_t i = 0; i < kSeats; ++i) seats_[i].buffer = &memory_[i * packet_size];
+  explicit WaitingRoom(size_t packet_size) : packet_size_(packet_size), memory_(kSlots * packet_size) {
+    for (size_t i = 0; i < kSlots; ++i) slots_[i].buffer = &memory_[i * packet_size];
   }
 
   bool empty() const { return taken_ == 0; }
 
-  // False if the datagram is too long, the room is full or the peer has had its share.
+  // False if the datagram is too long, every slot is taken or the peer has had its share.
   bool admit(const Outgoing& datagram) {
     const size_t size = datagram.header.size() + datagram.payload.size();
-    const auto same_peer = [&](const Seat& seat) { return seat.peer == *datagram.peer; };
-    if (size > packet_size_ || taken_ == kSeats) return false;
-    if (std::count_if(seats_.begin(), seats_.begin() + taken_, same_peer) == kSeatsPerPeer) return false;
-    Seat& seat = seats_[taken_++];
-    seat.peer = *datagram.peer;
-    seat.size = size;
-    std::byte* after_header = std::copy(datagram.header.begin(), datagram.header.end(), seat.buffer);
+    const auto same_peer = [&](const Slot& slot) { return slot.peer == *datagram.peer; };
+    if (size > packet_size_ || taken_ == kSlots) return false;
+    if (std::count_if(slots_.begin(), slots_.begin() + taken_, same_peer) == kSlotsPerPeer) return false;
+    Slot& slot = slots_[taken_++];
+    slot.peer = *datagram.peer;
+    slot.size = size;
+    std::byte* after_header = std::copy(datagram.header.begin(), datagram.header.end(), slot.buffer);
     std::copy(datagram.payload.begin(), datagram.payload.end(), after_header);
     return true;
   }
@@ -37,7 +37,7 @@ class WaitingRoom {
   void offer(auto&& take) {
     size_t kept = 0;
     for (size_t i = 0; i < taken_; ++i) {
-      if (!take(seats_[i].peer, Bytes{seats_[i].buffer, seats_[i].size})) std::swap(seats_[kept++], seats_[i]);
+      if (!take(slots_[i].peer, Bytes{slots_[i].buffer, slots_[i].size})) std::swap(slots_[kept++], slots_[i]);
     }
     taken_ = kept;
   }
@@ -46,10 +46,10 @@ class WaitingRoom {
   size_t clear() { return std::exchange(taken_, 0); }
 
  private:
-  static constexpr size_t kSeats = 128;
-  static constexpr int kSeatsPerPeer = 64;
+  static constexpr size_t kSlots = 128;
+  static constexpr int kSlotsPerPeer = 64;
 
-  struct Seat {
+  struct Slot {
     PeerAddress peer;
     std::byte* buffer = nullptr;
     size_t size = 0;
@@ -58,7 +58,7 @@ class WaitingRoom {
   size_t taken_ = 0;
   size_t packet_size_;
   std::vector<std::byte> memory_;
-  std::array<Seat, kSeats> seats_;
+  std::array<Slot, kSlots> slots_;
 };
 
 }  // namespace fanfare::verbs

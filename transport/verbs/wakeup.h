@@ -9,23 +9,23 @@
 
 namespace fanfare::verbs {
 
-// Readable once rung, or while any descriptor that it watches is.
+// Readable after `wake`, or while any descriptor that it watches is readable.
 class Wakeup {
  public:
-  Wakeup() : set_(::epoll_create1(EPOLL_CLOEXEC)), bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-    if (!set_ || !bell_) throw Error("cannot open a descriptor: " + error_text() + ". Raise the limit with ulimit -n");
-    watch(bell_.get());
+  Wakeup() : set_(::epoll_create1(EPOLL_CLOEXEC)), event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    if (!set_ || !event_) throw Error("cannot open a descriptor: " + error_text() + ". Raise the limit with ulimit -n");
+    watch(event_.get());
   }
 
   int descriptor() const { return set_.get(); }
 
   // Any thread.
-  void ring() const { ::eventfd_write(bell_.get(), 1); }
+  void wake() const { ::eventfd_write(event_.get(), 1); }
 
-  // Returns whether it had been rung.
+  // Returns whether `wake` had been called.
   bool clear() const {
-    eventfd_t rings = 0;
-    return ::eventfd_read(bell_.get(), &rings) == 0;
+    eventfd_t count = 0;
+    return ::eventfd_read(event_.get(), &count) == 0;
   }
 
   void watch(int descriptor) const {
@@ -36,7 +36,7 @@ class Wakeup {
 
  private:
   Descriptor set_;
-  Descriptor bell_;
+  Descriptor event_;
 };
 
 }  // namespace fanfare::verbs

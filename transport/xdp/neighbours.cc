@@ -86,7 +86,7 @@ void Neighbours::ask(uint32_t address) {
   if (tag_of(address) == 0 || questions_.write_available() == 0) return;
   entry_of(address).store(tag_of(address), std::memory_order_relaxed);
   questions_.push(address);
-  doorbell_.ring();
+  doorbell_.wake();
 }
 
 Instant Neighbours::maintain(const net::Interface* interface, Instant now) {

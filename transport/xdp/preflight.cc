@@ -20,10 +20,10 @@
 namespace fanfare::xdp {
 namespace {
 
-// The first to attach XDP programs by a link.
+// The first kernel to attach XDP programs by a link.
 constexpr const char* kOldestKernel = "5.9";
 
-// A driver that does not say has one.
+// A driver that reports no count has one queue.
 int count_queues(const net::Interface& interface) {
   ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
   ifreq request{};

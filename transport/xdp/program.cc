@@ -143,7 +143,8 @@ void Program::release(net::Endpoint destination) {
   bpf_map_delete_elem(claims_.get(), &claim);
 }
 
-// A node claims only after it serves. So reading the owners last cannot mistake a new node's claims for stale ones.
+// A node calls `claim` only after `serve`, so reading the owners last cannot mistake a new node's claims for stale
+// ones.
 void Program::forget_stale_claims() {
   std::vector<Claim> claims;
   for (Claim next; bpf_map_get_next_key(claims_.get(), claims.empty() ? nullptr : &claims.back(), &next) == 0;) {

@@ -144,7 +144,7 @@ std::span<const Incoming> XdpTransport::receive_from_card() {
   if (attachment == nullptr) return {};
   if (attachment != in_use_.load(std::memory_order_relaxed)) [[unlikely]] {
     in_use_.store(attachment, std::memory_order_release);
-    maintenance_wanted_.ring();
+    maintenance_wanted_.wake();
   }
   if (attachment->send_queue().stalled() && up()) flush(attachment->send_queue());
   return attachment->receive(low_water_);
@@ -183,7 +183,7 @@ void XdpTransport::set_membership(const Group& group, Membership membership) {
     unsurveyed_.erase(group.index);
   } else {
     unsurveyed_.insert(group.index);
-    maintenance_wanted_.ring();
+    maintenance_wanted_.wake();
   }
 }
 
@@ -191,7 +191,7 @@ Instant XdpTransport::maintain(Instant now, std::vector<LinkEvent>& events) {
   maintenance_wanted_.clear();
   std::vector<LinkEvent> from_kernel;
   Instant due = kernel_.maintain(now, from_kernel);
-  // Of its events only the joins are news: the link is reported below, and its buffers carry little.
+  // Only the UDP transport's join events are passed on: the link is reported below, and its buffers carry little.
   std::copy_if(from_kernel.begin(), from_kernel.end(), std::back_inserter(events),
                [](const LinkEvent& event) { return event.kind == LinkEvent::Kind::kJoinFailed; });
 
@@ -236,7 +236,7 @@ void XdpTransport::attach(const net::Interface& interface, Duration patience) {
     ++totals_.rebuilds;
   }
   attached_incarnation_ = kernel_.link().incarnation();
-  attached_.ring();
+  attached_.wake();
   survey_due_ = {};
   events_.push_back({LinkEvent::Kind::kNote, attachments_.back()->describe()});
 }

@@ -1,8 +1,8 @@
 // The UDP transport's datagrams, sent and received through AF_XDP rings.
 //
-// It stands on a UDP transport, which follows the link, holds the IGMP memberships and reserves the private port. That
-// one's sockets also carry what a ring cannot: traffic with other nodes on this host, packets that arrive on a queue
-// that is not served, and unicast to a peer whose MAC address the kernel is still finding.
+// It builds on a UDP transport, which follows the link, holds the IGMP memberships and reserves the private port. The
+// UDP transport's sockets also carry what a ring cannot: traffic with other nodes on this host, packets that arrive on
+// a queue that is not served, and unicast to a peer whose MAC address the kernel is still finding.
 #pragma once
 
 #include <fanfare/config.h>
@@ -85,7 +85,7 @@ class XdpTransport final : public Transport {
   std::vector<std::atomic<bool>> shared_;  // By Group::index: another node on this host receives it.
 
   // Written by the data side.
-  std::atomic<Attachment*> in_use_{nullptr};  // It will touch no older attachment again.
+  std::atomic<Attachment*> in_use_{nullptr};  // The data side will touch no older attachment again.
   std::atomic<uint64_t> send_drops_{0};
   std::atomic<uint64_t> echo_drops_{0};
   Echo echo_;

@@ -100,10 +100,10 @@ TEST_F(XdpSetUp, TheProgramIsGoneAndTheQueuesAreFreeAfterSigkill) {
     alarm(60);
     try {
       const auto transport = veth().open(0, {});
-      opened.ring();
+      opened.wake();
       pause();
     } catch (const Error&) {
-      opened.ring();
+      opened.wake();
     }
     _exit(1);
   }
