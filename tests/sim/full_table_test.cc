@@ -163,7 +163,7 @@ TEST_F(FullTable, OfLocalMessagesMakesNoOrderlyExitLookLikeADeath) {
   EXPECT_EQ(publisher.close(0s).evicted, 0U);
 }
 
-TEST_F(FullTable, OfSeatsKeepsOneUntilTheRailHasLetGoOfIt) {
+TEST_F(FullTable, OfReaderSlotsKeepsOneUntilTheRailHasLetGoOfIt) {
   publish_one(world.start(config, {.host = 0, .tables = {.local_subscribers = 1}}), "t");
   world.subscribe(world.start(config, {.host = 0}), "t");
   Process& second = world.start(config, {.host = 0});
@@ -183,7 +183,7 @@ TEST_F(FullTable, OfSeatsKeepsOneUntilTheRailHasLetGoOfIt) {
   EXPECT_EQ(receiver().counter("local_streams") + second.counter("local_streams"), 1U);
 }
 
-TEST_F(FullTable, OfSeatsIsTriedAgainWhereNoRailReaches) {
+TEST_F(FullTable, OfReaderSlotsIsTriedAgainWhereNoRailReaches) {
   publish_one(world.start(config, {.host = 0, .tables = {.local_subscribers = 1}}), "t");
   Process& subscribing = world.start(config, {.host = 0});
   world.subscribe(subscribing, "t");

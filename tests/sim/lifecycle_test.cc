@@ -34,7 +34,7 @@ class StalledSubscriber : public Simulation, public testing::WithParamInterface<
 
 TEST_P(StalledSubscriber, GoesUnnoticedUnderSkip) {
   stall_under({.slow_subscriber = SlowSubscriber::kSkip});
-  // The only listener is waited for, briefly, because it sets the pace.
+  // The only receiver is waited for, briefly, because it sets the pace.
   const bool sets_pace = GetParam() == std::pair{Stall::kIsStopped, Company::kAlone};
   world.run_for(sets_pace ? 112ms : 101ms);
   EXPECT_TRUE(producer().has_sent_all());

@@ -250,7 +250,7 @@ TEST_P(EveryPath, ASubscriberWhoseHandlerThrewOnTheLastMessageIsNotBehind) {
   EXPECT_TRUE(eventually([&] { return lag() == 0; }));
 }
 
-TEST(Draining, WaitsForTheBacklogOfTheOnlyRailThatHasAListener) {
+TEST(Draining, WaitsForTheBacklogOfTheOnlyRailThatHasAReceiver) {
   const TopicConfig slow{.delivery = Delivery::kBestEffort, .rate_limit = 100 << 10};
   Config config = config_for(Path::kMirror, slow);
   config.shared_memory = true;

@@ -17,8 +17,8 @@ TEST_P(StuckQueue, HoldsNeitherTheLogNorTheOtherRail) {
   fake::Fabric fabric;
   Config config = config_for(Path::kMirror);
   config.shared_memory = GetParam();
-  const fake::Hca steward = fabric.add_hca();
-  config.rails = {steward.rail(), fabric.add_hca({.network = 1}).rail()};
+  const fake::Hca primary = fabric.add_hca();
+  config.rails = {primary.rail(), fabric.add_hca({.network = 1}).rail()};
   Node publishing{config};
   config.rails = {fabric.add_hca().rail(), fabric.add_hca({.network = 1}).rail()};
   Node subscribing{as_remote(config)};
@@ -26,7 +26,7 @@ TEST_P(StuckQueue, HoldsNeitherTheLogNorTheOtherRail) {
   Publisher publisher = publishing.publisher("t");
   ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
 
-  steward.stall_sends(true);
+  primary.stall_sends(true);
   auto published = std::async(std::launch::async, [&] {
     const std::string message = payload(1, 900);
     uint64_t count = 0;
@@ -38,13 +38,13 @@ TEST_P(StuckQueue, HoldsNeitherTheLogNorTheOtherRail) {
   EXPECT_GT(publishing.counter("send_queue_full"), 0U);
   EXPECT_LT(publishing.counter("data_packets_sent"), kCount + 1000);
 
-  const uint64_t sends = steward.counts().sends;
-  steward.stall_sends(false);
+  const uint64_t sends = primary.counts().sends;
+  primary.stall_sends(false);
   EXPECT_EQ(published.get(), kCount);
   EXPECT_TRUE(eventually([&] {
     listener.poll();
     static_cast<void>(publisher.publish("more"));
-    return steward.counts().sends > sends + 2000;
+    return primary.counts().sends > sends + 2000;
   }));
 }
 

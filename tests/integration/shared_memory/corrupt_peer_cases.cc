@@ -49,7 +49,7 @@ class CorruptPeer : public Bus {
       } while (datagram && datagram->message.kind != kind);
       return datagram.has_value();
     });
-    if (!came) throw std::runtime_error("the node never sent letter " + std::to_string(static_cast<int>(kind)));
+    if (!came) throw std::runtime_error("the node never sent message " + std::to_string(static_cast<int>(kind)));
     return std::move(*datagram);
   }
 
@@ -187,7 +187,7 @@ TEST_F(CorruptPublisher, AGrantFromBeforeResubscribingIsIgnored) {
   EXPECT_EQ(frames.texts, Texts{"new"});
 }
 
-TEST_F(CorruptPublisher, ALetterOfAnotherVersionEndsItsStreams) {
+TEST_F(CorruptPublisher, AMessageOfAnotherVersionEndsItsStreams) {
   expect_a_sound_log_is_still_read();
   connection->send({.version = 99, .kind = Kind::kPulse});
   EXPECT_TRUE(frames.await_events(EventKind::kStreamVanished));
@@ -261,7 +261,7 @@ TEST_F(CorruptSubscriber, CannotWriteOrResizeTheLog) {
   EXPECT_EQ(::mprotect(view.at(0), kCapacity, PROT_READ | PROT_WRITE), -1);
 }
 
-TEST_F(CorruptSubscriber, IsRefusedForABoardSlotOrDescriptorThatCouldHarmThePublisher) {
+TEST_F(CorruptSubscriber, IsRefusedForAProgressPageSlotOrDescriptorThatCouldHarmThePublisher) {
   std::array<int, 2> pipe{};
   ASSERT_EQ(::pipe(pipe.data()), 0);
   ::close(pipe[0]);

@@ -86,26 +86,26 @@ TEST_P(SensorFusion, WaitTimesOutWhenIdleAndTheDescriptorIsReadableOnlyForWork) 
 uint64_t rally(Subscriber& in, Publisher& out, uint64_t returns, const std::function<bool()>& sleep,
                std::atomic<bool>& sleeping, const std::atomic<bool>& other_sleeping) {
   std::minstd_rand random{std::random_device{}()};
-  uint64_t naps = 0;
+  uint64_t sleeps = 0;
   for (uint64_t returned = 0; returned < returns; ++returned) {
     for (auto spins = random() % 16; in.poll([](const Message&) {}, 1) == 0;) {
       if (spins > 0) {
         --spins;
         continue;
       }
-      ++naps;
+      ++sleeps;
       sleeping = true;
       sleeping.notify_one();
       if (!sleep()) {
         ADD_FAILURE() << "a wake-up was missed after " << returned << " messages";
-        return naps;
+        return sleeps;
       }
     }
     sleeping = false;
     if (returned % 32 == 0 && returned + 1 < returns) other_sleeping.wait(false);
     EXPECT_EQ(out.publish("", kPatience), Status::kOk);
   }
-  return naps;
+  return sleeps;
 }
 
 TEST_P(SensorFusion, SendsThatRaceWithFallingAsleepMissNoWakeUp) {

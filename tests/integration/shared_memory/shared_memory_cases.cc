@@ -159,7 +159,7 @@ TEST_F(SharedMemory, ASubscriberThatCannotMapTheLogUsesTheRails) {
   EXPECT_EQ(fusion.counter("local_streams"), 0U);
 }
 
-TEST_F(SharedMemory, SubscribersBeyondTheSeatsUseTheRailsAndSeatsAreReused) {
+TEST_F(SharedMemory, SubscribersBeyondTheReaderSlotsUseTheRailsAndSlotsAreReused) {
   Node sensors{with("")};
   Node fusion{with("")};
   Publisher camera = sensors.publisher("frames");

@@ -30,7 +30,7 @@ class DataPath : public DoubleTestbed {
     return (*station)->send({&outgoing, 1});
   }
 
-  // The first call may find that the control side has rung since the last.
+  // The first call may find that the control side has woken the data side since the last.
   void fall_asleep() { ASSERT_TRUE((*station)->arm() || (*station)->arm()); }
 
   std::optional<fake::Hca> hca;

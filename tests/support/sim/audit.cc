@@ -19,7 +19,7 @@ std::string describe_pair(const Producer& producer, Consumer& consumer) {
 
 void Audit::watch(Producer& producer) {
   if (!plan_.is_reliable()) return;
-  producer.before_first_message = [this, &producer] { note_followers(producer); };
+  producer.before_first_message = [this, &producer] { record_followers(producer); };
   producer.before_closing = [this, &producer, at_birth = announced_to(producer)] {
     for (Consumer* consumer : announced_to(producer)) {
       if (std::count(at_birth.begin(), at_birth.end(), consumer) > 0) announced_.emplace_back(&producer, consumer);
@@ -28,7 +28,7 @@ void Audit::watch(Producer& producer) {
 }
 
 // A publisher shows its followers by node, so a subscriber counts once all of its node's are there.
-void Audit::note_followers(Producer& producer) {
+void Audit::record_followers(Producer& producer) {
   const std::multiset<uint64_t> known = producer.process().followers().at(producer.truth().stream);
   std::map<uint64_t, std::vector<Consumer*>> by_node;
   for (Consumer& consumer : world_.consumers()) {

@@ -9,7 +9,8 @@ class Audit {
  public:
   Audit(World& world, const Plan& plan) : world_(world), plan_(plan) {}
 
-  // Notes which subscribers the publisher's node knows: from the directory now, and as followers at its first message.
+  // Records which subscribers the publisher's node knows: from the directory now, and as followers at its first
+  // message.
   void watch(Producer& producer);
 
   // What a live subscriber should have been told by now of a stream that is over, or null.
@@ -24,7 +25,7 @@ class Audit {
  private:
   using Pair = std::pair<Producer*, Consumer*>;
 
-  void note_followers(Producer& producer);
+  void record_followers(Producer& producer);
   std::vector<Consumer*> announced_to(const Producer& producer) const;
 
   void check_waited_for(Totals& totals) const;

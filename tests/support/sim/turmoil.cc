@@ -14,7 +14,7 @@ Turmoil::Turmoil(World& world, Plan& plan, Random& random, Audit& audit, std::os
   world_.network().on_send = [this](const Packet& packet) {
     for (const Process& process : world_.processes()) {
       if (&process.port(packet.from->rail()) != packet.from) continue;
-      note(process, "rail " + std::to_string(packet.from->rail()) + " " + describe(packet));
+      log_step(process, "rail " + std::to_string(packet.from->rail()) + " " + describe(packet));
     }
   };
 }
@@ -28,21 +28,21 @@ void Turmoil::run() {
   heal();
 }
 
-void Turmoil::note(const Process& process, const std::string& text) const {
+void Turmoil::log_step(const Process& process, const std::string& text) const {
   if (trace_ != nullptr) *trace_ << (world_.now() - start_) / 1us << "us " << process.name() << ' ' << text << '\n';
 }
 
 void Turmoil::watch(Actor& actor) const {
   if (trace_ != nullptr)
-    actor.on_event = [this, &actor](const Event& event) { note(actor.process(), to_string(event)); };
+    actor.on_event = [this, &actor](const Event& event) { log_step(actor.process(), to_string(event)); };
 }
 
 Process& Turmoil::add_process() {
   const Config config = plan_.draw_config();
   const Machine machine = plan_.draw_machine();
   Process& process = world_.start(config, machine);
-  note(process, "starts on host " + std::to_string(machine.host.value()) +
-                    (config.threading == Threading::kCaller ? ", driven by its caller" : ""));
+  log_step(process, "starts on host " + std::to_string(machine.host.value()) +
+                        (config.threading == Threading::kCaller ? ", driven by its caller" : ""));
   for (size_t rail = 0; rail < plan_.rails(); ++rail) {
     if (!calm_) process.port(rail).faults = plan_.draw_faults();
     if (rail > 0 && random_.percent(30)) process.port(rail).link.delay += 200us;
@@ -52,26 +52,26 @@ Process& Turmoil::add_process() {
 
 Consumer* Turmoil::add_consumer(Process& process, const std::string& pattern) try {
   const Habits habits = plan_.draw_habits();
-  note(process, "subscribes to " + pattern + (habits.options.observe ? " as an observer" : "") +
-                    (habits.jumps_to_newest ? ", and jumps" : ""));
+  log_step(process, "subscribes to " + pattern + (habits.options.observe ? " as an observer" : "") +
+                        (habits.jumps_to_newest ? ", and jumps" : ""));
   Consumer& consumer = world_.subscribe(process, pattern, habits);
   watch(consumer);
   return &consumer;
 } catch (const Error& error) {
   if (!plan_.has_small_tables()) throw Violation(error.what());
-  note(process, error.what());
+  log_step(process, error.what());
   return nullptr;
 }
 
 Producer* Turmoil::open_producer(Process& process, const std::string& topic) try {
   Producer& producer = world_.publish(process, topic);
-  note(process, "publishes " + topic + " as " + describe_stream(producer.truth().stream));
+  log_step(process, "publishes " + topic + " as " + describe_stream(producer.truth().stream));
   watch(producer);
   audit_.watch(producer);
   return &producer;
 } catch (const std::exception& error) {
   if (!plan_.has_small_tables() && process.allocation.failures == 0) throw Violation(error.what());
-  note(process, error.what());
+  log_step(process, error.what());
   return nullptr;
 }
 
@@ -104,10 +104,10 @@ void Turmoil::heal() {
 }
 
 void Turmoil::for_a_while(const Process& process, const std::string& what, std::function<void()> undo) {
-  note(process, what);
+  log_step(process, what);
   const Duration longest = random_.one_of<Duration>({1ms, 30ms, plan_.turmoil(), 2 * plan_.turmoil()});
   world_.in(random_.between(longest / 2, longest), [this, &process, what, undo = std::move(undo)] {
-    note(process, "no longer " + what);
+    log_step(process, "no longer " + what);
     undo();
   });
 }
@@ -164,7 +164,7 @@ void Turmoil::strike_application(Process& process) {
     case 6:
       return leave(consumer);
     case 7:
-      note(producer.process(), "closes " + producer.truth().topic);
+      log_step(producer.process(), "closes " + producer.truth().topic);
       closed_early_.insert(&producer);
       return producer.close(random_.one_of<Duration>({0s, 20ms, 1s}));
     case 8:
@@ -196,7 +196,7 @@ void Turmoil::strike_resources(Process& process) {
 
 void Turmoil::leave(Consumer& consumer) {
   if (!consumer.is_open() || !consumer.process().is_running() || !may_lose_subscribers()) return;
-  note(consumer.process(), "unsubscribes from " + consumer.pattern());
+  log_step(consumer.process(), "unsubscribes from " + consumer.pattern());
   ++departed_subscribers_;
   consumer.leave();
 }
@@ -206,7 +206,7 @@ void Turmoil::crash(Process& process) {
   const int64_t subscribers = std::count_if(world_.consumers().begin(), world_.consumers().end(), runs_there);
   const bool publishes = std::any_of(world_.producers().begin(), world_.producers().end(), runs_there);
   if (subscribers > 0 && !may_lose_subscribers()) return;
-  note(process, "is killed");
+  log_step(process, "is killed");
   departed_subscribers_ += subscribers;
   process.kill();
   if (random_.percent(30)) return;
@@ -227,7 +227,7 @@ void Turmoil::short_stream(Process& process, const std::string& topic, bool exit
   producer->after_closing = [this, &process] {
     world_.in(0s, [this, &process] {
       if (!process.is_running() || process.threads() > 1) return;
-      note(process, "exits");
+      log_step(process, "exits");
       process.exit();
     });
   };
@@ -236,10 +236,10 @@ void Turmoil::short_stream(Process& process, const std::string& topic, bool exit
 void Turmoil::pause_over_short_stream(Process& process) {
   Process& paused = any_of(world_.consumers()).process();
   const bool in_new_process = &paused == &process || random_.percent(50);
-  note(paused, "paused");
+  log_step(paused, "paused");
   paused.pause();
   world_.in(random_.one_of<Duration>({100ms, 600ms}), [this, &paused] {
-    note(paused, "no longer paused");
+    log_step(paused, "no longer paused");
     paused.resume();
   });
   const std::string topic = random_.percent(50) ? plan_.draw_topic() : "s.t" + std::to_string(++topics_made_);

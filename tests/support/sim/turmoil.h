@@ -20,7 +20,7 @@ class Turmoil {
   int64_t departed_subscribers() const { return departed_subscribers_; }
 
  private:
-  void note(const Process& process, const std::string& text) const;
+  void log_step(const Process& process, const std::string& text) const;
   void watch(Actor& actor) const;
 
   template <typename T>

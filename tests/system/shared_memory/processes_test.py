@@ -124,7 +124,7 @@ class Processes(LabTest):
             reader.wait_until(lambda: Holdings.of(reader)[:2] == idle_reader[:2], "the release of the dead's logs")
             return [Holdings.of(survivor) for survivor in survivors]
 
-        # A publisher keeps each of its 64 seats once it has been used, so the first kills fill them.
+        # A publisher keeps each of its 64 reader slots once it has been used, so the first kills fill them.
         warm = storm(200)
         after = storm(800)
         writer.wait_until(lambda: all(map(operator.le, Holdings.of(writer)[:2], warm[1][:2])),

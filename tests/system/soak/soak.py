@@ -32,7 +32,7 @@ SMALL_TOPICS = ["soak.wait", "soak.skip"]
 EXACT, WILDCARD = list(TOPICS), ["soak.*"]
 STEADY_SEED = 1
 LOSS_PERCENT = 3
-LOCAL_SEATS = 64  # How many subscribers can read one node's logs.
+READER_SLOTS = 64  # How many subscribers can read one node's logs.
 
 # Memory is judged only in runs so long that each third holds many streams' whole lives.
 SECONDS_TO_JUDGE_MEMORY = 300
@@ -67,7 +67,7 @@ class Soak:
                                             self.close_publisher, self.pause_publisher, self.cut_link]
         judge_memory = seconds >= SECONDS_TO_JUDGE_MEMORY
         if judge_memory:
-            self._use_every_seat()
+            self._use_every_reader_slot()
         deadline = time.monotonic() + seconds
         for turn in itertools.count():
             if turn >= len(faults) and time.monotonic() > deadline:
@@ -128,9 +128,9 @@ class Soak:
             self._local_subscribers.append(subscriber)
         return subscriber
 
-    def _use_every_seat(self) -> None:
-        """A publisher keeps a descriptor for each seat that has been used, which would look like a leak until then."""
-        for _ in range(LOCAL_SEATS):
+    def _use_every_reader_slot(self) -> None:
+        """A publisher keeps a descriptor for each reader slot once used, which would look like a leak until then."""
+        for _ in range(READER_SLOTS):
             visitor = witnesses.subscriber(self._source, self._config, "soak.default")
             visitor.process.wait_for(command.STARTED)
             visitor.stop()

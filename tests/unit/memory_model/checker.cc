@@ -71,7 +71,7 @@ rl::memory_order relacy_order(std::memory_order order) {
   return kOrders.at(static_cast<size_t>(order));
 }
 
-// Notes how the operation could be weakened, and returns the order that it has in this search.
+// Records how the operation could be weakened, and returns the order that it has in this search.
 std::memory_order mutate(Operation operation, std::memory_order order, Site site) {
   if (order == std::memory_order_relaxed || search->threads.empty()) return order;
   Mutant weaker{site.file, site.line, operation, search->threads[rl::thread_index()].role};

@@ -147,7 +147,7 @@ class SummaryBeforeWord : public memory_model::Scenario {
 };
 
 // A rail stops polling an idle log, and the publisher looks for that without a fence. This is a model of the steps in
-// node/appender.h and rail/send_side.cc, which need a whole node and a clock. Its bit is relaxed, so weaker than
+// node/log_appender.h and rail/send_side.cc, which need a whole node and a clock. Its bit is relaxed, so weaker than
 // theirs.
 class RailParks : public memory_model::Scenario {
  public:

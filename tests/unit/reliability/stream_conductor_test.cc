@@ -22,34 +22,34 @@ class LocalDrain : public testing::Test {
       log.advance(kRecordBytes);
       log.add_checkpoints();
       log.publish();
-      review();
+      update();
       log.release(0, log.retained());
     }
   }
 
   bool drains() {
     send_stream_.log.close();
-    review();
+    update();
     return send_stream_.drained.get();
   }
 
   void crowd_in_and_join(uint64_t subscriber) {
     for (uint64_t id = 100; id < 100 + 2 * limits::kSubscribersPerStream; ++id) {
       conductor_.on_status({.node = id}, {.subscriber = id}, false, now_);
-      if (id % 512 == 0) review(1ms);
+      if (id % 512 == 0) update(1ms);
     }
     conductor_.add_local({.subscriber = subscriber, .progress = &progress}, now_);
-    review(1ms);
+    update(1ms);
   }
 
   LocalProgress progress;
   FollowerState latest;
 
  private:
-  void review(Duration later = 2s) {
+  void update(Duration later = 2s) {
     conductor_.on_timer(rail_events_, now_ += later);
-    for (RailEvent note; rail_events_.take(note);) {
-      if (std::get<FollowerState>(note).local) latest = std::get<FollowerState>(note);
+    for (RailEvent event; rail_events_.take(event);) {
+      if (std::get<FollowerState>(event).local) latest = std::get<FollowerState>(event);
     }
   }
 
