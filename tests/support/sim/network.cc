@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "config/limits.h"
+
 namespace fanfare::sim {
 namespace {
 
@@ -27,6 +29,7 @@ class Port::Endpoint final : public Transport {
     incoming_.clear();
     for (; !port_.queue_.empty() && incoming_.size() < kReceiveBurst; port_.queue_.pop_front()) {
       const Packet& packet = *port_.burst_.emplace_back(std::move(port_.queue_.front()));
+      port_.queued_bytes_ -= packet.bytes.size();
       incoming_.push_back({packet.bytes, {{packet.from->index_}}});
     }
     port_.received_ += incoming_.size();
@@ -144,6 +147,7 @@ void Port::run() {
   for (; !flights_.empty() && flights_.front().arrives <= network_.scheduler_.now(); flights_.pop_front()) {
     if (queue_.size() < link.receive_queue) {
       on_packet(*flights_.front().packet, Arrival::kQueued);
+      queued_bytes_ += flights_.front().packet->bytes.size();
       queue_.push_back(std::move(flights_.front().packet));
     } else {
       on_packet(*flights_.front().packet, is_held() ? Arrival::kQueueFullWhileHeld : Arrival::kQueueFull);
@@ -151,7 +155,7 @@ void Port::run() {
       ++counters_.receive_drops;
     }
   }
-  was_crowded_ |= queue_.size() > link.receive_queue / 2;
+  was_crowded_ |= queue_.size() > link.receive_queue / 2 || queued_bytes_ > limits::kMinBufferBytes / 2;
   if (!flights_.empty()) network_.scheduler_.wake_by(*this, flights_.front().arrives);
   on_arrival();
 }

@@ -64,7 +64,7 @@ class Port final : Task {
   size_t rail() const { return rail_; }
   bool has_arrivals() const { return !queue_.empty(); }
   size_t take_received() { return std::exchange(received_, 0); }  // How many packets the node has read since.
-  bool was_crowded() const { return was_crowded_; }               // Its queue has been more than half full.
+  bool was_crowded() const { return was_crowded_; }  // Its queue has been half full, or held half a window at once.
 
   // The node's end of it. Once that is destroyed, the port is dead.
   std::unique_ptr<Transport> open();
@@ -115,6 +115,7 @@ class Port final : Task {
   bool in_burst_ = false;
   bool was_crowded_ = false;
   size_t received_ = 0;
+  size_t queued_bytes_ = 0;
   Instant wire_free_at_;
   std::map<uint32_t, Joined> groups_;  // By index.
   std::deque<Flight> flights_;         // In order of arrival.
