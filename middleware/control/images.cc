@@ -42,6 +42,11 @@ bool Images::consider(SubscriberEntry& entry, const Discovery& discovery, Instan
   if (discovery.gone_at < entry.uses.at(beat.channel).since()) return true;
   if (must_wait_for_events(entry, beat.stream)) return false;
   const PastStreams::Past past = entry.past.get(beat.stream);
+  // A heartbeat can outlive a process on this host, and must not bring its stream back. A dying process's listener can
+  // close after its connections, so only a heartbeat that is heard a while later counts.
+  if (past.hung_up &&
+      (discovery.heard_at < past.left_at + timing::kBusyInterval || context_.rendezvous->has_exited(discovery.node)))
+    return false;
   const bool shareable =
       local_ != nullptr && (beat.flags & wire::Heartbeat::kSharedMemory) != 0 && discovery.gone_at == kEndOfTime;
   if (shareable && !past.rails_first && !past.rails_only && local_->reach(discovery.node, now)) {
@@ -298,11 +303,10 @@ void Images::end(SubscriberEntry& entry, uint64_t stream) {
   if (reader != nullptr) {
     const bool real = !image->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0;
     PastStreams::Past& past = real ? entry.past[stream] : entry.past.doubtful(stream);
-    // A heartbeat that outlived a process on this host must not bring its stream back.
-    const bool hung_up = image->presence.get() == Presence::kGone;
-    past.ended =
-        reader->state == Reader::State::kEnded || (vanished && hung_up && context_.rendezvous->has_exited(image->node));
+    past.ended = reader->state == Reader::State::kEnded;
+    past.hung_up = vanished && image->presence.get() == Presence::kGone;
     past.resume = vanished ? reader->next : Mark{};
+    past.left_at = context_.environment.now();
     past.reported = true;
     past.missed = false;
     past.lost = vanished && image->recv_stream && image->recv_stream->has_lost();

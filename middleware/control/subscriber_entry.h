@@ -48,8 +48,10 @@ class PastStreams {
     bool rails_first = false;  // Its log was refused or could not be mapped, and is asked for only if no rail has it.
     bool rails_only = false;   // Its log made no sense, or its publisher hung up.
     bool refusal_reported = false;
-    bool lost = false;  // Before it vanished, which its publisher may never have heard.
-    Mark resume;        // Where it vanished. Sequence 0 if it has not.
+    bool lost = false;     // Before it vanished, which its publisher may never have heard.
+    bool hung_up = false;  // It vanished because its publisher's local socket closed.
+    Instant left_at;
+    Mark resume;  // Where it vanished. Sequence 0 if it has not.
   };
 
   Past get(uint64_t stream) const {

@@ -86,6 +86,7 @@ Instant Admission::seek_decision(const Path& path, RailEventQueue& rail_events, 
   if (now < due) return due;
   discovery_.generation = interest_.generation;
   discovery_.verified = verified;
+  discovery_.heard_at = path.heard_at;
   rail_events.post(discovery_, true);
   posted_at_ = now;
   return now + kDecisionRetry;

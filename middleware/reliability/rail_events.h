@@ -16,6 +16,7 @@ struct Discovery {
   wire::Heartbeat heartbeat;
   Instant born;                  // On this host's clock.
   Instant gone_at = kEndOfTime;  // When its publisher said goodbye.
+  Instant heard_at;
   Mark first_heard;
   uint64_t node = 0;
   uint64_t generation = 0;  // Of the channel's subscriptions, as the rail knows them.

@@ -24,11 +24,10 @@ constexpr uint64_t kCapacity = 128;  // Three records.
 class Failover : public memory_model::Scenario {
  public:
   Failover() {
-    recv_stream_.start_is_guaranteed = true;
     recv_stream_.consumed.set(kOrigin.position);
     for (int rail = 0; rail < 2; ++rail) {
       recv_stream_.rail_windows.push_back(
-          std::make_unique<RailWindow>(RingMemory{kCapacity, Races::kFail}, kOrigin.position));
+          std::make_unique<RailWindow>(RingMemory{kCapacity, Races::kFail}, kOrigin.position, WindowStart::kStarted));
     }
     feed_.emplace(recv_stream_);
   }

@@ -22,7 +22,8 @@ class Windows : public ::testing::Test {
     recv_stream_.waker = &sleeper_.waker();
     recv_stream_.consumed.set(kOrigin.position);
     for (int rail = 0; rail < 2; ++rail)
-      recv_stream_.rail_windows.push_back(std::make_unique<RailWindow>(ring(), kOrigin.position));
+      recv_stream_.rail_windows.push_back(
+          std::make_unique<RailWindow>(ring(), kOrigin.position, WindowStart::kStartMayMove));
     for (auto& rail_window : recv_stream_.rail_windows) rails_.emplace_back(recv_stream_, *rail_window, counters_);
     feed_.emplace(recv_stream_);
   }
@@ -84,7 +85,8 @@ TEST_F(Windows, NeverOverwriteWhatIsUnread) {
 TEST_F(Windows, ReportALossInItsPlace) {
   arrive(0, 0, 1500);
   arrive(0, 3000, 4000);
-  ASSERT_TRUE(rails_[0].give_up(rails_[0].resume_point(), LossCause::kExpired, kNow));
+  ASSERT_TRUE(rails_[0].can_give_up(rails_[0].resume_point()));
+  rails_[0].give_up(rails_[0].resume_point(), LossCause::kExpired, true, kNow);
   EXPECT_EQ(read(), 1000U);
   const ReadResult loss = feed_->next(kOrigin.position + 1000);
   EXPECT_EQ(loss.kind, ReadResult::Kind::kLoss);
