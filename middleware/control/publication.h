@@ -8,7 +8,7 @@ namespace fanfare {
 // The control side of one Publisher.
 struct PublisherEntry {
   EventQueue events;
-  Shared<size_t> subscriber_count;
+  Shared<size_t> subscriber_count;  // Written under the node's lock.
   std::map<uint64_t, size_t> streams_by_subscriber;
 };
 

@@ -41,15 +41,15 @@ ReadResult WindowSource::search(Position position) {
 }
 
 ReadResult WindowSource::without_records(Position position) const {
-  bool given_up = true;
+  bool vanished = true;
   bool more = !recv_stream_.has_started();
   for (const auto& rail_window : recv_stream_.rail_windows) {
     if (position >= rail_window->end.get()) return {.kind = ReadResult::Kind::kEnded};
-    given_up &= rail_window->given_up.get();
+    vanished &= rail_window->vanished.get();
     more |= after_loss_ && rail_window->seen.get() > position;
   }
   // A rail publishes its last records before it gives up, so they may have come since they were looked for.
-  if (given_up)
+  if (vanished)
     return {.kind = recv_stream_.frontier() > position ? ReadResult::Kind::kAwaiting : ReadResult::Kind::kVanished};
   return {.kind = more ? ReadResult::Kind::kAwaiting : ReadResult::Kind::kIdle};
 }

@@ -161,7 +161,7 @@ inline bool Rail::receive(std::span<const Incoming> burst, Instant now) {
     if (wire::DataPacket packet; wire::parse_data(datagram.bytes, data_signature_, packet)) {
       moved |= receiving_.on_data(packet, datagram.from, now);
     } else {
-      on_control(datagram, now);
+      on_control_packet(datagram, now);
     }
   }
   counters_.add(Counter::kPacketsReceived, burst.size());
@@ -169,7 +169,7 @@ inline bool Rail::receive(std::span<const Incoming> burst, Instant now) {
   return moved;
 }
 
-void Rail::on_control(const Incoming& datagram, Instant now) {
+void Rail::on_control_packet(const Incoming& datagram, Instant now) {
   wire::ControlPacket packet;
   switch (wire::parse_control(datagram.bytes, plan_.identity.domain, packet)) {
     case wire::Verdict::kMalformed:

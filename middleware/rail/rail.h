@@ -81,7 +81,7 @@ class Rail {
   void handle_command(const Command& command, Instant now);
   [[gnu::always_inline]] bool receive(std::span<const Incoming> burst, Instant now);
   bool receive_backlog(Instant now);
-  void on_control(const Incoming& datagram, Instant now);
+  void on_control_packet(const Incoming& datagram, Instant now);
   void on_progress(const Progress& progress, Instant now);
   bool pass_to_conductor(const Progress& progress, Instant now);
   void notify_conductor(const Progress& progress, Instant now);

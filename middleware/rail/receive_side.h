@@ -15,7 +15,7 @@ class ReceiveSide {
   ReceiveSide(Transport& transport, Egress& egress, RailEventQueue& rail_events, Counters& counters,
               const Placement& placement, const TableSizes& tables);
 
-  // From the control thread.
+  // The control thread's commands, which the rail carries out on its own thread.
   void set_interest(const Interest& interest, Instant now);
   void drop_interest(uint64_t channel, Instant now);
   void reconsider(uint64_t stream, Instant now);

@@ -76,7 +76,7 @@ class Assembler {
   Counters& counters_;
   Position published_;  // The window's `complete`.
   Position base_;       // The record being assembled. Ahead of `published_` after a jump that is not published yet.
-  Position seen_;
+  Position seen_;       // Everything before this is known to have been sent. What has not arrived of it is in `gaps_`.
   Position limit_;
   uint64_t largest_record_;
   Gaps gaps_;

@@ -22,12 +22,12 @@ Instant LossPolicy::on_timer(const Path& path, Instant now) {
 }
 
 // Without repairs, a gap is a loss as soon as it cannot be mere reordering or skew.
-Instant LossPolicy::abandon_gaps(const Path& path, Instant now) {
+Instant LossPolicy::give_up_unrepaired(const Path& path, Instant now) {
   Gaps& gaps = state_.assembler.gaps();
   while (!gaps.empty()) {
     const Instant give_up_at = gaps.front().noticed_at + kReorderWait + path.round_trip.mean() / 2;
     if (now < give_up_at) return give_up_at;
-    if (!state_.choice.may_repair(gaps.front(), now)) return now + kReorderWait;
+    if (!state_.choice.may_nak(gaps.front(), now)) return now + kReorderWait;
     const Mark resume = state_.assembler.resume_point();
     if (resume.sequence == 0 || !give_up(resume, LossCause::kNetwork, now)) break;
   }
@@ -67,11 +67,11 @@ Instant LossPolicy::watch_silence(const Path& path, Instant now) {
   const Instant silent_at = path.heard_at + (path.gone ? kLastPackets : timing::kVanish);
   rail_window.silent.update(now >= silent_at);
   if (now < silent_at) {
-    rail_window.given_up.update(false);
+    rail_window.vanished.update(false);
     return silent_at;
   }
   if (!path.gone && !state_.choice.all_rails_silent()) {
-    rail_window.given_up.update(false);
+    rail_window.vanished.update(false);
     return now + timing::kBusyInterval;
   }
 
@@ -87,7 +87,7 @@ Instant LossPolicy::watch_silence(const Path& path, Instant now) {
     give_up_before(state_.end, cause, now);
     settled &= assembler.gaps().resume().sequence == 0 && assembler.filled() >= state_.end.position;
   }
-  if (settled && rail_window.given_up.update(true)) state_.recv_stream.waker->wake();
+  if (settled && rail_window.vanished.update(true)) state_.recv_stream.waker->wake();
   return now + timing::kBusyInterval;
 }
 

@@ -19,7 +19,7 @@ class LossPolicy {
   bool may_still_arrive(const Path& path, Instant now) const;
 
   // Both return when to call again. The first is for a receiver that gets no repairs.
-  Instant abandon_gaps(const Path& path, Instant now);
+  Instant give_up_unrepaired(const Path& path, Instant now);
   Instant on_timer(const Path& path, Instant now);
 
   Position received() const { return verdict_.received(); }

@@ -79,7 +79,7 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
       const Duration wait =
           std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
       ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
-    } else if (!state_.choice.may_repair(gaps[i], now)) {
+    } else if (!state_.choice.may_nak(gaps[i], now)) {
       if (state_.several_rails && rail_window.carried_at.get() != kLongAgo)
         due = std::min(due, now + timing::kShortest);
       break;

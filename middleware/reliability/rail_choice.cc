@@ -62,7 +62,7 @@ Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant no
 }
 
 // Waiting until the slower rails have passed the gap allows for their current skew without measuring it.
-bool RailChoice::may_repair(const Gap& gap, Instant now) const {
+bool RailChoice::may_nak(const Gap& gap, Instant now) const {
   if (standby_) return depended_on();
   if (now >= gap.noticed_at + kGrace) return true;
   return !any_other([&](const RailWindow& other) {

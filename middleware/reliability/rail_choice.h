@@ -21,7 +21,7 @@ class RailChoice {
   Instant on_timer(Range missing, Duration round_trip, Instant now);
 
   // False while another rail may still bring the gap's bytes.
-  bool may_repair(const Gap& gap, Instant now) const;
+  bool may_nak(const Gap& gap, Instant now) const;
 
   // False, for a moment, while the bytes before `end` may be in flight or queued on another rail.
   bool may_give_up(const Gap& gap, Position end, Instant now) const;

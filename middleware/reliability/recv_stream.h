@@ -35,7 +35,7 @@ class SharedMark {
 // Until a window has started, a late joiner gets no event, and data that it cannot get only moves its start.
 enum class WindowStart : uint8_t { kStartMayMove, kStarted };
 
-// Written by its rail.
+// Written by its rail, but for the window's count of skips read.
 struct RailWindow {
   static constexpr Position kOpen = ~Position{0};
 
@@ -55,7 +55,7 @@ struct RailWindow {
   // For the subscriber.
   alignas(kFalseSharingBytes) Shared<Position> end{kOpen};  // Of a closed stream.
   Shared<WindowStart> start_state;
-  Shared<bool> given_up;  // The publisher is silent, and nothing more will come.
+  Shared<bool> vanished;  // The publisher is silent, and nothing more will come.
   SharedMark beyond;      // The newest known record, when the subscriber is too far behind for the window to hold it.
 
   // For the other rails, and for a subscriber that has just been told of a loss.

@@ -57,8 +57,8 @@ Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) 
     share_newest(path);
     losses_.give_up_unoffered(now);
     if (losses_.may_still_arrive(path, now)) {
-      due = std::min(
-          due, state_.is_repairable() ? naks_.ask_for_repairs(path, outbox, now) : losses_.abandon_gaps(path, now));
+      due = std::min(due, state_.is_repairable() ? naks_.ask_for_repairs(path, outbox, now)
+                                                 : losses_.give_up_unrepaired(path, now));
     }
   }
   due = std::min({due, losses_.on_timer(path, now), progress_.watch_subscriber(now)});

@@ -29,7 +29,8 @@ class StreamReceiver {
   void on_fresh_head(Position head);  // From a heartbeat that came after the receiver was attached.
   void trim(RingMemory& spare) { state_.rail_window.trimmed.set(state_.assembler.trim(spare)); }
 
-  // Returns when to call again.
+  // Does all that is not copying: NAKs, giving up and watching the subscriber. A gap makes it due in the pass that
+  // found the gap. Returns when to call again.
   Instant on_timer(const Path& path, Outbox& outbox, Instant now);
 
  private:

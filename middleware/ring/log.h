@@ -20,7 +20,8 @@ struct LogHeader {
   Shared<Position> newest{kNoRecord};
   Shared<uint8_t> closed;  // Not a bool: a reader must survive any value.
 
-  // A record boundary. Bytes before it may be overwritten at any moment, and bytes from it on are not.
+  // A record boundary. Bytes before it may be overwritten at any moment, and bytes from it on are not. Only the primary
+  // rail writes it, and only the publisher the fields above.
   alignas(kFalseSharingBytes) Shared<Position> retained;
 };
 

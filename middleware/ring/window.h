@@ -81,7 +81,7 @@ class Window {
   alignas(kFalseSharingBytes) Shared<Position> complete_;
   Shared<Position> newest_{kNoRecord};
   Shared<uint32_t> skips_written_;
-  alignas(kFalseSharingBytes) Shared<uint32_t> skips_read_;
+  alignas(kFalseSharingBytes) Shared<uint32_t> skips_read_;  // By the subscriber.
   std::array<Skip, 256> skips_;
 };
 

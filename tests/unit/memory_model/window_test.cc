@@ -56,7 +56,7 @@ class Failover : public memory_model::Scenario {
       write_record(rail_window.window.at(position), sequence);
       rail_window.window.publish(position, after.position);
     }
-    rail_window.given_up.set(true);
+    rail_window.vanished.set(true);
   }
 
   void take_over(RailWindow& rail_window) {
