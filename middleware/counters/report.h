@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "middleware/counters/counters.h"
@@ -66,7 +67,10 @@ struct WildcardReport {
   std::string pattern;
   std::string entry;
 
-  friend auto operator<=>(const WildcardReport&, const WildcardReport&) = default;
+  friend bool operator==(const WildcardReport&, const WildcardReport&) = default;
+  friend bool operator<(const WildcardReport& a, const WildcardReport& b) {
+    return std::tie(a.subscriber, a.pattern, a.entry) < std::tie(b.subscriber, b.pattern, b.entry);
+  }
 };
 
 struct NodeReport {

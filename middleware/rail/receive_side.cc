@@ -89,7 +89,7 @@ void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool refused, Ins
   egress_.make_room(now);
   const bool kept_packets = slot->remote_stream.keeps_packets();
   slot->remote_stream.on_decision(generation, refused, egress_.outbox(), now);
-  if (refused) blame_this_node(*slot);
+  if (!slot->remote_stream.undecided() || refused) slot->dropped_early = refused;
   if (kept_packets && !slot->remote_stream.keeps_packets()) early_packets_.release();
   timers_.wake_by(*slot, now);
 }
@@ -103,6 +103,7 @@ void ReceiveSide::attach(ReceiverLink& link, Instant now) {
   if (slot->remote_stream.keeps_packets())
     early_packets_.replay(recv_stream.stream, [&](wire::DataPacket packet) { link.receiver.on_data(packet, now); });
   slot->remote_stream.finish_attaching(link, now);
+  if (slot->dropped_early) link.receiver.on_early_drops();
   ++links_;
   timers_.wake_by(*slot, now);
 }
@@ -126,9 +127,9 @@ bool ReceiveSide::on_other_data(wire::DataPacket packet, const PeerAddress& from
   };
   if (buffering && !early_packets_.keep(packet, is_held)) {
     counters_.add(Counter::kEarlyPacketDrops);
-    blame_this_node(*slot);
+    slot->dropped_early = true;
   }
-  if (!buffering && remote_stream.undecided()) blame_this_node(*slot);
+  if (!buffering && remote_stream.undecided()) slot->dropped_early = true;
   if (!buffering && !remote_stream.has_links()) counters_.add(Counter::kForeignPackets);
   if (const Instant due = remote_stream.on_data(packet, from, now); due != kEndOfTime) on_activity(*slot, due);
   if (remote_stream.has_links() && !buffering) {

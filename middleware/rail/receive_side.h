@@ -60,6 +60,7 @@ class ReceiveSide {
 
     RemoteStream remote_stream;
     int64_t active_period = -1;
+    bool dropped_early = false;  // Packets were discarded that a link which is yet to be attached may need.
 
     // The count of overruns at the stream's last heartbeat, and at the last heartbeat whose gaps its receivers have
     // seen.
@@ -75,7 +76,6 @@ class ReceiveSide {
   void on_activity(Slot& slot, Instant due);
   void run_timers(Instant now);
   void on_timer(Slot& slot, Instant now);
-  static void blame_this_node(Slot& slot) { slot.overruns_at_heartbeat = slot.overruns_settled = 0; }
   uint32_t credit_share(Instant now);
 
   Slot* find(uint64_t stream);
@@ -100,7 +100,7 @@ class ReceiveSide {
   size_t next_victim_ = 0;
   size_t links_ = 0;
   EarlyPacketBuffer early_packets_;
-  uint64_t overruns_ = 1;  // 0 in a slot stands for packets that this node dropped for another reason.
+  uint64_t overruns_ = 0;
   Instant overrun_at_ = kLongAgo;
 
   // How many streams had data in this period of 10 ms and in the last.

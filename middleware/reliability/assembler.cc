@@ -34,6 +34,7 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
 
   // Only missing bytes are written: the subscriber may be reading the others.
   bool fresh = false;
+  const bool waited_for_network = waits_for_network();
   const auto store = [&](Range piece) {
     std::memcpy(window_.at(piece.begin), packet.bytes().data() + (piece.begin - range.begin), piece.size());
     fresh = true;
@@ -51,26 +52,28 @@ bool Assembler::add_out_of_order(wire::DataPacket packet, Instant now) {
   }
   if (fits.end < range.end) {
     counters_.add(Counter::kWindowDrops);
-    expect(range.end, now);
+    add_gap(range.end, now, false, true);
   } else if (!fresh) {
     counters_.add(Counter::kDuplicates);
   }
   if (fresh && starts_record) gaps_.add_resume_point(packet.first_record());
   if (fresh) publish_records(now);
-  if (base_ > range.end) released_at_ = now;
-  if (gaps_.empty()) overflowed_ = false;
+  if (waited_for_network && base_ > range.end) released_at_ = now;
   return fresh;
 }
 
-void Assembler::expect(Position sent, Instant now, bool elsewhere) {
-  if (sent <= seen_) return;
-  if (gaps_.empty() || gaps_[gaps_.size() - 1].range.end != seen_) {
-    if (!elsewhere && sent > recv_stream_.frontier()) counters_.add(Counter::kGaps);
+// Data past the window's limit is the subscriber's doing if it is half a window behind, or if the data `arrived` and
+// nothing else holds the window back.
+void Assembler::add_gap(Position end, Instant now, bool elsewhere, bool arrived) {
+  if (end <= seen_) return;
+  if (gaps_.empty() || gaps_.back().range.end != seen_) {
+    if (!elsewhere && end > recv_stream_.frontier()) counters_.add(Counter::kGaps);
   }
-  overflowed_ |= !elsewhere && now >= released_at_ + timing::kShortest && sent > refresh_limit() &&
-                 recv_stream_.frontier() > recv_stream_.consumed.get() + window_.capacity() / 2;
-  gaps_.add({seen_, sent}, now);
-  seen_ = sent;
+  const bool dropped_here = !elsewhere && now >= released_at_ + timing::kShortest && end > refresh_limit() &&
+                            ((arrived && !waits_for_network()) ||
+                             recv_stream_.frontier() > recv_stream_.consumed.get() + window_.capacity() / 2);
+  gaps_.add({seen_, end}, now, dropped_here);
+  seen_ = end;
 }
 
 void Assembler::add_landmark(Mark mark) {
@@ -136,7 +139,6 @@ void Assembler::catch_up(Instant now) {
   const Position frontier = recv_stream_.frontier();
   if (frontier > base_ && (stuck_ || gaps_.front().range.begin < frontier)) jump_to(frontier);
   publish_records(now);
-  if (gaps_.empty()) overflowed_ = false;
 }
 
 bool Assembler::trim(RingMemory& spare) {
@@ -153,11 +155,10 @@ void Assembler::give_up(Mark to, LossCause cause, bool started, Instant now) {
   FANFARE_CHECK(base_ == published_ || publish_jump());
   FANFARE_CHECK(window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue, .started = started}));
   if (overdue) losing_since_ = now;
+  if (waits_for_network()) released_at_ = now;
   published_ = to.position;
   jump_to(to.position);
   publish_records(now);
-  released_at_ = now;
-  if (gaps_.empty()) overflowed_ = false;
   recv_stream_.waker->wake();
 }
 

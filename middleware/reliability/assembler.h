@@ -26,7 +26,7 @@ class Assembler {
 
   // The publisher has sent everything before `sent`. Data sent `elsewhere`, on another rail, does not count as this
   // rail's gap: the other rail may simply not have been polled yet.
-  void expect(Position sent, Instant now, bool elsewhere = false);
+  void expect(Position sent, Instant now, bool elsewhere = false) { add_gap(sent, now, elsewhere, false); }
 
   // Remembers a record boundary that has been sent, from which delivery could resume.
   void add_landmark(Mark mark);
@@ -59,12 +59,13 @@ class Assembler {
   // The end of what fits in the window.
   Position refresh_limit() { return limit_ = std::min(recv_stream_.consumed.get(), base_) + window_.capacity(); }
 
-  // Blames the subscriber, not the network, for the current gaps.
-  void blame_subscriber() { overflowed_ = true; }
-  bool overflowed() const { return overflowed_; }
+  // Whether the subscriber, not the network, is why the window is behind.
+  bool overflowed() const { return !gaps_.empty() && (gaps_.front().dropped_here || gaps_.back().dropped_here); }
 
  private:
   bool add_out_of_order(wire::DataPacket packet, Instant now);
+  void add_gap(Position end, Instant now, bool elsewhere, bool arrived);
+  bool waits_for_network() const { return !gaps_.empty() && !gaps_.front().dropped_here; }
   void publish_records(Instant now);
   [[gnu::noinline]] bool publish_jump();
   [[gnu::noinline]] void discard_unassembled(Instant now);
@@ -83,9 +84,9 @@ class Assembler {
   Mark landmark_;
   Mark newest_;
   Instant losing_since_ = kEndOfTime;
-  // When closing a gap last freed a backlog. The subscriber is not blamed until it has had time to read that.
+  // When the end of a gap that the network made last freed a backlog. The subscriber is not blamed until it has had
+  // time to read that.
   Instant released_at_ = kLongAgo;
-  bool overflowed_ = false;
   bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.
 };
 

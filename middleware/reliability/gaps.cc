@@ -4,15 +4,21 @@
 
 namespace fanfare {
 
-void Gaps::add(Range range, Instant now) {
+void Gaps::add(Range range, Instant now, bool dropped_here) {
   // Half the table is kept for splitting, so that repairs always find room.
   const bool crowded = gaps_.size() >= kCapacity / 2;
-  if (!gaps_.empty() && (crowded || (gaps_.back().range.end == range.begin && gaps_.back().asks == 0))) {
+  const bool continues =
+      !empty() && back().range.end == range.begin && back().asks == 0 && back().dropped_here == dropped_here;
+  if (crowded || continues) {
     gaps_.back().range.end = range.end;
     gaps_.back().resume = {};
   } else {
-    gaps_.push_back({.range = range, .noticed_at = now});
+    gaps_.push_back({.range = range, .noticed_at = now, .dropped_here = dropped_here});
   }
+}
+
+void Gaps::mark_all_dropped_here() {
+  for (Gap& gap : gaps_) gap.dropped_here = true;
 }
 
 void Gaps::add_resume_point(Mark record) {

@@ -14,6 +14,7 @@ struct Gap {
   Instant noticed_at;
   Instant asked_at;
   uint32_t asks = 0;
+  bool dropped_here = false;  // The data may have reached this node, which had no room for it.
 };
 
 class Gaps {
@@ -26,9 +27,12 @@ class Gaps {
   size_t size() const { return gaps_.size(); }
   Gap& operator[](size_t index) { return gaps_[index]; }
   const Gap& front() const { return gaps_.front(); }
+  const Gap& back() const { return gaps_.back(); }
 
   // Adds a hole after all others. If there are too many, the last one grows over it, forgetting what lay between.
-  void add(Range range, Instant now);
+  void add(Range range, Instant now, bool dropped_here = false);
+
+  void mark_all_dropped_here();
 
   // Remembers a record that has arrived whole or in part, from which delivery could resume.
   void add_resume_point(Mark record);

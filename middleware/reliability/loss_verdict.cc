@@ -31,7 +31,10 @@ Instant LossVerdict::settle(Instant now) {
     started |= other->started_at.get() < unsettled_.end;
   }
   const bool read = recv_stream_.consumed.get() >= unsettled_.end;  // If so, the subscriber has decided itself.
-  if (!read && !rescued && !all_passed && !(started && now >= since_ + kLongestSkew)) return now + kSettlePoll;
+  // Rails that have all given up parts of the range may still hold all of it between them, which only reading shows.
+  const bool alone = recv_stream_.rail_windows.size() == 1;
+  const bool decided = started ? alone || now >= since_ + kLongestSkew : all_passed;
+  if (!read && !rescued && !decided) return now + kSettlePoll;
   if (!read && !rescued && started) rail_window_.lost.set(true);
   rail_window_.unsettled.set(false);
   unsettled_ = {};

@@ -28,6 +28,7 @@ void StreamReceiver::on_heartbeat(const Heartbeat& beat, Instant now) {
   }
   // An answer comes by unicast and can overtake data, so it says nothing of what should have arrived.
   if (has(Heartbeat::kAnswer)) return state_.choice.on_answer(now);
+  if (early_drops_ == EarlyDrops::kHidden) early_drops_ = EarlyDrops::kShown;
   if (beat.sent > assembler.seen()) state_.choice.on_missed_data(now);
   state_.choice.on_heartbeat(has(Heartbeat::kStandby), now);
   assembler.expect(beat.sent, now, has(Heartbeat::kStandby));
@@ -51,8 +52,10 @@ Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) 
   rail_window.seen.update(assembler.seen());
   rail_window.dormant.update(path.dormant);
   rail_window.attached.update(true);
-  if (path.overrun && !assembler.gaps().empty()) assembler.blame_subscriber();
-  rail_window.overflowed.update(assembler.overflowed() || (path.overrun && !path.dormant));
+  const bool overrun = path.overrun || early_drops_ != EarlyDrops::kNone;
+  if (early_drops_ == EarlyDrops::kShown) early_drops_ = EarlyDrops::kNone;
+  if (overrun) assembler.gaps().mark_all_dropped_here();
+  rail_window.overflowed.update(assembler.overflowed() || (overrun && !path.dormant));
   if (!assembler.gaps().empty()) {
     share_newest(path);
     losses_.give_up_unoffered(now);
