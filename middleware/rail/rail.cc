@@ -9,9 +9,10 @@ constexpr Duration kPausePeriod = 30s;
 constexpr Duration kStalledRetry = 5us;
 constexpr size_t kCommandsPerPass = 32;
 
-// A rail that was not polled for this long looks for a backlog, and a burst of this many suggests that more follow.
-constexpr Duration kAbsence = 200us;
-constexpr size_t kLongBurst = 8;
+constexpr size_t kLongBurst = 8;  // A burst of this many suggests that more follow.
+
+// How long a rail may go unpolled before it looks for a backlog: the time in which its queue could fill.
+Duration absence_for(uint32_t queue_capacity) { return std::min<Duration>(queue_capacity * 100ns, 200us); }
 
 template <typename... Handlers>
 struct Overloaded : Handlers... {
@@ -53,7 +54,7 @@ bool Rail::poll(Instant now) {
 
 bool Rail::poll_after_pause(Instant now) {
   measure_pause(now);
-  return now - polled_at_ > kAbsence ? pass<true>(now) : pass<false>(now);
+  return now - polled_at_ > absence_for(receiving_.queue_capacity()) ? pass<true>(now) : pass<false>(now);
 }
 
 template <bool kAfterAbsence>
@@ -92,7 +93,7 @@ void Rail::measure_pause(Instant now) {
   const Duration gap = now - polled_at_;
   const bool paused = gap > 4 * kLongestSleep;
   longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at_, awake_since_)));
-  pause_threshold_ = std::min(longest_pause_.get(), kAbsence);
+  pause_threshold_ = std::min(longest_pause_.get(), absence_for(receiving_.queue_capacity()));
   if (!paused) return;
 
   // Time during which this process was paused must not count as its peers' silence.

@@ -103,7 +103,7 @@ void ReceiveSide::attach(ReceiverLink& link, Instant now) {
   if (slot->remote_stream.keeps_packets())
     early_packets_.replay(recv_stream.stream, [&](wire::DataPacket packet) { link.receiver.on_data(packet, now); });
   slot->remote_stream.finish_attaching(link, now);
-  if (slot->dropped_early) link.receiver.on_early_drops();
+  if (slot->dropped_early || now - overrun_at_ <= kAfterOverrun) link.receiver.on_early_drops();
   ++links_;
   timers_.wake_by(*slot, now);
 }
