@@ -231,6 +231,7 @@ void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery&
   recv_stream.channel = beat.channel;
   recv_stream.subscriber = entry.id;
   recv_stream.observer = entry.options.observe;
+  recv_stream.was_refused = entry.past.get(beat.stream).refusal_reported;
   const bool guaranteed = guarantees_start(request, discovery.born) || (unrepaired && request.from != From::kLive);
   recv_stream.start = choose_start(request, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
   recv_stream.waker = &entry.sleeper.waker();

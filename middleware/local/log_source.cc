@@ -60,6 +60,7 @@ ReadResult LogSource::next(Position position) {
   if (copy_.data() != nullptr) {
     copy_begin_ = position;
     copy_end_ = position + records.size();
+    progress_.copied.set(copy_end_);
   }
   return {.kind = ReadResult::Kind::kRecords, .records = records};
 }
@@ -85,7 +86,11 @@ ReadResult LogSource::resume_after_lapping(Position position) const {
     if (retained <= position || retained % 8 != 0 || retained >= wire::kPositionLimit) break;
     const Sequence sequence = wire::load<RecordHeader>(log_.at(retained)).sequence;
     if (is_intact(retained)) {
-      return {.kind = ReadResult::Kind::kLoss, .cause = LossCause::kSlowSubscriber, .to = {retained, sequence}};
+      // A close counts a lapped subscriber as having lost messages, so from then on a lap no longer just moves a start.
+      return {.kind = ReadResult::Kind::kLoss,
+              .guaranteed = header_.closed.get() != 0,
+              .cause = LossCause::kSlowSubscriber,
+              .to = {retained, sequence}};
     }
   }
   return kCorrupt;

@@ -41,6 +41,7 @@ uint32_t ProgressPage::take_slot() {
     FANFARE_CHECK(++tries <= limits::kStreams);
   taken_[next_slot_] = true;
   progress(next_slot_).consumed.set(0);
+  progress(next_slot_).copied.set(0);
   progress(next_slot_).lost.set(0);
   progress(next_slot_).mapped.set(0);
   progress(next_slot_).left.set(0);

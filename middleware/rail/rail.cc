@@ -47,19 +47,19 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant n
 }
 
 bool Rail::poll(Instant now) {
-  if (now - polled_at_ > pause_threshold_ || now >= pause_period_ends_) [[unlikely]]
+  if (now - polled_at() > pause_threshold_ || now >= pause_period_ends_) [[unlikely]]
     return poll_after_pause(now);
   return pass<false>(now);
 }
 
 bool Rail::poll_after_pause(Instant now) {
   measure_pause(now);
-  return now - polled_at_ > absence_for(receiving_.queue_capacity()) ? pass<true>(now) : pass<false>(now);
+  return now - polled_at() > absence_for(receiving_.queue_capacity()) ? pass<true>(now) : pass<false>(now);
 }
 
 template <bool kAfterAbsence>
 inline bool Rail::pass(Instant now) {
-  polled_at_ = now;
+  polled_at_.set(now);
   if (has_queued()) [[unlikely]]
     drain_queues(now);
   bool moved = sending_.run(now);
@@ -90,9 +90,9 @@ void Rail::measure_pause(Instant now) {
     longest_pause_.set({});
     pause_period_ends_ = now + kPausePeriod;
   }
-  const Duration gap = now - polled_at_;
+  const Duration gap = now - polled_at();
   const bool paused = gap > 4 * kLongestSleep;
-  longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at_, awake_since_)));
+  longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at(), awake_since_)));
   pause_threshold_ = std::min(longest_pause_.get(), absence_for(receiving_.queue_capacity()));
   if (!paused) return;
 
@@ -117,6 +117,13 @@ void Rail::drain_queues(Instant now) {
   }
   for (const auto& queue : progress_)
     queue->consume_all([&](const Progress& progress) { notify_conductor(progress, now); });
+}
+
+void Rail::attach(ReceiverLink& link, Instant now) {
+  RailWindow& rail_window = *link.receiver.recv_stream().rail_windows[plan_.index];
+  rail_window.rail_waker = &wakeup_.sleeper.waker();
+  rail_window.rail_polled_at = &polled_at_;
+  receiving_.attach(link, now);
 }
 
 void Rail::handle_command(const Command& command, Instant now) {
@@ -144,7 +151,7 @@ void Rail::handle_command(const Command& command, Instant now) {
           [&](const command::Decide& decide) {
             receiving_.decide(decide.stream, decide.generation, decide.refused, now);
           },
-          [&](const command::Attach& attach) { receiving_.attach(*attach.link, now); },
+          [&](const command::Attach& added) { attach(*added.link, now); },
           [&](const command::Detach& detach) { receiving_.detach(*detach.link, detach.send_leave, now); },
           [&](const Broadcast& packet) {
             egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());

@@ -35,7 +35,7 @@ class Rail {
 
   // When to poll again, if no packet and no wake-up comes first.
   Instant next_wake(Instant now) const;
-  Instant polled_at() const { return polled_at_; }
+  Instant polled_at() const { return polled_at_.get(); }
 
   // Whether the rail has nothing to do but answer the occasional heartbeat or probe.
   bool is_quiet() const { return !receiving_.has_links() && !sending_.polls_logs() && wakeup_.ready.empty(); }
@@ -79,6 +79,7 @@ class Rail {
   bool has_queued() const;
   void drain_queues(Instant now);
   void handle_command(const Command& command, Instant now);
+  void attach(ReceiverLink& link, Instant now);
   [[gnu::always_inline]] bool receive(std::span<const Incoming> burst, Instant now);
   bool receive_backlog(Instant now);
   void on_control_packet(const Incoming& datagram, Instant now);
@@ -90,7 +91,7 @@ class Rail {
   Transport& transport_;
   Waker& control_;
   uint64_t data_signature_;
-  Instant polled_at_;
+  Shared<Instant> polled_at_;
   Instant awake_since_;
   Instant pause_period_ends_;
   Duration pause_threshold_{};

@@ -89,7 +89,7 @@ void ReceiveSide::decide(uint64_t stream, uint64_t generation, bool refused, Ins
   egress_.make_room(now);
   const bool kept_packets = slot->remote_stream.keeps_packets();
   slot->remote_stream.on_decision(generation, refused, egress_.outbox(), now);
-  if (!slot->remote_stream.undecided() || refused) slot->dropped_early = refused;
+  if (!slot->remote_stream.undecided()) slot->dropped_early = false;
   if (kept_packets && !slot->remote_stream.keeps_packets()) early_packets_.release();
   timers_.wake_by(*slot, now);
 }
@@ -103,7 +103,8 @@ void ReceiveSide::attach(ReceiverLink& link, Instant now) {
   if (slot->remote_stream.keeps_packets())
     early_packets_.replay(recv_stream.stream, [&](wire::DataPacket packet) { link.receiver.on_data(packet, now); });
   slot->remote_stream.finish_attaching(link, now);
-  if (slot->dropped_early || now - overrun_at_ <= kAfterOverrun) link.receiver.on_early_drops();
+  if (recv_stream.was_refused || slot->dropped_early || now - overrun_at_ <= kAfterOverrun)
+    link.receiver.on_early_drops();
   ++links_;
   timers_.wake_by(*slot, now);
 }

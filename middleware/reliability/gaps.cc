@@ -3,12 +3,18 @@
 #include <algorithm>
 
 namespace fanfare {
+namespace {
+
+constexpr Duration kSameAge = 500us;
+
+}  // namespace
 
 void Gaps::add(Range range, Instant now, bool dropped_here) {
   // Half the table is kept for splitting, so that repairs always find room.
   const bool crowded = gaps_.size() >= kCapacity / 2;
-  const bool continues =
-      !empty() && back().range.end == range.begin && back().asks == 0 && back().dropped_here == dropped_here;
+  // A gap's age says how long another rail has had to fill it, so a new gap does not inherit an old one's.
+  const bool continues = !empty() && back().range.end == range.begin && back().asks == 0 &&
+                         back().dropped_here == dropped_here && (dropped_here || now < back().noticed_at + kSameAge);
   if (crowded || continues) {
     gaps_.back().range.end = range.end;
     gaps_.back().resume = {};

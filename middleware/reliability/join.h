@@ -15,6 +15,7 @@ struct alignas(64) LocalProgress {
   Shared<uint8_t> mapped;
   // The subscriber left cleanly. Its process may end before its socket has taken the message that says so.
   Shared<uint8_t> left;
+  Shared<Position> copied;  // The subscriber has a private copy of the records before this.
 };
 
 // Where a subscriber wants to start.

@@ -56,7 +56,8 @@ bool LossPolicy::give_up(Mark to, LossCause cause, Instant now) {
   const bool started = recv_stream.has_started();
   if (!assembler.can_give_up(to)) return false;
   verdict_.on_giving_up({assembler.base(), to.position}, started, now);
-  const bool overflowed = assembler.overflowed() || recv_stream.any_window(&RailWindow::overflowed);
+  const bool overflowed = assembler.overflowed() || recv_stream.any_window(&RailWindow::overflowed) ||
+                          state_.choice.is_unread_elsewhere(assembler.gaps().front(), now);
   assembler.give_up(to, overflowed ? LossCause::kSlowSubscriber : cause, started, now);
   return true;
 }

@@ -12,6 +12,10 @@ constexpr Duration kOutage = 10ms;
 // Three statuses in a row without an answer.
 constexpr Duration kUnhealthy = 3 * timing::kBusyInterval + 50ms;
 
+bool lags(const RailWindow& other, Position end, Instant now) {
+  return other.carried_at.get() > now - timing::kVanish && other.seen.get() < end;
+}
+
 }  // namespace
 
 void RailChoice::on_heartbeat(bool standby, Instant now) {
@@ -32,6 +36,11 @@ void RailChoice::on_missed_data(Instant now) {
 }
 
 Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
+  // Waking a rail that lags shows whether it has nothing to read or its thread cannot run.
+  for (const auto& other : recv_stream_.rail_windows) {
+    if (other.get() != &rail_window_ && !missing.empty() && other->attached.get() && lags(*other, missing.end, now))
+      other->rail_waker->wake();
+  }
   if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
     const bool relieved = any_other([&](const RailWindow& other) {
@@ -73,9 +82,14 @@ bool RailChoice::may_nak(const Gap& gap, Instant now) const {
 
 bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
   return !any_other([&](const RailWindow& other) {
-    const bool lagging =
-        other.carried_at.get() > now - timing::kVanish && other.seen.get() < std::min(end, gap.range.end);
+    const bool lagging = lags(other, std::min(end, gap.range.end), now);
     return !other.attached.get() || (lagging && now < gap.noticed_at + kGrace);
+  });
+}
+
+bool RailChoice::is_unread_elsewhere(const Gap& gap, Instant now) const {
+  return any_other([&](const RailWindow& other) {
+    return other.attached.get() && lags(other, gap.range.end, now) && other.rail_polled_at->get() <= gap.noticed_at;
   });
 }
 

@@ -26,6 +26,9 @@ class RailChoice {
   // False, for a moment, while the bytes before `end` may be in flight or queued on another rail.
   bool may_give_up(const Gap& gap, Position end, Instant now) const;
 
+  // Whether the gap's bytes may be queued on another rail whose thread has not run since the gap showed.
+  bool is_unread_elsewhere(const Gap& gap, Instant now) const;
+
   bool depended_on() const { return depended_until_ != kLongAgo; }
   bool any_rail_depended_on() const;
   bool all_rails_silent() const;

@@ -74,6 +74,10 @@ struct RailWindow {
   Shared<bool> unsettled;              // The rail has given up a range, and has yet to decide whether it is a loss.
   Shared<bool> lost;
   Shared<uint32_t> naks;
+
+  // The rail's thread. Valid once `attached` is set.
+  Waker* rail_waker = nullptr;
+  const Shared<Instant>* rail_polled_at = nullptr;
 };
 
 struct RecvStream {
@@ -81,6 +85,7 @@ struct RecvStream {
   uint64_t channel = 0;
   uint64_t subscriber = 0;
   bool observer = false;
+  bool was_refused = false;  // The node has discarded packets that the subscriber was owed.
   Mark start;
   Waker* waker = nullptr;
   std::vector<std::unique_ptr<RailWindow>> rail_windows;

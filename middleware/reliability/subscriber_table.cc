@@ -139,7 +139,7 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
 void SubscriberTable::read_progress(Follower& follower, bool closed, Position head, Instant now) {
   FollowerState& state = follower.state;
   advance(follower, follower.local->consumed.get());
-  const bool lapped = closed && follower.consumed < send_stream_.log.retained();
+  const bool lapped = closed && std::max(follower.consumed, follower.local->copied.get()) < send_stream_.log.retained();
   change(state.lost, state.lost || lapped || follower.local->lost.get() != 0, follower.changed);
   change(state.mapped, follower.local->mapped.get() != 0, follower.changed);
   if (state.mapped) follower.received = head;
