@@ -34,9 +34,9 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant n
       transport_(transport),
       control_(control),
       data_signature_(wire::data_signature(plan.identity.domain)),
-      polled_at_(now),
       awake_since_(now),
       pause_period_ends_(now + kPausePeriod),
+      liveness_(wakeup_.sleeper.waker(), now),
       rail_events_(control, counters_, plan.tables.rail_events),
       egress_(transport, plan.identity, plan.packet_size, counters_),
       sending_(plan.index, transport, egress_, rail_events_, wakeup_.ready, plan.linger),
@@ -59,7 +59,7 @@ bool Rail::poll_after_pause(Instant now) {
 
 template <bool kAfterAbsence>
 inline bool Rail::pass(Instant now) {
-  polled_at_.set(now);
+  liveness_.on_poll(now);
   if (has_queued()) [[unlikely]]
     drain_queues(now);
   bool moved = sending_.run(now);
@@ -120,9 +120,7 @@ void Rail::drain_queues(Instant now) {
 }
 
 void Rail::attach(ReceiverLink& link, Instant now) {
-  RailWindow& rail_window = *link.receiver.recv_stream().rail_windows[plan_.index];
-  rail_window.rail_waker = &wakeup_.sleeper.waker();
-  rail_window.rail_polled_at = &polled_at_;
+  link.receiver.recv_stream().rail_windows[plan_.index]->liveness = &liveness_;
   receiving_.attach(link, now);
 }
 
@@ -268,12 +266,13 @@ void Rail::notify_conductor(const Progress& progress, Instant now) {
 Instant Rail::next_wake(Instant now) const {
   if (has_queued()) return now;
   if (egress_.stalled()) return now + kStalledRetry;
-  return std::min({sending_.next_wake(now), receiving_.next_wake(), now + kLongestSleep});
+  return std::min({sending_.next_wake(now), receiving_.next_wake(), liveness_.poll_due(), now + kLongestSleep});
 }
 
 bool Rail::prepare_to_sleep() {
   wakeup_.sleeper.announce_sleep();
-  if (!has_queued() && wakeup_.ready.empty() && transport_.arm()) return true;
+  const bool probed = liveness_.poll_due() != kEndOfTime;
+  if (!has_queued() && !probed && wakeup_.ready.empty() && transport_.arm()) return true;
   wakeup_.sleeper.end_sleep();
   return false;
 }

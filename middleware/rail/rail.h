@@ -35,7 +35,7 @@ class Rail {
 
   // When to poll again, if no packet and no wake-up comes first.
   Instant next_wake(Instant now) const;
-  Instant polled_at() const { return polled_at_.get(); }
+  Instant polled_at() const { return liveness_.polled_at(); }
 
   // Whether the rail has nothing to do but answer the occasional heartbeat or probe.
   bool is_quiet() const { return !receiving_.has_links() && !sending_.polls_logs() && wakeup_.ready.empty(); }
@@ -91,7 +91,6 @@ class Rail {
   Transport& transport_;
   Waker& control_;
   uint64_t data_signature_;
-  Shared<Instant> polled_at_;
   Instant awake_since_;
   Instant pause_period_ends_;
   Duration pause_threshold_{};
@@ -101,6 +100,7 @@ class Rail {
 
   Counters counters_;
   RailWakeup wakeup_;
+  alignas(kFalseSharingBytes) RailLiveness liveness_;
   SpscQueue<Command> commands_{plan_.tables.commands};
   SpscQueue<Broadcast> announcements_{kAnnouncements};
   RailEventQueue rail_events_;

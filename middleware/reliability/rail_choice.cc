@@ -36,10 +36,10 @@ void RailChoice::on_missed_data(Instant now) {
 }
 
 Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
-  // Waking a rail that lags shows whether it has nothing to read or its thread cannot run.
+  // Probing a rail that lags shows whether it has nothing to read or its thread cannot run.
   for (const auto& other : recv_stream_.rail_windows) {
     if (other.get() != &rail_window_ && !missing.empty() && other->attached.get() && lags(*other, missing.end, now))
-      other->rail_waker->wake();
+      other->liveness->probe(now);
   }
   if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
@@ -88,9 +88,10 @@ bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
 }
 
 bool RailChoice::is_unread_elsewhere(const Gap& gap, Instant now) const {
-  return any_other([&](const RailWindow& other) {
-    return other.attached.get() && lags(other, gap.range.end, now) && other.rail_polled_at->get() <= gap.noticed_at;
-  });
+  return now >= gap.noticed_at + kGrace && any_other([&](const RailWindow& other) {
+           return other.attached.get() && lags(other, gap.range.begin + 1, now) &&
+                  other.liveness->polled_at() <= gap.noticed_at;
+         });
 }
 
 bool RailChoice::any_rail_depended_on() const {

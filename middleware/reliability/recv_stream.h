@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "middleware/reliability/rail_liveness.h"
 #include "middleware/reliability/timing.h"
 #include "middleware/ring/window.h"
 #include "middleware/sync/sleep.h"
@@ -74,10 +75,7 @@ struct RailWindow {
   Shared<bool> unsettled;              // The rail has given up a range, and has yet to decide whether it is a loss.
   Shared<bool> lost;
   Shared<uint32_t> naks;
-
-  // The rail's thread. Valid once `attached` is set.
-  Waker* rail_waker = nullptr;
-  const Shared<Instant>* rail_polled_at = nullptr;
+  RailLiveness* liveness = nullptr;  // Valid once `attached` is set.
 };
 
 struct RecvStream {
