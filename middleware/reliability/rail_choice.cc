@@ -36,6 +36,7 @@ void RailChoice::on_missed_data(Instant now) {
 }
 
 Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
+  round_trip_ = round_trip;
   // Probing a rail that lags shows whether it has nothing to read or its thread cannot run.
   for (const auto& other : recv_stream_.rail_windows) {
     if (other.get() != &rail_window_ && !missing.empty() && other->attached.get() && lags(*other, missing.end, now))
@@ -83,7 +84,7 @@ bool RailChoice::may_nak(const Gap& gap, Instant now) const {
 bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
   return !any_other([&](const RailWindow& other) {
     const bool lagging = lags(other, std::min(end, gap.range.end), now);
-    return !other.attached.get() || (lagging && now < gap.noticed_at + kGrace);
+    return !other.attached.get() || (lagging && now < gap.noticed_at + kGrace + round_trip_);
   });
 }
 

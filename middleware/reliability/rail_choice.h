@@ -45,6 +45,7 @@ class RailChoice {
   const RecvStream& recv_stream_;
   RailWindow& rail_window_;
   bool standby_ = false;
+  Duration round_trip_{};
   Position carrier_filled_ = 0;
   Instant carrier_stalled_since_ = kEndOfTime;
   Instant depended_until_ = kLongAgo;
