@@ -30,7 +30,9 @@ bool ChannelUses::make_room(std::span<const Channel> channels) {
   for (const Channel& channel : channels) kept.insert(channel.id);
   for (const auto& [mentioned_at, channel] : idle_channels()) {
     if (used_.size() + needed + limit / kShareFreedAtOnce <= limit) break;
-    if (!kept.contains(channel)) drop_everywhere(channel);
+    if (kept.contains(channel)) continue;
+    drop_everywhere(channel);
+    has_evicted_ = true;
   }
   none_idle_ = used_.size() + needed > limit;
   return !none_idle_;

@@ -196,7 +196,7 @@ Instant Subscriptions::run(bool local_activity, Instant now) {
   if (local_) local_->run(local_activity, !entries_.empty(), now);
   if (now >= retry_offers_at_) {
     retry_offers_at_ = now + kOfferRetry;
-    const bool unserved = images_.take_unserved_offers() || refused_a_channel_;
+    const bool unserved = images_.take_unserved_offers() || lacked_channels();
     if (unserved && local_) retry_offers(now);
   }
   dormant_.run(now);

@@ -24,7 +24,7 @@ class Subscriptions final : LogClient::Host {
   bool is_ready(const SubscriberEntry& entry) const { return uses_.is_ready(entry); }
   static bool awaits_local_answer(const SubscriberEntry& entry);
   const SubscriberEntries& entries() const { return entries_; }
-  bool has_unserved_streams() const { return !missed_.empty() || refused_a_channel_; }
+  bool has_unserved_streams() const { return !missed_.empty() || lacked_channels(); }
   bool exists(uint64_t subscriber) const { return entries_.contains(subscriber); }
 
   // A topic with a channel of its own, which a wildcard may match.
@@ -55,6 +55,7 @@ class Subscriptions final : LogClient::Host {
   void on_presence(uint64_t node, Presence presence) override;
 
   void take_offers(SubscriberEntry& entry, Instant now);
+  bool lacked_channels() const { return refused_a_channel_ || uses_.has_evicted(); }
   void retry_offers(Instant now);
 
   Context& context_;

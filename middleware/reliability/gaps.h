@@ -29,6 +29,12 @@ class Gaps {
   const Gap& front() const { return gaps_.front(); }
   const Gap& back() const { return gaps_.back(); }
 
+  // The first gap that ends after `position`, or null.
+  const Gap* next(Position position) const {
+    const size_t index = first_after(position);
+    return index < gaps_.size() ? &gaps_[index] : nullptr;
+  }
+
   // Adds a hole after all others. If there are too many, the last one grows over it, forgetting what lay between.
   void add(Range range, Instant now, bool dropped_here = false);
 

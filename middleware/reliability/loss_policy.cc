@@ -46,7 +46,7 @@ void LossPolicy::give_up_before(Mark bound, LossCause cause, Instant now) {
 bool LossPolicy::give_up(Mark to, LossCause cause, Instant now) {
   const RecvStream& recv_stream = state_.recv_stream;
   Assembler& assembler = state_.assembler;
-  waits_for_other_rail_ = !state_.choice.may_give_up(assembler.gaps().front(), to.position, now);
+  waits_for_other_rail_ = !state_.choice.may_give_up(assembler.gaps(), to.position, now);
   if (waits_for_other_rail_) return false;
   // Do not give up for a subscriber that is a window behind: the resume point would be stale before it got there.
   const Position consumed = recv_stream.consumed.get();

@@ -81,10 +81,12 @@ bool RailChoice::may_nak(const Gap& gap, Instant now) const {
   });
 }
 
-bool RailChoice::may_give_up(const Gap& gap, Position end, Instant now) const {
+// Each rail's time runs from the first gap that it has not passed.
+bool RailChoice::may_give_up(const Gaps& gaps, Position end, Instant now) const {
   return !any_other([&](const RailWindow& other) {
-    const bool lagging = lags(other, std::min(end, gap.range.end), now);
-    return !other.attached.get() || (lagging && now < gap.noticed_at + kGrace + round_trip_);
+    const Gap* gap = gaps.next(other.seen.get());
+    const bool lagging = gap != nullptr && gap->range.begin < end && lags(other, end, now);
+    return !other.attached.get() || (lagging && now < gap->noticed_at + kGrace + round_trip_);
   });
 }
 

@@ -24,7 +24,7 @@ class RailChoice {
   bool may_nak(const Gap& gap, Instant now) const;
 
   // False, for a moment, while the bytes before `end` may be in flight or queued on another rail.
-  bool may_give_up(const Gap& gap, Position end, Instant now) const;
+  bool may_give_up(const Gaps& gaps, Position end, Instant now) const;
 
   // Whether the gap's bytes may be queued on another rail whose thread has not run since the gap showed.
   bool is_unread_elsewhere(const Gap& gap, Instant now) const;
