@@ -90,10 +90,11 @@ bool RailChoice::may_give_up(const Gaps& gaps, Position end, Instant now) const 
   });
 }
 
+// A rail that had carried nothing for a while may have been down, so its thread is not blamed.
 bool RailChoice::is_unread_elsewhere(const Gap& gap, Instant now) const {
   return now >= gap.noticed_at + kGrace && any_other([&](const RailWindow& other) {
            return other.attached.get() && lags(other, gap.range.begin + 1, now) &&
-                  other.liveness->polled_at() <= gap.noticed_at;
+                  other.carried_at.get() > gap.noticed_at - kOutage && other.liveness->polled_at() <= gap.noticed_at;
          });
 }
 
