@@ -27,6 +27,7 @@ enum class Idle { kAdaptive, kSpin };
 enum class Delivery { kReliable, kBestEffort };
 enum class SlowSubscriber { kWait, kSkip };
 enum class Priority { kLow, kNormal, kHigh };
+enum class Scheduling { kNormal, kFifo, kRoundRobin };
 
 // One HCA port or network interface. A UDP rail that names neither an interface nor a subnet is on loopback.
 // With both, the subnet chooses among the interface's addresses.
@@ -57,6 +58,13 @@ struct RailConfig {
   // XDP.
   XdpMode xdp_mode = XdpMode::kAuto;
   std::vector<int> queues{};  // By default all of the card's.
+
+  // UDP and XDP: "port" or "first-last", of which the node takes a free one. By default the kernel chooses.
+  std::string unicast_port{};
+
+  // Of the rail's thread. The priority applies to the two real-time policies.
+  Scheduling scheduling = Scheduling::kNormal;
+  uint8_t scheduling_priority = 1;
 };
 
 // The settings of every topic that `pattern` matches best.

@@ -153,6 +153,8 @@ void check_listen(std::string_view text) {
   }
 }
 
+void check_port_range(std::string_view text) { parse_port_range(text); }
+
 void check_directory(std::string_view text) {
   check_label(text);
   if (!text.starts_with('/')) refuse(text, "would depend on each process's working directory; write a path from /");
@@ -229,10 +231,13 @@ std::vector<Key> keys_of(RailConfig& rail) {
       text_key("interface", rail.interface, check_interface),
       text_key("subnet", rail.subnet, check_subnet),
       key("cpu", rail.cpu, kCpu),
+      key("scheduling", rail.scheduling, Choice{{"normal", "fifo", "round_robin"}}),
+      key("scheduling_priority", rail.scheduling_priority, Integer{1, 99}),
       key("packet_size", rail.packet_size, Integer{limits::kMinPacketBytes, limits::kMaxPacketBytes}),
       key("traffic_class", rail.traffic_class, Integer{0, 255}),
       key("hop_limit", rail.hop_limit, Integer{0, 255}),
       only_if(!verbs, key("udp_port", rail.udp_port, Integer{1, 65'535})),
+      only_if(!verbs, text_key("unicast_port", rail.unicast_port, check_port_range)),
       only_if(!verbs, key("socket_buffer", rail.socket_buffer, size(kKiB, kGiB))),
       only_if(!verbs, key("send_offload", rail.send_offload, Flag{})),
       only_if(!verbs, key("receive_offload", rail.receive_offload, Flag{})),

@@ -103,6 +103,19 @@ std::string format_hex(uint64_t value, int digits) {
   return std::string{"0x"}.append(std::max<ptrdiff_t>(digits - (end - text.begin()), 0), '0').append(text.begin(), end);
 }
 
+PortRange parse_port_range(std::string_view text) {
+  constexpr uint64_t kLastPort = 65'535;
+  const size_t dash = text.find('-');
+  try {
+    const uint64_t first = parse_integer(text.substr(0, dash), 1, kLastPort);
+    const uint64_t last =
+        dash == std::string_view::npos ? first : parse_integer(text.substr(dash + 1), first, kLastPort);
+    return {static_cast<uint16_t>(first), static_cast<uint16_t>(last)};
+  } catch (const ConfigError&) {
+    refuse(text, "is not a port from 1 to 65535, or a rising range of them; write it as in 17381-17389");
+  }
+}
+
 uint64_t parse_size(std::string_view text) { return parse(text, kSize); }
 std::string format_size(uint64_t bytes) { return format(bytes, kSize); }
 

@@ -25,6 +25,14 @@ std::string format_rate(uint64_t bytes_a_second);
 std::chrono::nanoseconds parse_duration(std::string_view text);
 std::string format_duration(std::chrono::nanoseconds duration);
 
+struct PortRange {
+  uint16_t first;
+  uint16_t last;
+};
+
+// "17381" or "17381-17389".
+PortRange parse_port_range(std::string_view text);
+
 // Dotted decimal, in host order.
 uint32_t parse_ipv4(std::string_view text);
 std::string format_ipv4(uint32_t address);
