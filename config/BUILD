@@ -13,6 +13,7 @@ fanfare_library(
         "config.h",
         "error.h",
         "export.h",
+        "segment.h",
     ],
     include_prefix = "fanfare",
     strip_include_prefix = "/config",
@@ -42,10 +43,14 @@ fanfare_library(
 
 fanfare_library(
     name = "pattern",
-    srcs = ["pattern.cc"],
+    srcs = [
+        "pattern.cc",
+        "segment.cc",
+    ],
     hdrs = ["pattern.h"],
     deps = [
         ":limits",
+        ":public_headers",
         ":text",
     ],
 )

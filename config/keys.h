@@ -23,6 +23,7 @@ struct Key {
   std::function<void(std::string_view)> read;
 
   bool applies = true;  // False for a rail's key that its transport has no use for.
+  bool expands = true;  // False if `${` in its value is plain text, and no placeholder.
 };
 
 // A Config's keys leave out its sections: `rails`, `metrics` and `topics`.

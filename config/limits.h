@@ -21,6 +21,7 @@ inline constexpr size_t kSubscribersPerStream = 2048;
 inline constexpr size_t kLocalSubscribers = 64;  // That read one node's logs through shared memory.
 inline constexpr size_t kConfigBytes = size_t{1} << 20;
 inline constexpr size_t kConfigDepth = 16;                       // Of lists and mappings inside each other.
+inline constexpr size_t kConfigListItems = 4096;                 // As many as `queues` can name.
 inline constexpr size_t kExpandedConfigBytes = size_t{2} << 20;  // Counting each alias as the text it stands for.
 
 }  // namespace fanfare::limits

@@ -1,5 +1,8 @@
 #include "config/pattern.h"
 
+#include <fanfare/segment.h>
+
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -71,31 +74,78 @@ Rank rank(const Segments& segments) {
   return segments.front() == kOneSegment ? Rank::kOne : Rank::kLiteral;
 }
 
-}  // namespace
+enum class Wildcards { kAllowed, kRefused };
 
-void check_pattern(std::string_view pattern) {
-  if (pattern.empty()) refuse(pattern, "is an empty name; write a dotted one, such as md.eq.AAPL");
-  if (pattern.size() > limits::kNameBytes) {
-    refuse(pattern,
-           "is " + std::to_string(pattern.size()) + " bytes long; shorten it to " + std::to_string(limits::kNameBytes));
+// What is wrong with a name other than its length, and the cure if it was a slip. Empty if nothing is.
+std::string_view flaw_of(std::string_view name, Wildcards wildcards) {
+  if (!is_printable(name)) return "has a control character or is not UTF-8; remove the bytes shown as \\xNN";
+  if (has_whitespace(name)) return "has whitespace; remove it";
+  if (name.find('#') != std::string_view::npos) {
+    return "has a #, which is kept for the names of shared channels; to match any segments, write **";
   }
-  if (!is_printable(pattern))
-    refuse(pattern, "has a control character or is not UTF-8; remove the bytes shown as \\xNN");
-  if (has_whitespace(pattern)) refuse(pattern, "has whitespace; join the words with a dot or an underscore");
-  if (pattern.find('#') != std::string_view::npos) {
-    refuse(pattern, "has a #, which is kept for the names of shared channels; to match any segments, write **");
-  }
-  for (Segments segments{pattern}; !segments.done(); segments.pop()) {
-    if (segments.front().empty()) refuse(pattern, "has an empty segment; remove the stray dot");
+  for (Segments segments{name}; !segments.done(); segments.pop()) {
+    if (segments.front().empty()) return "has an empty segment; remove the stray dot";
     if (rank(segments) == Rank::kLiteral && has_wildcard(segments.front())) {
-      refuse(pattern, "has a * inside a segment; write * or ** alone between dots, as in md.*.AAPL");
+      return "has a * inside a segment; write * or ** alone between dots, as in md.*.AAPL";
     }
   }
+  const bool is_pattern = wildcards == Wildcards::kRefused && has_wildcard(name);
+  return is_pattern ? "is a pattern, and one topic is needed here; name it without * or **" : "";
 }
 
-void check_topic(std::string_view topic) {
-  check_pattern(topic);
-  if (has_wildcard(topic)) refuse(topic, "is a pattern, and one topic is needed here; name it without * or **");
+// The name with each flawed segment escaped. A dot that leaves a segment empty is taken to start a symbol, as in .SPX,
+// or to end the last one, as in BP.
+std::string with_escapes(std::string_view name, Wildcards wildcards) {
+  std::string spelled;
+  while (!name.empty()) {
+    size_t end = name.find('.', name.find_first_not_of('.'));
+    if (name.find_first_not_of('.', end) == std::string_view::npos) end = name.size();
+    const std::string_view symbol = name.substr(0, end);
+    if (!spelled.empty()) spelled += '.';
+    spelled += flaw_of(symbol, wildcards).empty() ? std::string{symbol} : escape_segment(symbol);
+    name.remove_prefix(std::min(end + 1, name.size()));
+  }
+  return spelled;
+}
+
+std::string advise_spelling(const std::string& name) {
+  return "write \"" + name + "\", as `fanfare escape` and escape_segment do";
+}
+
+std::string hint_for_symbol(std::string_view name, Wildcards wildcards) {
+  try {
+    const std::string spelled = with_escapes(name, wildcards);
+    if (spelled.size() <= limits::kNameBytes) return ". If that is part of a symbol, " + advise_spelling(spelled);
+  } catch (const ConfigError&) {
+    // One segment is too long by itself.
+  }
+  return ". Escaped as a symbol, it would be longer than " + std::to_string(limits::kNameBytes) + " bytes";
+}
+
+void check_name(std::string_view name, Wildcards wildcards) {
+  if (name.empty()) refuse(name, "is an empty name; write a dotted one, such as md.eq.AAPL");
+  if (name.size() > limits::kNameBytes) {
+    refuse(name,
+           "is " + std::to_string(name.size()) + " bytes long; shorten it to " + std::to_string(limits::kNameBytes));
+  }
+  const std::string_view flaw = flaw_of(name, wildcards);
+  if (!flaw.empty()) refuse(name, std::string{flaw} + hint_for_symbol(name, wildcards));
+}
+
+}  // namespace
+
+void check_pattern(std::string_view pattern) { check_name(pattern, Wildcards::kAllowed); }
+
+void check_topic(std::string_view topic) { check_name(topic, Wildcards::kRefused); }
+
+std::string hint_for_dotted_symbol(std::string_view pattern, std::string_view topic) {
+  for (size_t dot = topic.rfind('.'); dot != std::string_view::npos && dot > 0; dot = topic.rfind('.', dot - 1)) {
+    const std::string spelled = std::string{topic}.replace(dot, 1, escape_segment("."));
+    if (spelled.size() <= limits::kNameBytes && matches(pattern, spelled)) {
+      return ". If a dot is part of a symbol, " + advise_spelling(spelled);
+    }
+  }
+  return "";
 }
 
 bool has_wildcard(std::string_view pattern) { return pattern.find('*') != std::string_view::npos; }

@@ -2,6 +2,7 @@
 // without control characters, whitespace or `#`. Any thread.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace fanfare {
@@ -9,6 +10,10 @@ namespace fanfare {
 // Each throws ConfigError, saying what is wrong with the name. The functions below expect names that pass.
 void check_topic(std::string_view topic);
 void check_pattern(std::string_view pattern);
+
+// For the refusal of a topic that `pattern` does not match: a sentence that spells the topic with one dot escaped, as
+// for the symbol BRK.B, if the pattern matches that. Otherwise nothing.
+std::string hint_for_dotted_symbol(std::string_view pattern, std::string_view topic);
 
 bool has_wildcard(std::string_view pattern);
 

@@ -61,6 +61,12 @@ bool is_printable(std::string_view text) { return !has_any(text, is_unprintable)
 
 bool has_whitespace(std::string_view text) { return has_any(text, is_space); }
 
+std::string_view first_character(std::string_view text) {
+  std::string_view rest = text;
+  take_character(rest);
+  return text.substr(0, text.size() - rest.size());
+}
+
 std::string printable(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string safe;

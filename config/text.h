@@ -12,6 +12,9 @@ bool is_printable(std::string_view text);
 
 bool has_whitespace(std::string_view text);
 
+// The bytes of the first UTF-8 character, or the first byte alone if it starts none. `text` must not be empty.
+std::string_view first_character(std::string_view text);
+
 // Safe for a terminal: each byte of whatever is not printable becomes `\xNN`.
 std::string printable(std::string_view text);
 

@@ -14,5 +14,6 @@
 #include <fanfare/message.h>
 #include <fanfare/node.h>
 #include <fanfare/publisher.h>
+#include <fanfare/segment.h>
 #include <fanfare/subscriber.h>
 #include <fanfare/version.h>

@@ -16,12 +16,14 @@ fanfare_library(
         "boundary.cc",
         "node.cc",
         "publisher.cc",
+        "segment.cc",
         "subscriber.cc",
     ],
     hdrs = ["boundary.h"],
     one_unit = True,
     deps = [
         ":header",
+        "//config:limits",
         "//middleware:fanfare",
     ],
 )

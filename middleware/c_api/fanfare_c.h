@@ -122,6 +122,17 @@ enum { FANFARE_FROM_OLDEST = 1, FANFARE_FROM_LAST = 2, FANFARE_OBSERVE = 4 };
 FANFARE_API const char* fanfare_version(void);
 FANFARE_API const char* fanfare_status_text(fanfare_status status);
 
+// Any bytes as one segment of a topic, such as "BRK%2EB" for "BRK.B": see <fanfare/segment.h>. Any thread. The result
+// ends in NUL, and is empty on failure. It always fits FANFARE_NAME_CAPACITY; FANFARE_TOO_LARGE says that `capacity`
+// was too small. The input may be null if `size` is zero. `symbol_size`, for symbols that hold a NUL, may be null.
+
+#define FANFARE_NAME_CAPACITY 201
+
+FANFARE_API fanfare_status fanfare_escape_segment(const char* symbol, size_t size, char* segment, size_t capacity,
+                                                  fanfare_error* error);
+FANFARE_API fanfare_status fanfare_unescape_segment(const char* segment, size_t size, char* symbol, size_t capacity,
+                                                    size_t* symbol_size, fanfare_error* error);
+
 // Nodes. Opening can wait. A null `path` or `yaml` gives the defaults, and `on_log` may be null. On failure, here and
 // below, the handle is set to null.
 

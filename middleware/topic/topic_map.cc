@@ -121,12 +121,16 @@ std::vector<const TopicConfig*> TopicMap::entries_for(std::string_view pattern) 
 }
 
 void TopicMap::refuse_undeclared(std::string_view name) const {
+  const std::string cause = "is undeclared: it matches no entry under topics in the configuration; add one";
+  for (const TopicConfig& entry : entries_) {
+    const std::string hint = has_wildcard(name) ? "" : hint_for_dotted_symbol(entry.pattern, name);
+    if (!hint.empty()) refuse(name, cause + hint);
+  }
   std::vector<std::string_view> declared;
   declared.reserve(entries_.size());
   for (const TopicConfig& entry : entries_) declared.emplace_back(entry.pattern);
   const std::string_view likely = nearest(name, declared);
-  refuse(name, "is undeclared: it matches no entry under topics in the configuration; " +
-                   (likely.empty() ? "add one" : "add one, or did you mean " + in_quotes(likely) + '?'));
+  refuse(name, likely.empty() ? cause : cause + ", or did you mean " + in_quotes(likely) + '?');
 }
 
 }  // namespace fanfare

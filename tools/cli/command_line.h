@@ -81,6 +81,7 @@ class CommandLine {
               const std::function<void(size_t)>& set);
   void assign_operands(const std::vector<std::string>& words) const;
   std::string usage() const;
+  std::string help_as_json() const;
   [[noreturn]] void refuse_usage(const std::string& complaint) const;
 
   std::string command_;

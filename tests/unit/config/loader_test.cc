@@ -170,7 +170,8 @@ TEST(Loader, NamesTheFileLineKeyValueAndCure) {
       {"housekeeping_cpus: 0-3", R"(1: housekeeping_cpus: found "0-3"; write a list, such as [0, 1])"},
       {"topics:\n  a:\n    group: 9\ngroups: 8",
        R"(3: topics["a"].group: "9" is not one of the 8 groups; write one from 0 to 7, or raise groups)"},
-      {"topics:\n  a:\n  b..c:", R"(3: topics: "b..c" has an empty segment; remove the stray dot)"},
+      {"topics:\n  a:\n  b..c:", R"(3: topics: "b..c" has an empty segment; remove the stray dot. If that is part )"
+                                 R"(of a symbol, write "b.%2Ec", as `fanfare escape` and escape_segment do)"},
       {"topics: {a: {channels:4}}",
        R"(1: topics["a"].channels:4: unknown key, set to nothing; put a space after the colon)"},
       {"rails: [{port: 5000}]", R"(1: rails[0].port: "5000" is out of range; write one from 1 to 255. )"
