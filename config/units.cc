@@ -83,6 +83,14 @@ std::string format(uint64_t value, const Quantity& quantity) {
   return std::to_string(value / unit.scale).append(unit.name).append(quantity.suffix);
 }
 
+PortRange parse_ports(std::string_view text, uint16_t least) {
+  constexpr uint64_t kLastPort = 65'535;
+  const size_t dash = text.find('-');
+  const uint64_t first = parse_integer(text.substr(0, dash), least, kLastPort);
+  const uint64_t last = dash == std::string_view::npos ? first : parse_integer(text.substr(dash + 1), first, kLastPort);
+  return {static_cast<uint16_t>(first), static_cast<uint16_t>(last)};
+}
+
 }  // namespace
 
 uint64_t parse_integer(std::string_view text, uint64_t least, uint64_t most) {
@@ -104,15 +112,26 @@ std::string format_hex(uint64_t value, int digits) {
 }
 
 PortRange parse_port_range(std::string_view text) {
-  constexpr uint64_t kLastPort = 65'535;
-  const size_t dash = text.find('-');
   try {
-    const uint64_t first = parse_integer(text.substr(0, dash), 1, kLastPort);
-    const uint64_t last =
-        dash == std::string_view::npos ? first : parse_integer(text.substr(dash + 1), first, kLastPort);
-    return {static_cast<uint16_t>(first), static_cast<uint16_t>(last)};
+    return parse_ports(text, 1);
   } catch (const ConfigError&) {
     refuse(text, "is not a port from 1 to 65535, or a rising range of them; write it as in 17381-17389");
+  }
+}
+
+std::string format_port_range(PortRange ports) {
+  return std::to_string(ports.first) + (ports.last == ports.first ? "" : '-' + std::to_string(ports.last));
+}
+
+ListenAddress parse_listen_address(std::string_view text) {
+  const std::string cure = "write it as in 127.0.0.1:9464, or with a range of ports as in 0.0.0.0:9464-9479";
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || colon == 0) refuse(text, "needs an address and a port; " + cure);
+  try {
+    const PortRange ports = parse_ports(text.substr(colon + 1), 0);
+    return {std::string{text.substr(0, colon)}, ports};
+  } catch (const ConfigError&) {
+    refuse(text, "does not end in a port or a rising range of ports; " + cure);
   }
 }
 

@@ -32,6 +32,15 @@ struct PortRange {
 
 // "17381" or "17381-17389".
 PortRange parse_port_range(std::string_view text);
+std::string format_port_range(PortRange ports);
+
+struct ListenAddress {
+  std::string host;
+  PortRange ports;  // Port 0 lets the kernel choose.
+};
+
+// "127.0.0.1:9464" or "0.0.0.0:9464-9479".
+ListenAddress parse_listen_address(std::string_view text);
 
 // Dotted decimal, in host order.
 uint32_t parse_ipv4(std::string_view text);

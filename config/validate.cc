@@ -44,6 +44,31 @@ void check_rail(const std::string& path, const RailConfig& rail) {
   }
 }
 
+// A rail's unicast port is its own, so it can be neither a multicast port nor that of an earlier rail.
+void check_unicast_ports(const std::vector<RailConfig>& rails) {
+  std::set<uint32_t> taken;
+  for (size_t i = 0; i < rails.size(); ++i) {
+    const std::string& text = rails[i].unicast_port;
+    if (text.empty() || rails[i].transport == TransportKind::kVerbs) continue;
+    const std::string path = key_path(rail_path(i), "unicast_port");
+    const PortRange ports = parse_port_range(text);
+    for (const RailConfig& rail : rails) {
+      if (rail.transport == TransportKind::kVerbs || rail.udp_port < ports.first || rail.udp_port > ports.last)
+        continue;
+      refuse_setting(path, text,
+                     "includes udp_port " + std::to_string(rail.udp_port) +
+                         ", which the nodes of a host share for multicast; choose ports without it");
+    }
+    uint32_t port = ports.first;
+    while (taken.contains(port)) ++port;
+    if (port > ports.last) {
+      refuse_setting(path, text,
+                     "is used up by the rails before this one; each rail takes a port, so give it others, or widen it");
+    }
+    taken.insert(port);
+  }
+}
+
 void check_entry(const TopicConfig& topic, uint32_t groups) {
   const std::string path = topic_path(topic.pattern);
   try {
@@ -72,6 +97,7 @@ void Config::validate() const {
 
   check_rail_count(rails.size());
   for (size_t i = 0; i < rails.size(); ++i) check_rail(rail_path(i), rails[i]);
+  check_unicast_ports(rails);
 
   std::set<std::string_view> patterns;
   for (const TopicConfig& topic : topics) {
