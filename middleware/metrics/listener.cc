@@ -14,14 +14,12 @@
 namespace fanfare {
 namespace {
 
-constexpr uint64_t kLastPort = 65'535;
-
 [[noreturn]] void fail(const std::string& setting, const std::string& complaint) {
   throw Error{"metrics.listen: cannot serve on " + setting + ": " + complaint};
 }
 
 // Returns no socket if the port is in use.
-Descriptor try_port(const std::string& setting, const std::string& host, uint64_t port) {
+Descriptor try_port(const std::string& setting, const std::string& host, uint32_t port) {
   const std::string bare = host.starts_with('[') ? host.substr(1, host.size() - 2) : host;
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -54,20 +52,14 @@ std::string port_of(const Descriptor& socket) {
 }  // namespace
 
 Listener listen_on(const std::string& setting) {
-  const size_t colon = setting.rfind(':');
-  const std::string host = setting.substr(0, colon);
-  const std::string ports = setting.substr(colon + 1);
-  const size_t dash = ports.find('-');
-  const uint64_t first = parse_integer(ports.substr(0, dash), 0, kLastPort);
-  const uint64_t last = dash == std::string::npos ? first : parse_integer(ports.substr(dash + 1), first, kLastPort);
-
-  for (uint64_t port = first; port <= last; ++port) {
+  const auto [host, ports] = parse_listen_address(setting);
+  for (uint32_t port = ports.first; port <= ports.last; ++port) {
     if (Descriptor socket = try_port(setting, host, port)) {
       std::string address = host + ":" + port_of(socket);
       return {std::move(socket), std::move(address)};
     }
   }
-  if (first != last) fail(setting, "every port in the range is in use; widen it");
+  if (ports.first != ports.last) fail(setting, "every port in the range is in use; widen it");
   fail(setting, "the port is in use; choose another, or let processes share a range such as " + host + ":9464-9479");
 }
 

@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <thread>
@@ -23,10 +24,15 @@ constexpr size_t kMaxClients = 16;  // One more displaces the oldest, so idle co
 constexpr size_t kMaxRequestBytes = 16 << 10;
 constexpr std::chrono::milliseconds kAcceptBackOff{100};
 
-std::string response(const std::string& status, const std::string& body) {
-  return "HTTP/1.1 " + status + "\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: " +
-         std::to_string(body.size()) + "\r\nConnection: close\r\n\r\n" + body;
-}
+struct Response {
+  std::string status;
+  std::string body;
+
+  std::string head() const {
+    return "HTTP/1.1 " + status + "\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: " +
+           std::to_string(body.size()) + "\r\nConnection: close\r\n\r\n";
+  }
+};
 
 struct Client {
   Descriptor socket;
@@ -42,6 +48,7 @@ struct MetricsServer::State {
   void accept();
   bool advance(Client& client) const;
   std::string answer(std::string_view request) const;
+  Response look_up(std::string_view method, std::string_view path) const;
 
   Listener listener;
   std::function<NodeReport()> report;
@@ -97,13 +104,20 @@ bool MetricsServer::State::advance(Client& client) const {
 }
 
 std::string MetricsServer::State::answer(std::string_view request) const {
-  if (!request.starts_with("GET /metrics ") && !request.starts_with("GET /metrics?")) {
-    return response("404 Not Found", "Fanfare serves only GET /metrics.\n");
+  const std::string_view method = request.substr(0, request.find(' '));
+  const std::string_view target = request.substr(std::min(method.size() + 1, request.size()));
+  const Response response = look_up(method, target.substr(0, target.find_first_of(" ?")));
+  return method == "HEAD" ? response.head() : response.head() + response.body;
+}
+
+Response MetricsServer::State::look_up(std::string_view method, std::string_view path) const {
+  if ((method != "GET" && method != "HEAD") || path != "/metrics") {
+    return {"404 Not Found", "Fanfare serves only GET and HEAD /metrics.\n"};
   }
   try {
-    return response("200 OK", prometheus::TextSerializer{}.Serialize(metric_families(report())));
+    return {"200 OK", prometheus::TextSerializer{}.Serialize(metric_families(report()))};
   } catch (const std::exception& error) {
-    return response("500 Internal Server Error", error.what());
+    return {"500 Internal Server Error", error.what()};
   }
 }
 
