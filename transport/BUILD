@@ -18,6 +18,12 @@ fanfare_library(
     deps = ["//config:settings"],
 )
 
+fanfare_library(
+    name = "close_on_fork",
+    srcs = ["close_on_fork.cc"],
+    hdrs = ["close_on_fork.h"],
+)
+
 config_setting(
     name = "without_verbs",
     define_values = {"verbs": "off"},

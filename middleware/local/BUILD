@@ -10,5 +10,6 @@ fanfare_library(
     deps = [
         "//middleware/delivery",
         "//middleware/topic",
+        "//transport:close_on_fork",
     ],
 )

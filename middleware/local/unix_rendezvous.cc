@@ -16,6 +16,7 @@
 #include "middleware/local/unix_socket.h"
 #include "middleware/sync/system_error.h"
 #include "middleware/topic/topic_map.h"
+#include "transport/close_on_fork.h"
 
 namespace fanfare {
 namespace {
@@ -64,6 +65,7 @@ UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t n
       poller_(::epoll_create1(EPOLL_CLOEXEC)),
       listener_(::socket(AF_UNIX, kSocketType, 0)) {
   if (!poller_ || !listener_) throw_resource_error("make a Unix socket");
+  close_on_fork(listener_.get());
   if (!config.shared_memory_group.empty()) group_ = find_group(config.shared_memory_group);
   if (path_of(UINT64_MAX).size() + 1 >= sizeof(sockaddr_un::sun_path)) {
     throw ConfigError("shared_memory_directory: '" + directory_ +
@@ -88,6 +90,7 @@ UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t n
 }
 
 UnixRendezvous::~UnixRendezvous() {
+  ::shutdown(listener_.get(), SHUT_RDWR);  // A forked child may hold it too.
   if (!directory_.empty()) ::unlink(path_of(node_).c_str());
 }
 
@@ -110,10 +113,12 @@ std::unique_ptr<LocalSocket> UnixRendezvous::accept() {
 std::unique_ptr<LocalSocket> UnixRendezvous::connect(uint64_t node) {
   Descriptor socket{::socket(AF_UNIX, kSocketType, 0)};
   const std::string path = path_of(node);
-  if (socket && at_path(::connect, socket, path)) {
+  const bool connected = socket && at_path(::connect, socket, path);
+  if (!connected && errno != ECONNREFUSED) return nullptr;
+  if (connected && !PeerProcess{socket}.has_ended()) {
     return is_trusted(socket) ? std::make_unique<UnixSocket>(std::move(socket), poller_.get()) : nullptr;
   }
-  if (errno == ECONNREFUSED && !directory_.empty()) ::unlink(path.c_str());  // A killed node's.
+  if (!directory_.empty()) ::unlink(path.c_str());  // A killed node's.
   return nullptr;
 }
 
@@ -128,7 +133,9 @@ uint64_t UnixRendezvous::scope() const {
 
 bool UnixRendezvous::has_exited(uint64_t node) {
   const Descriptor socket{::socket(AF_UNIX, kSocketType, 0)};
-  return socket && !at_path(::connect, socket, path_of(node)) && (errno == ECONNREFUSED || errno == ENOENT);
+  if (!socket) return false;
+  if (at_path(::connect, socket, path_of(node))) return PeerProcess{socket}.has_ended();
+  return errno == ECONNREFUSED || errno == ENOENT;
 }
 
 bool UnixRendezvous::is_trusted(const Descriptor& socket) const {

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "transport/close_on_fork.h"
+
 namespace fanfare {
 namespace {
 
@@ -26,14 +28,17 @@ struct Envelope {
 
 }  // namespace
 
-UnixSocket::UnixSocket(Descriptor socket, int poller) : socket_(std::move(socket)), poller_(poller) {
+UnixSocket::UnixSocket(Descriptor socket, int poller) : socket_(std::move(socket)), peer_(socket_), poller_(poller) {
+  close_on_fork(socket_.get());
   epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLET, .data = {}};
   ::epoll_ctl(poller_, EPOLL_CTL_ADD, socket_.get(), &event);
+  ::epoll_ctl(poller_, EPOLL_CTL_ADD, peer_.descriptor(), &event);
 }
 
 // A forked child may hold the socket too, so closing alone would not tell the peer.
 UnixSocket::~UnixSocket() {
   ::epoll_ctl(poller_, EPOLL_CTL_DEL, socket_.get(), nullptr);
+  ::epoll_ctl(poller_, EPOLL_CTL_DEL, peer_.descriptor(), nullptr);
   ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
@@ -57,9 +62,12 @@ std::optional<LocalMessageWithFds> UnixSocket::receive() {
   Envelope envelope{datagram.message};
   ssize_t size = -1;
   // A peer that dies with messages unread causes one ECONNRESET, ahead of those that it sent.
-  for (int tries = 0; tries < 2 && !closed_; ++tries) {
+  for (int tries = 0; tries < 3 && !closed_; ++tries) {
     size = ::recvmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (size >= 0 || errno != ECONNRESET) break;
+    if (size >= 0) break;
+    if (errno == ECONNRESET) continue;
+    if (!peer_.has_ended()) break;
+    ::shutdown(socket_.get(), SHUT_RDWR);  // What it sent at the last moment can still be read.
   }
   if (size < 0) return std::nullopt;
   for (cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header); rights != nullptr;

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "middleware/local/local_socket.h"
+#include "middleware/local/peer_process.h"
 
 namespace fanfare {
 
-// A connected SOCK_SEQPACKET socket.
+// A connected SOCK_SEQPACKET socket. It closes when the peer's process ends, whoever else holds the other end.
 class UnixSocket final : public LocalSocket {
  public:
   // Registers with `poller`, an epoll set that outlives it.
@@ -19,6 +20,7 @@ class UnixSocket final : public LocalSocket {
 
  private:
   Descriptor socket_;
+  PeerProcess peer_;
   int poller_;
   bool closed_ = false;
 };

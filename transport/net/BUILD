@@ -25,6 +25,7 @@ fanfare_library(
     ],
     deps = [
         "//config:settings",
+        "//transport:close_on_fork",
         "//transport:contract",
     ],
 )

@@ -3,6 +3,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "transport/close_on_fork.h"
+
 namespace fanfare::net {
 
 std::string explain(int error) {
@@ -18,6 +20,7 @@ void throw_system_error(std::string_view what) {
 Descriptor open_udp_socket() {
   Descriptor opened{socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   if (!opened) throw_system_error("cannot open a UDP socket");
+  close_on_fork(opened.get());
   return opened;
 }
 

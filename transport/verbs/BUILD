@@ -21,6 +21,7 @@ fanfare_library(
     one_unit = True,
     deps = [
         "//config:settings",
+        "//transport:close_on_fork",
         "//transport:contract",
         "//transport/net",
     ],

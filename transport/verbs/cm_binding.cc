@@ -1,5 +1,7 @@
 #include "transport/verbs/cm_binding.h"
 
+#include "transport/close_on_fork.h"
+
 namespace fanfare::verbs {
 
 CmBinding::CmBinding(uint32_t ipv4) : channel_(rdma_create_event_channel()) {
@@ -9,6 +11,7 @@ CmBinding::CmBinding(uint32_t ipv4) : channel_(rdma_create_event_channel()) {
   }
   id_.reset(id);
   make_non_blocking(channel_->fd);
+  close_on_fork(channel_->fd);
 
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(ipv4)}};
   if (rdma_bind_addr(id, reinterpret_cast<sockaddr*>(&address)) != 0 || id->verbs == nullptr) {

@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <sys/stat.h>
 
+#include "transport/close_on_fork.h"
+
 namespace fanfare::verbs {
 
 MemberLocks::MemberLocks(const std::string& directory, const Gid& port) {
@@ -20,6 +22,7 @@ MemberLocks::MemberLocks(const std::string& directory, const Gid& port) {
     throw Error("cannot open " + path + ", where processes count a port's memberships: " + error_text() +
                 ". Set `shared_memory_directory` to a directory that all of them can write");
   }
+  close_on_fork(file_.get());
 }
 
 bool MemberLocks::try_enter(const Gid& group) const { return set(group, F_RDLCK); }

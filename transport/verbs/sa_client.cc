@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <infiniband/umad.h>
 
+#include "transport/close_on_fork.h"
+
 namespace fanfare::verbs {
 namespace {
 
@@ -43,7 +45,10 @@ void address_to_sa(Datagram& datagram, const Port& port) {
 
 SaClient::SaClient(const Port& port) : port_(port), umad_port_(umad_open_port(port.device.c_str(), port.number)) {
   if (umad_port_ >= 0) agent_ = umad_register(umad_port_, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, 0, nullptr);
-  if (agent_ >= 0) return;
+  if (agent_ >= 0) {
+    close_on_fork(descriptor());
+    return;
+  }
   if (umad_port_ >= 0) umad_close_port(umad_port_);
   throw Error("cannot open the umad device of " + port.name() +
               ", which `join: direct` needs on InfiniBand. Run `modprobe ib_umad` and give this user read and write "

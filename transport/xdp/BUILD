@@ -37,6 +37,7 @@ fanfare_library(
     ],
     deps = [
         "//config:settings",
+        "//transport:close_on_fork",
         "//transport:contract",
         "//transport/net",
         "//transport/udp",

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "config/limits.h"
+#include "transport/close_on_fork.h"
 #include "transport/xdp/bytecode.h"
 #include "transport/xdp/preflight.h"
 
@@ -80,6 +81,7 @@ bool Program::share(const net::Interface& interface, XdpMode mode) {
   const auto info = describe(
       program, bpf_prog_info{.nr_map_ids = map_ids.size(), .map_ids = reinterpret_cast<uintptr_t>(map_ids.data())});
   if (std::string_view{info.name} == kProgramName) link_ = find_link(attached.prog_id);
+  close_on_fork(link_.get());
   if (!link_) {
     throw Error(occupied + " that is not this version of Fanfare's; stop its owner, or remove it with `ip link set " +
                 interface.name + " xdp off`");
@@ -115,6 +117,7 @@ void Program::attach(const net::Interface& interface, XdpMode mode) {
     options.flags = native ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE;
     native_ = native;
     link_ = Descriptor{bpf_link_create(program.get(), interface.index, BPF_XDP, &options)};
+    close_on_fork(link_.get());
   };
   link(mode != XdpMode::kGeneric);
   if (!link_ && mode == XdpMode::kAuto) link(false);

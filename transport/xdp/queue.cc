@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "config/effective.h"
+#include "transport/close_on_fork.h"
 #include "transport/xdp/preflight.h"
 
 namespace fanfare::xdp {
@@ -22,6 +23,14 @@ uint32_t frame_bytes(const RailConfig& rail) {
 uint32_t receive_frames(const RailConfig& rail) {
   return std::bit_floor(
       static_cast<uint32_t>(std::clamp<uint64_t>(rail.socket_buffer / frame_bytes(rail), 512, 32768)));
+}
+
+// A ring is a mapping of the socket, so a child that inherited one would keep the queue bound. It starts at `producer`.
+template <typename Entry, typename Ring>
+void keep_from_children(const Ring& ring) {
+  if (ring.ring == nullptr) return;
+  const auto end = reinterpret_cast<uintptr_t>(static_cast<Entry*>(ring.ring) + ring.size);
+  madvise(ring.producer, end - reinterpret_cast<uintptr_t>(ring.producer), MADV_DONTFORK);
 }
 
 }  // namespace
@@ -77,6 +86,9 @@ Queue::Queue(const RailConfig& rail, const Plan& plan)
   if (error != 0) throw refusal("cannot open an AF_XDP socket", error);
   umem_.reset(umem);
   fcntl(xsk_umem__fd(umem), F_SETFD, FD_CLOEXEC);  // A child must not inherit the queue.
+  close_on_fork(xsk_umem__fd(umem));
+  keep_from_children<uint64_t>(fill_ring_);
+  keep_from_children<uint64_t>(completion_ring_);
 
   sent_sizes_.resize(frames);
   free_frames_.reserve(kSendFrames);
@@ -99,6 +111,10 @@ int Queue::bind(const net::Interface& interface, bool zero_copy) {
   const int result =
       xsk_socket__create(&socket, interface.name.c_str(), index_, umem_.get(), &receive_ring_, &send_ring_, &options);
   socket_.reset(socket);
+  if (result == 0) {
+    keep_from_children<xdp_desc>(receive_ring_);
+    keep_from_children<xdp_desc>(send_ring_);
+  }
   zero_copy_ = zero_copy;
   return -result;
 }
