@@ -9,6 +9,7 @@
 #include <list>
 #include <map>
 #include <set>
+#include <thread>
 
 #include "tests/support/verbs_double/fabric.h"
 #include "transport/descriptor.h"
@@ -22,8 +23,11 @@ inline constexpr int kFirstInterfaceIndex = 100'000;
 
 class Lock {
  public:
+  // Waiters only read, and yield: the holder may be off its core, and under ThreadSanitizer every exchange takes a lock
+  // that the holder needs for its release.
   Lock() {
     while (held.exchange(true, std::memory_order_acquire)) {
+      while (held.load(std::memory_order_relaxed)) std::this_thread::yield();
     }
   }
   Lock(const Lock&) = delete;
