@@ -24,15 +24,14 @@ bool ChannelUses::make_room(std::span<const Channel> channels) {
   const auto is_new = [&](const Channel& channel) { return !used_.contains(channel.id); };
   const auto needed = static_cast<size_t>(std::count_if(channels.begin(), channels.end(), is_new));
   if (used_.size() + needed <= limit) return true;
+  shortage_ = true;
   if (none_idle_) return false;
 
   std::set<uint64_t> kept = wanted_channels_();
   for (const Channel& channel : channels) kept.insert(channel.id);
   for (const auto& [mentioned_at, channel] : idle_channels()) {
     if (used_.size() + needed + limit / kShareFreedAtOnce <= limit) break;
-    if (kept.contains(channel)) continue;
-    drop_everywhere(channel);
-    has_evicted_ = true;
+    if (!kept.contains(channel)) drop_everywhere(channel);
   }
   none_idle_ = used_.size() + needed > limit;
   return !none_idle_;

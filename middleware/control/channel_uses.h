@@ -14,8 +14,9 @@ class ChannelUses {
   // Whether the node can listen to these channels too. If need be, wildcards drop channels that have no stream.
   bool make_room(std::span<const Channel> channels);
 
-  // Whether a channel has been dropped to make room. It may have had a stream that the rails had yet to hear.
-  bool has_evicted() const { return has_evicted_; }
+  // Whether, since the last call, a channel found no room or was dropped to make some. A dropped one may have had a
+  // stream that the rails had yet to hear.
+  bool take_shortage() { return std::exchange(shortage_, false); }
   std::string limit_text() const;
 
   // Needs room. Returns whether the channel is new to the subscriber.
@@ -40,7 +41,7 @@ class ChannelUses {
   Images& images_;
   std::function<std::set<uint64_t>()> wanted_channels_;
   std::set<uint64_t> used_;
-  bool has_evicted_ = false;
+  bool shortage_ = false;
   bool none_idle_ = false;  // In this pass. The search is too long to repeat for each topic of an announcement.
   uint64_t generations_ = 0;
   std::map<uint64_t, Group> uncalled_;  // Channels whose roll is called once their group is joined.

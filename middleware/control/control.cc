@@ -62,7 +62,7 @@ Instant Control::run(Instant now) {
     // A peer's stream is announced again in each round, which retries it if it was refused. This does the same for the
     // node's own.
     own_announcement_at_ = now + 1s;
-    if (subscriptions_.has_unserved_streams()) announce_own_streams(now);
+    if (subscriptions_.take_unserved_streams()) announce_own_streams(now);
   }
 
   // Announcements sent before the directory group was joined were lost, so query again.

@@ -116,10 +116,7 @@ void Subscriptions::on_stream(const StreamNews& news) {
     const auto wants = [&](const auto& wildcard) { return matches(wildcard.first, news.channel_name); };
     if (std::none_of(entry->open_ended.begin(), entry->open_ended.end(), wants)) continue;
     const std::optional<Channel> channel = context_.topics.find_own_channel(news.channel_name);
-    if (channel && channel->id == news.channel) {
-      images_.refuse(*entry, news.stream, channel->name, uses_.limit_text());
-      refused_a_channel_ = true;
-    }
+    if (channel && channel->id == news.channel) images_.refuse(*entry, news.stream, channel->name, uses_.limit_text());
   }
 }
 
@@ -196,7 +193,9 @@ Instant Subscriptions::run(bool local_activity, Instant now) {
   if (local_) local_->run(local_activity, !entries_.empty(), now);
   if (now >= retry_offers_at_) {
     retry_offers_at_ = now + kOfferRetry;
-    const bool unserved = images_.take_unserved_offers() || lacked_channels();
+    const bool shortage = uses_.take_shortage();
+    lacked_channels_ |= shortage;
+    const bool unserved = images_.take_unserved_offers() || shortage;
     if (unserved && local_) retry_offers(now);
   }
   dormant_.run(now);

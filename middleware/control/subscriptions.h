@@ -24,8 +24,10 @@ class Subscriptions final : LogClient::Host {
   bool is_ready(const SubscriberEntry& entry) const { return uses_.is_ready(entry); }
   static bool awaits_local_answer(const SubscriberEntry& entry);
   const SubscriberEntries& entries() const { return entries_; }
-  bool has_unserved_streams() const { return !missed_.empty() || lacked_channels(); }
   bool exists(uint64_t subscriber) const { return entries_.contains(subscriber); }
+
+  // Whether this node's own streams should be announced to its subscribers again.
+  bool take_unserved_streams() { return std::exchange(lacked_channels_, false) || !missed_.empty(); }
 
   // A topic with a channel of its own, which a wildcard may match.
   void on_topic(const std::string& topic, Instant now);
@@ -55,7 +57,6 @@ class Subscriptions final : LogClient::Host {
   void on_presence(uint64_t node, Presence presence) override;
 
   void take_offers(SubscriberEntry& entry, Instant now);
-  bool lacked_channels() const { return refused_a_channel_ || uses_.has_evicted(); }
   void retry_offers(Instant now);
 
   Context& context_;
@@ -65,8 +66,7 @@ class Subscriptions final : LogClient::Host {
   SubscriberEntries entries_;  // After `images_`, whose budgets they hold.
   MissedStreams missed_{context_, entries_, images_};
   ChannelUses uses_;
-  // Never cleared. Once it is set, this node's own streams and local publishers' offers are retried.
-  bool refused_a_channel_ = false;
+  bool lacked_channels_ = false;
   Instant retry_offers_at_;
 };
 

@@ -5,7 +5,6 @@ namespace {
 
 using wire::Type;
 
-constexpr Duration kPausePeriod = 30s;
 constexpr Duration kStalledRetry = 5us;
 constexpr size_t kCommandsPerPass = 32;
 
@@ -34,8 +33,7 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant n
       transport_(transport),
       control_(control),
       data_signature_(wire::data_signature(plan.identity.domain)),
-      awake_since_(now),
-      pause_period_ends_(now + kPausePeriod),
+      pauses_(now),
       liveness_(wakeup_.sleeper.waker(), now),
       rail_events_(control, counters_, plan.tables.rail_events),
       egress_(transport, plan.identity, plan.packet_size, counters_),
@@ -47,14 +45,19 @@ Rail::Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant n
 }
 
 bool Rail::poll(Instant now) {
-  if (now - polled_at() > pause_threshold_ || now >= pause_period_ends_) [[unlikely]]
+  if (pauses_.is_due(polled_at(), now)) [[unlikely]]
     return poll_after_pause(now);
   return pass<false>(now);
 }
 
 bool Rail::poll_after_pause(Instant now) {
-  measure_pause(now);
-  return now - polled_at() > absence_for(receiving_.queue_capacity()) ? pass<true>(now) : pass<false>(now);
+  const Duration absence = absence_for(receiving_.queue_capacity());
+  // Time during which this process was paused must not count as its peers' silence.
+  if (const Duration pause = pauses_.measure(polled_at(), absence, now); pause != Duration{}) {
+    sending_.on_pause(pause);
+    receiving_.on_pause(pause);
+  }
+  return now - polled_at() > absence ? pass<true>(now) : pass<false>(now);
 }
 
 template <bool kAfterAbsence>
@@ -82,23 +85,6 @@ bool Rail::receive_backlog(Instant now) {
   }
   if (packets > capacity / 2) receiving_.on_overrun(now);
   return moved;
-}
-
-void Rail::measure_pause(Instant now) {
-  if (now >= pause_period_ends_) {
-    longest_pause_before_.set(longest_pause_.get());
-    longest_pause_.set({});
-    pause_period_ends_ = now + kPausePeriod;
-  }
-  const Duration gap = now - polled_at();
-  const bool paused = gap > 4 * kLongestSleep;
-  longest_pause_.set(std::max(longest_pause_.get(), paused ? gap : now - std::max(polled_at(), awake_since_)));
-  pause_threshold_ = std::min(longest_pause_.get(), absence_for(receiving_.queue_capacity()));
-  if (!paused) return;
-
-  // Time during which this process was paused must not count as its peers' silence.
-  sending_.on_pause(gap - kLongestSleep);
-  receiving_.on_pause(gap - kLongestSleep);
 }
 
 bool Rail::has_queued() const {
@@ -279,7 +265,7 @@ bool Rail::prepare_to_sleep() {
 
 void Rail::on_waking(Instant now) {
   wakeup_.sleeper.end_sleep();
-  awake_since_ = now;
+  pauses_.on_waking(now);
 }
 
 }  // namespace fanfare

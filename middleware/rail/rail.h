@@ -3,6 +3,7 @@
 #pragma once
 
 #include "middleware/rail/commands.h"
+#include "middleware/rail/pause_meter.h"
 #include "middleware/rail/receive_side.h"
 #include "middleware/rail/send_side.h"
 
@@ -24,7 +25,7 @@ struct RailPlan {
 class Rail {
  public:
   // `poll` must be called at least this often, or the rail assumes that the process was paused.
-  static constexpr Duration kLongestSleep = 250ms;
+  static constexpr Duration kLongestSleep = PauseMeter::kLongestSleep;
 
   Rail(const RailPlan& plan, Transport& transport, Waker& control, Instant now);
 
@@ -60,7 +61,7 @@ class Rail {
   RailWakeup& wakeup() { return wakeup_; }
   const Counters& counters() const { return counters_; }
   uint32_t receive_capacity() const { return receiving_.queue_capacity(); }
-  Duration longest_pause() const { return std::max(longest_pause_.get(), longest_pause_before_.get()); }
+  Duration longest_pause() const { return pauses_.longest(); }
 
  private:
   // A status or LEAVE on its way to the primary rail.
@@ -75,7 +76,6 @@ class Rail {
   [[gnu::noinline]] bool poll_after_pause(Instant now);
   template <bool kAfterAbsence>
   [[gnu::always_inline]] bool pass(Instant now);
-  void measure_pause(Instant now);
   bool has_queued() const;
   void drain_queues(Instant now);
   void handle_command(const Command& command, Instant now);
@@ -91,11 +91,7 @@ class Rail {
   Transport& transport_;
   Waker& control_;
   uint64_t data_signature_;
-  Instant awake_since_;
-  Instant pause_period_ends_;
-  Duration pause_threshold_{};
-  Shared<Duration> longest_pause_;
-  Shared<Duration> longest_pause_before_;
+  PauseMeter pauses_;
   Shared<uint64_t> commands_done_;
 
   Counters counters_;

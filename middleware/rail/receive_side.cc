@@ -104,7 +104,7 @@ void ReceiveSide::attach(ReceiverLink& link, Instant now) {
     early_packets_.replay(recv_stream.stream, [&](wire::DataPacket packet) { link.receiver.on_data(packet, now); });
   slot->remote_stream.finish_attaching(link, now);
   if (recv_stream.was_refused || slot->dropped_early || now - overrun_at_ <= kAfterOverrun)
-    link.receiver.on_early_drops();
+    link.receiver.on_own_drops();
   ++links_;
   timers_.wake_by(*slot, now);
 }
@@ -149,7 +149,6 @@ void ReceiveSide::on_heartbeat(const wire::Heartbeat& beat, const Remote& from, 
   Slot* slot = find_or_discover(beat.stream, beat.channel, from.address, now);
   if (slot == nullptr) return;
   slot->remote_stream.on_heartbeat(beat, from, now);
-  if ((beat.flags & wire::Heartbeat::kAnswer) == 0) slot->overruns_at_heartbeat = overruns_;
   timers_.wake_by(*slot, now);
 }
 
@@ -164,6 +163,14 @@ void ReceiveSide::on_pause(Duration pause) {
   for (const Entry& entry : remote_streams_) entry.slot->remote_stream.on_pause(pause);
 }
 
+void ReceiveSide::on_overrun(Instant now) {
+  overrun_at_ = now;
+  for (const Entry& entry : remote_streams_) {
+    entry.slot->remote_stream.on_own_drops();
+    entry.slot->dropped_early |= entry.slot->remote_stream.undecided();
+  }
+}
+
 void ReceiveSide::run_timers(Instant now) {
   const uint32_t credit = credit_share(now);
   for (size_t i = 0; i < kTimersPerPass; ++i) {
@@ -174,17 +181,9 @@ void ReceiveSide::run_timers(Instant now) {
       continue;
     }
     slot->remote_stream.set_credit(credit);
-    on_timer(*slot, now);
+    egress_.make_room(now);
+    timers_.wake_by(*slot, std::max(slot->remote_stream.on_timer(egress_.outbox(), rail_events_, now), now + 1ns));
   }
-}
-
-// An overrun's gaps show with the next packet, or at the latest with the next heartbeat.
-void ReceiveSide::on_timer(Slot& slot, Instant now) {
-  RemoteStream& remote_stream = slot.remote_stream;
-  egress_.make_room(now);
-  remote_stream.set_overrun(slot.overruns_settled != overruns_);
-  timers_.wake_by(slot, std::max(remote_stream.on_timer(egress_.outbox(), rail_events_, now), now + 1ns));
-  if (!remote_stream.undecided()) slot.overruns_settled = slot.overruns_at_heartbeat;
 }
 
 // Half the queue is for new data, shared by the streams that are active, and half for repairs and everything else.
@@ -236,7 +235,7 @@ ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool foll
     *slot = Slot{RemoteStream{stream, channel, now}};
   }
   slot->remote_stream.set_credit(credit_share(now));
-  if (now - overrun_at_ > kAfterOverrun) slot->overruns_at_heartbeat = slot->overruns_settled = overruns_;
+  slot->dropped_early = now - overrun_at_ <= kAfterOverrun;
   remote_streams_.add({stream, slot});
   return slot;
 }

@@ -41,10 +41,7 @@ class ReceiveSide {
   void on_pause(Duration pause);
 
   // The receive queue may have overflowed while the rail was not being polled. All that it held has been read.
-  void on_overrun(Instant now) {
-    ++overruns_;
-    overrun_at_ = now;
-  }
+  void on_overrun(Instant now);
 
   void run(Instant now) {
     if (timers_.next() <= now) run_timers(now);
@@ -61,11 +58,6 @@ class ReceiveSide {
     RemoteStream remote_stream;
     int64_t active_period = -1;
     bool dropped_early = false;  // Packets were discarded that a link which is yet to be attached may need.
-
-    // The count of overruns at the stream's last heartbeat, and at the last heartbeat whose gaps its receivers have
-    // seen.
-    uint64_t overruns_at_heartbeat = 0;
-    uint64_t overruns_settled = 0;
   };
   struct Entry {
     uint64_t id = 0;
@@ -75,7 +67,6 @@ class ReceiveSide {
   bool on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now);
   void on_activity(Slot& slot, Instant due);
   void run_timers(Instant now);
-  void on_timer(Slot& slot, Instant now);
   uint32_t credit_share(Instant now);
 
   Slot* find(uint64_t stream);
@@ -100,7 +91,6 @@ class ReceiveSide {
   size_t next_victim_ = 0;
   size_t links_ = 0;
   EarlyPacketBuffer early_packets_;
-  uint64_t overruns_ = 0;
   Instant overrun_at_ = kLongAgo;
 
   // How many streams had data in this period of 10 ms and in the last.

@@ -82,7 +82,7 @@ Instant LossPolicy::watch_silence(const Path& path, Instant now) {
   bool settled = assembler.filled() >= state_.oldest.position || assembler.gaps().empty();
   if (path.gone || !state_.publisher_waits_longer) {
     if (state_.end.sequence != 0) assembler.expect(state_.end.position, now);
-    if (path.overrun && cause == LossCause::kNetwork) assembler.gaps().mark_all_dropped_here();
+    if (state_.own_drops != OwnDrops::kNone && cause == LossCause::kNetwork) assembler.gaps().mark_all_dropped_here();
     assembler.catch_up(now);
     while (assembler.gaps().resume().sequence != 0 && give_up(assembler.gaps().resume(), cause, now)) {
     }

@@ -11,7 +11,6 @@ struct Path {
   bool addressed = false;
   bool gone = false;     // The publisher sent kGone.
   bool dormant = false;  // The publisher has missed heartbeats, but is not given up yet.
-  bool overrun = false;  // This node may have dropped packets itself since the last heartbeat.
   uint32_t number = 0;
   uint32_t credit_packets = 0;  // This stream's share of the receive queue, in packets.
   RoundTrip round_trip;

@@ -37,11 +37,7 @@ void RailChoice::on_missed_data(Instant now) {
 
 Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
   round_trip_ = round_trip;
-  // Probing a rail that lags shows whether it has nothing to read or its thread cannot run.
-  for (const auto& other : recv_stream_.rail_windows) {
-    if (other.get() != &rail_window_ && !missing.empty() && other->attached.get() && lags(*other, missing.end, now))
-      other->liveness->probe(now);
-  }
+  if (!missing.empty()) probe_lagging_rails(missing.end, now);
   if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
     const bool relieved = any_other([&](const RailWindow& other) {
@@ -51,11 +47,18 @@ Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
     rail_window_.depended_on.update(!relieved);
   }
   if (depended_on()) return depended_until_;
-  return standby_ ? watch_carrier(missing, round_trip, now) : kEndOfTime;
+  return standby_ ? watch_carrier(missing, now) : kEndOfTime;
+}
+
+// The probe shows whether such a rail has nothing to read or its thread cannot run.
+void RailChoice::probe_lagging_rails(Position end, Instant now) const {
+  for (const auto& other : recv_stream_.rail_windows) {
+    if (other.get() != &rail_window_ && other->attached.get() && lags(*other, end, now)) other->liveness->probe(now);
+  }
 }
 
 // A standby rail takes over when the carrier has stopped short of what the publisher says it sent.
-Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant now) {
+Instant RailChoice::watch_carrier(Range missing, Instant now) {
   Position filled = missing.begin;
   for (const auto& other : recv_stream_.rail_windows) filled = std::max(filled, other->filled.get());
   if (filled >= missing.end || filled != carrier_filled_) carrier_stalled_since_ = kEndOfTime;
@@ -63,7 +66,7 @@ Instant RailChoice::watch_carrier(Range missing, Duration round_trip, Instant no
   if (filled >= missing.end) return kEndOfTime;
 
   carrier_stalled_since_ = std::min(carrier_stalled_since_, now);
-  const Instant take_over_at = carrier_stalled_since_ + kGrace + 3 * round_trip;
+  const Instant take_over_at = carrier_stalled_since_ + kGrace + 3 * round_trip_;
   if (now < take_over_at) return std::min(take_over_at, now + kGrace / 4);
   carrier_stalled_since_ = kEndOfTime;
   depended_until_ = now + timing::kHoldDown;

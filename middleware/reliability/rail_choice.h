@@ -40,7 +40,8 @@ class RailChoice {
                        [&](const auto& other) { return other.get() != &rail_window_ && predicate(*other); });
   }
 
-  Instant watch_carrier(Range missing, Duration round_trip, Instant now);
+  void probe_lagging_rails(Position end, Instant now) const;
+  Instant watch_carrier(Range missing, Instant now);
 
   const RecvStream& recv_stream_;
   RailWindow& rail_window_;

@@ -6,6 +6,10 @@
 
 namespace fanfare {
 
+// Whether this node has dropped packets itself. Their gaps show with the next packet, or at the latest with the next
+// heartbeat, and the network is not blamed for any gap until the receiver's timer has seen them.
+enum class OwnDrops : uint8_t { kNone, kHidden, kShown };
+
 struct ReceiverState {
   ReceiverState(RecvStream& stream, size_t rail, Counters& rail_counters)
       : recv_stream(stream),
@@ -23,6 +27,7 @@ struct ReceiverState {
   bool several_rails;
   Assembler assembler;
   RailChoice choice;
+  OwnDrops own_drops = OwnDrops::kNone;
 
   // From heartbeats.
   Mark oldest;

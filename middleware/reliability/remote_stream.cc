@@ -81,6 +81,10 @@ void RemoteStream::on_heartbeat(const Heartbeat& beat, const Remote& from, Insta
   }
 }
 
+void RemoteStream::on_own_drops() {
+  for (ReceiverLink& link : links_) link.receiver.on_own_drops();
+}
+
 void RemoteStream::abandon(Instant now) {
   if (now >= path_.heard_at + dormant_after_) path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
 }

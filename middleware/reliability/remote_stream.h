@@ -14,7 +14,6 @@ class RemoteStream {
   uint64_t channel() const { return channel_; }
   const Path& path() const { return path_; }
   void set_credit(uint32_t packets) { path_.credit_packets = packets; }
-  void set_overrun(bool overrun) { path_.overrun = overrun; }
 
   bool undecided() const { return admission_.undecided(); }
   bool keeps_packets() const { return admission_.keeps_packets(); }
@@ -57,6 +56,7 @@ class RemoteStream {
   void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
   void on_leave_ack(uint64_t subscriber) { leaves_.on_answer(subscriber); }
   void on_pause(Duration pause) { path_.heard_at += pause; }
+  void on_own_drops();  // This node may have dropped some of the stream's packets.
 
   // Treats a dormant publisher as vanished, without waiting for kVanish.
   void abandon(Instant now);

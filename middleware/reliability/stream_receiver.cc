@@ -28,7 +28,7 @@ void StreamReceiver::on_heartbeat(const Heartbeat& beat, Instant now) {
   }
   // An answer comes by unicast and can overtake data, so it says nothing of what should have arrived.
   if (has(Heartbeat::kAnswer)) return state_.choice.on_answer(now);
-  if (early_drops_ == EarlyDrops::kHidden) early_drops_ = EarlyDrops::kShown;
+  if (state_.own_drops == OwnDrops::kHidden) state_.own_drops = OwnDrops::kShown;
   if (beat.sent > assembler.seen()) state_.choice.on_missed_data(now);
   state_.choice.on_heartbeat(has(Heartbeat::kStandby), now);
   assembler.expect(beat.sent, now, has(Heartbeat::kStandby));
@@ -52,10 +52,9 @@ Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) 
   rail_window.seen.update(assembler.seen());
   rail_window.dormant.update(path.dormant);
   rail_window.attached.update(true);
-  const bool overrun = path.overrun || early_drops_ != EarlyDrops::kNone;
-  if (early_drops_ == EarlyDrops::kShown) early_drops_ = EarlyDrops::kNone;
-  if (overrun) assembler.gaps().mark_all_dropped_here();
-  rail_window.overflowed.update(assembler.overflowed() || (overrun && !path.dormant));
+  const bool dropped_here = state_.own_drops != OwnDrops::kNone;
+  if (dropped_here) assembler.gaps().mark_all_dropped_here();
+  rail_window.overflowed.update(assembler.overflowed() || (dropped_here && !path.dormant));
   if (!assembler.gaps().empty()) {
     share_newest(path);
     losses_.give_up_unoffered(now);
@@ -66,6 +65,7 @@ Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) 
   }
   due = std::min({due, losses_.on_timer(path, now), progress_.watch_subscriber(now)});
   rail_window.filled.update(assembler.filled());
+  if (state_.own_drops == OwnDrops::kShown) state_.own_drops = OwnDrops::kNone;
   return due;
 }
 

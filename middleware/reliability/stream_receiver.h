@@ -28,8 +28,7 @@ class StreamReceiver {
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
   void on_fresh_head(Position head);  // From a heartbeat that came after the receiver was attached.
 
-  // This node discarded packets of the stream before the receiver was attached. The next heartbeat shows their gaps.
-  void on_early_drops() { early_drops_ = EarlyDrops::kHidden; }
+  void on_own_drops() { state_.own_drops = OwnDrops::kHidden; }
 
   void trim(RingMemory& spare) { state_.rail_window.trimmed.set(state_.assembler.trim(spare)); }
 
@@ -38,8 +37,6 @@ class StreamReceiver {
   Instant on_timer(const Path& path, Outbox& outbox, Instant now);
 
  private:
-  enum class EarlyDrops : uint8_t { kNone, kHidden, kShown };
-
   void share_progress(wire::DataPacket packet, Instant now);
   void share_newest(const Path& path);
 
@@ -48,7 +45,6 @@ class StreamReceiver {
   LossPolicy losses_{state_};
   ProgressReporter progress_{state_, losses_};
   Sequence shared_beyond_ = 0;
-  EarlyDrops early_drops_ = EarlyDrops::kNone;
 };
 
 }  // namespace fanfare
