@@ -22,12 +22,25 @@ fanfare_library(
     ],
 )
 
+# One unit, because GoogleTest's headers take longer to compile than the cases.
+fanfare_library(
+    name = "cases",
+    testonly = True,
+    srcs = glob(["*_cases.cc"]),
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    one_unit = True,
+    deps = [":support"],
+    alwayslink = True,
+)
+
 fanfare_test(
     name = "api_test",
-    srcs = ["api_test.cc"],
     tags = ["sanitize"],
     visibility = ["//tests/api:__pkg__"],
-    deps = [":support"],
+    deps = [":cases"],
 )
 
 fanfare_test(

@@ -15,6 +15,12 @@ namespace fanfare::test {
 // The first is the default. The others switch shared memory off, so that two nodes of one process use the rails.
 enum class Path { kSharedMemory, kUdp, kMirror, kFailover };
 
+inline std::string name_of(const testing::TestParamInfo<Path>& path) {
+  return Texts{"SharedMemory", "Udp", "Mirror", "Failover"}[static_cast<size_t>(path.param)];
+}
+
+inline auto one_rail() { return testing::Values(Path::kSharedMemory, Path::kUdp); }
+
 inline Config config_for(Path path, TopicConfig topic = {}) {
   Config config;
   config.domain = "test-" + std::to_string(std::random_device{}());

@@ -1,8 +1,5 @@
-#include <filesystem>
-#include <fstream>
+// Delivery on each path, from the first message to the drain.
 #include <future>
-#include <optional>
-#include <thread>
 
 #include "middleware/node/node_access.h"
 #include "tests/integration/api/support.h"
@@ -32,21 +29,11 @@ void expect_numbered(const Listener& listener, uint64_t count) {
 
 class EveryPath : public testing::TestWithParam<Path> {};
 
-std::string name_of(const testing::TestParamInfo<Path>& path) {
-  return Texts{"SharedMemory", "Udp", "Mirror", "Failover"}[static_cast<size_t>(path.param)];
-}
-
 INSTANTIATE_TEST_SUITE_P(Api, EveryPath,
                          testing::Values(Path::kSharedMemory, Path::kUdp, Path::kMirror, Path::kFailover), name_of);
 
-// These need no second rail.
 using Idling = EveryPath;
-using Loans = EveryPath;
-using Publishing = EveryPath;
-auto one_rail() { return testing::Values(Path::kSharedMemory, Path::kUdp); }
 INSTANTIATE_TEST_SUITE_P(Api, Idling, one_rail(), name_of);
-INSTANTIATE_TEST_SUITE_P(Api, Loans, one_rail(), name_of);
-INSTANTIATE_TEST_SUITE_P(Api, Publishing, one_rail(), name_of);
 
 TEST_P(EveryPath, AnEarlierSubscriberGetsMessageOneWithoutAnyWait) {
   const Config config = config_for(GetParam());
@@ -265,190 +252,6 @@ TEST(Draining, WaitsForTheBacklogOfTheOnlyRailThatHasAReceiver) {
   EXPECT_TRUE(publisher.close(kPatience).ok());
   ASSERT_TRUE(listener.await_messages_or_losses(100));
   EXPECT_EQ(listener.lost, 0U);
-}
-
-TEST_P(Loans, AreFilledInPlaceAndSendNothingIfDropped) {
-  Node node{config_for(GetParam())};
-  Listener listener{node.subscriber("t")};
-  Publisher publisher = node.publisher("t");
-  {
-    const Loan dropped = publisher.loan(10);
-    EXPECT_TRUE(dropped);
-    EXPECT_EQ(publisher.publish("blocked"), Status::kLoanOpen);
-    EXPECT_EQ(publisher.loan(1).status(), Status::kLoanOpen);
-  }
-  Loan loan = publisher.loan(100);
-  ASSERT_EQ(loan.bytes().size(), 100U);
-  EXPECT_EQ(reinterpret_cast<uintptr_t>(loan.bytes().data()) % 8, 0U);
-  std::memcpy(loan.bytes().data(), "hello", 5);
-  loan.shrink(5);
-  EXPECT_EQ(loan.publish(), Status::kOk);
-  EXPECT_EQ(loan.publish(), Status::kClosed);
-  ASSERT_TRUE(listener.await_messages_or_losses(1));
-  EXPECT_EQ(listener.texts, Texts{"hello"});
-}
-
-TEST_P(Loans, StayWritableWhenThePublisherCloses) {
-  Node node{config_for(GetParam())};
-  Publisher publisher = node.publisher("t");
-  Loan loan = publisher.loan(8);
-  EXPECT_TRUE(publisher.close(kPatience).ok());
-  std::memset(loan.bytes().data(), 1, 8);
-  EXPECT_EQ(loan.publish(), Status::kClosed);
-  EXPECT_EQ(publisher.publish("late"), Status::kClosed);
-  EXPECT_EQ(publisher.publish(bytes_of(payload(1, 1 << 20)), 1s), Status::kClosed);
-}
-
-TEST_P(Publishing, SaysWhyItRefuses) {
-  Config config = config_for(GetParam(), {.pattern = "a.*"});
-  config.memory_limit = 4 * (256 + 96) << 10;  // Four buffers and their tables.
-  Node node{config};
-  Publisher publisher = node.publisher("a.b");
-  ASSERT_EQ(publisher.max_message_size(), 64U << 10);
-  EXPECT_EQ(publisher.publish(payload(1, (64 << 10) + 1)), Status::kTooLarge);
-  EXPECT_EQ(publisher.publish(payload(1, 64 << 10)), Status::kOk);
-  EXPECT_THROW(publisher.topic("a.c"), ConfigError);
-  EXPECT_THROW(node.publisher("undeclared"), ConfigError);
-  EXPECT_THROW(node.subscriber("a..b"), ConfigError);
-  EXPECT_THROW(node.counter("nonsense"), Error);
-
-  Publisher pattern = node.publisher("a.*");
-  EXPECT_EQ(pattern.publish("x"), Status::kNeedsTopic);
-  for (const char* topic : {"a.1", "a.2", "a.3"}) EXPECT_EQ(pattern.topic(topic).publish("x"), Status::kOk);
-  try {
-    pattern.topic("a.4");
-    ADD_FAILURE() << "five streams fit in the room for four";
-  } catch (const Error& error) {
-    EXPECT_NE(std::string{error.what()}.find("Raise `memory_limit`"), std::string::npos) << error.what();
-  }
-}
-
-TEST_P(Publishing, AFullBufferIsAnOrdinaryAnswer) {
-  Node node{config_for(GetParam())};
-  Listener listener{node.subscriber("t")};
-  Publisher publisher = node.publisher("t");
-  ASSERT_TRUE(publisher.wait_for_subscribers(1, kPatience));
-  size_t accepted = 0;
-  while (publisher.publish(payload(1, 1008)) == Status::kOk) ++accepted;
-  EXPECT_EQ(accepted, 256U);
-  EXPECT_EQ(publisher.publish(bytes_of(payload(1, 1008)), 1ms), Status::kBackPressured);
-  ASSERT_TRUE(listener.await_messages_or_losses(accepted));
-  EXPECT_EQ(publisher.publish(bytes_of(payload(1, 1008)), kPatience), Status::kOk);
-}
-
-size_t count_entries(const char* directory) {
-  return std::distance(std::filesystem::directory_iterator{directory}, {});
-}
-
-class Closing : public testing::Test {
- protected:
-  void SetUp() override { descriptors_ = count_entries("/proc/self/fd"); }
-
-  void TearDown() override {
-    EXPECT_EQ(count_entries("/proc/self/fd"), descriptors_);
-    EXPECT_TRUE(eventually([] { return threads().empty(); }));
-  }
-
-  // The CPUs that each of Fanfare's threads may use, by its name.
-  static std::map<std::string, std::string> threads() {
-    std::map<std::string, std::string> found;
-    for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
-      std::ifstream status{task.path() / "status"};
-      std::string name;
-      for (std::string line; std::getline(status, line);) {
-        if (line.starts_with("Name:\tfanfare-")) name = line.substr(6);
-        if (line.starts_with("Cpus_allowed_list:") && !name.empty()) found[name] = line.substr(19);
-      }
-    }
-    return found;
-  }
-
- private:
-  size_t descriptors_ = 0;
-};
-
-TEST_F(Closing, HandlesOutliveTheirNode) {
-  std::optional<Node> node{config_for(Path::kSharedMemory)};
-  Listener listener{node->subscriber("t")};
-  Publisher publisher = node->publisher("t");
-  node.reset();
-  ASSERT_EQ(publisher.publish("still here"), Status::kOk);
-  ASSERT_TRUE(listener.await_messages_or_losses(1));
-  EXPECT_TRUE(publisher.close(kPatience).ok());
-}
-
-// A publisher that has heard its one subscriber, which is on the rails and loses packets as `loss` says.
-struct LossyLink {
-  explicit LossyLink(const Config& config)
-      : subscribing(detail::NodeAccess::open(as_remote(config), {}, lossy(open_transport, loss, 1))),
-        publishing(config) {
-    EXPECT_TRUE(publisher.wait_for_subscribers(1, kPatience));
-  }
-
-  PacketLoss loss;
-  Node subscribing;
-  Node publishing;
-  Subscriber subscriber = subscribing.subscriber("t");
-  Publisher publisher = publishing.publisher("t");
-};
-
-class ClosingUnderLoss : public Closing, public testing::WithParamInterface<Path> {};
-
-INSTANTIATE_TEST_SUITE_P(Api, ClosingUnderLoss, one_rail(), name_of);
-
-TEST_P(ClosingUnderLoss, InTheMiddleOfRepairsLeavesNothingBehind) {
-  LossyLink link{config_for(GetParam(), {.buffer = 8 << 20, .repair_budget = 64 << 10})};
-  link.loss.probability = 0.5;
-  ASSERT_EQ(link.publisher.publish(std::string(2 << 20, 'x')), Status::kOk);  // Its repairs need 16 s of the budget.
-  ASSERT_TRUE(eventually([&] { return link.subscribing.counter("repairs_received") > 0; }));
-  EXPECT_EQ(link.publisher.close(10ms).behind, 1U);
-}
-
-TEST_P(ClosingUnderLoss, WithASubscriberThatHearsNothingReportsItAsBehind) {
-  LossyLink link{config_for(GetParam())};
-  link.loss.probability = 1;
-  ASSERT_EQ(link.publisher.publish("never arrives"), Status::kOk);
-  ASSERT_TRUE(eventually([&] { return link.loss.dropped > 0 && link.publishing.counter("data_packets_sent") > 0; }));
-  const DrainResult result = link.publisher.close(300ms);
-  EXPECT_FALSE(result.ok());
-  EXPECT_EQ(result.behind, 1U);
-}
-
-TEST_F(Closing, WhileSubscribersAreJoiningLeavesNothingBehind) {
-  for (const Path path : {Path::kSharedMemory, Path::kUdp, Path::kFailover}) {
-    const Config config = config_for(path);
-    Node publishing{config};
-    for (int round = 0; round < 10; ++round) {
-      Publisher publisher = publishing.publisher("t");
-      ASSERT_EQ(publisher.publish("x"), Status::kOk);
-      Node subscribing{config};
-      const Subscriber subscriber = subscribing.subscriber("t");
-      publisher.close(0s);
-    }
-  }
-}
-
-TEST_F(Closing, ThreadsRunWhereTheyAreTold) {
-  cpu_set_t allowed;
-  ASSERT_EQ(::sched_getaffinity(0, sizeof allowed, &allowed), 0);
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
-  }
-  Config config = config_for(Path::kSharedMemory);
-  config.idle = Idle::kSpin;
-  config.rails = {{.cpu = cpus.back()}};
-  config.housekeeping_cpus = {cpus.front()};
-  if (cpus.size() == 1) GTEST_SKIP() << "needs two CPUs";
-  {
-    const Node node{config};
-    const std::map<std::string, std::string> expected{{"fanfare-control", std::to_string(cpus.front())},
-                                                      {"fanfare-pager", std::to_string(cpus.front())},
-                                                      {"fanfare-rail-0", std::to_string(cpus.back())}};
-    EXPECT_EQ(threads(), expected);
-  }
-  config.rails[0].cpu = 1000;
-  EXPECT_THROW(Node{config}, ConfigError);
 }
 
 }  // namespace
