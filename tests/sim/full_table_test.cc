@@ -58,6 +58,21 @@ TEST_F(FullTable, OfChannelsAdmitsANodesOwnStreamLaterWithoutSharedMemory) {
   EXPECT_EQ(consumer().of(producer(1)).delivered(), 1U);
 }
 
+// The older stream is owed to nobody and the rail has yet to hear it, so its channel looks idle and makes room.
+TEST_F(FullTable, OfChannelsReturnsToANodesOwnStreamWhoseChannelMadeRoom) {
+  config.shared_memory = false;
+  Process& process = world.start(config, {.tables = {.channels = 1}});
+  publish_one(process, "t.older");
+  process.hold_rails(50ms);
+  world.subscribe(process, "t.*", {.options = {.from = From::kOldest}});
+  world.run_for(1ms);
+  publish_one(process, "t.newer").close();
+  ASSERT_EQ(consumer().of(producer(1)).delivered(), 1U);
+  ASSERT_EQ(account().delivered(), 0U);
+  world.run_for(3s);
+  EXPECT_EQ(account().delivered(), 1U);
+}
+
 TEST_F(FullTable, OfEventsDropsNoRefusal) {
   constexpr size_t kStreams = 150;
   world.subscribe(world.start(config, {.tables = {.channels = 1}}), "t.*").stop_polling();

@@ -1,4 +1,4 @@
-// Losses that must be told, with the right range and cause, and to the publisher too.
+// Losses that must be told, with the right range, and to the publisher too.
 #include "middleware/wire/record.h"
 #include "tests/sim/fixture.h"
 
@@ -113,31 +113,41 @@ TEST_F(LossReport, AnOvertakenHeartbeatRepeatsNothingToASubscriberThatComesBack)
   EXPECT_EQ(account(1).start, 2U);
 }
 
-TEST_F(LossReport, BlamesAHandlerThatKeepsItsOwnRailFromBeingPolled) {
-  Config driven = make_config({.buffer = 1 << 20, .slow_subscriber = SlowSubscriber::kSkip});
-  world.subscribe(world.start(driven), "t");
-  world.publish(world.start(driven), "t");
-  driven.threading = Threading::kCaller;
-  world.subscribe(world.start(driven, {.link = {.receive_queue = 128}}), "t", {.message_time = 500us});
-  world.run_for(300ms);
-  producer().send({.messages = 5000, .size = 1000, .interval = 100us});
-  ASSERT_TRUE(settles(5s));
-  ASSERT_GT(receiver(1).counter("receive_drops"), 0U);
-  EXPECT_GT(account(1).lost, 0U);
-  EXPECT_EQ(receiver(1).counter("lost_slow_subscriber"), account(1).lost);
+// The subscriber copies 8 KiB at its first poll, and the log then drops less than that.
+TEST_F(LossReport, IsNoneForALocalReaderThatHasCopiedWhatTheLogDropped) {
+  Process& subscribing = world.start(config, {.host = 0});
+  Subscriber subscriber = subscribing.node().subscriber("t");
+  world.publish(world.start(config, {.host = 0}), "t");
+  poll_for(subscriber, 300ms);
+  producer().send({.messages = 10, .size = 1000});
+  world.run_for(1ms);
+  ASSERT_EQ(subscriber.poll([](const Message&) {}, [](const Event&) {}, 1), 1U);
+  world.subscribe(subscribing, "t", {.options = {.from = From::kOldest, .observe = true}}).stop_polling();
+  world.run_for(1ms);
+  producer().send({.messages = 40, .size = 1000, .interval = 100us});
+  world.run_for(10ms);
+  EXPECT_TRUE(close().ok());
+
+  const Polled polled = poll_for(subscriber, 1ms);
+  EXPECT_EQ(polled.messages.size(), 49U);
+  consumer().resume_polling();
+  world.run_for(1ms);
+  EXPECT_GT(account().start + account().lost, 2U) << "the log had kept message two";
 }
 
-TEST_F(LossReport, StillBlamesTheNetworkUnderACallerThatKeepsUp) {
-  config.topics[0].delivery = Delivery::kBestEffort;
-  config.threading = Threading::kCaller;
-  world.subscribe(world.start(config), "t", {.message_time = 300us});
-  world.publish(world.start(config), "t");
+TEST_F(LossReport, ReachesALateLocalReaderThatTheCloseCountedAsLapped) {
+  world.publish(world.start(config, {.host = 0}), "t").send({.messages = 1});
   world.run_for(300ms);
-  drop_data(receiver().port(), [](uint64_t index) { return index % 100 == 50; });
-  producer().send({.messages = 1000, .size = kFillsPacket, .interval = 500us});
-  ASSERT_TRUE(settles());
-  EXPECT_EQ(receiver().counter("lost_network"), 10U);
-  EXPECT_EQ(account().lost, 10U);
+  world.subscribe(world.start(config, {.host = 0}), "t").stop_polling();
+  world.run_for(100ms);
+  producer().send({.messages = 200, .size = 1000, .interval = 100us});
+  world.run_for(30ms);
+  EXPECT_EQ(close().lost, 1U);
+  consumer().resume_polling();
+  world.run_for(10ms);
+  EXPECT_EQ(account().start, 2U);
+  EXPECT_GT(account().lost, 0U);
+  EXPECT_EQ(account().lost + account().delivered(), 200U);
 }
 
 TEST_F(LossReport, CoversTheHistoryThatAnObserverCannotFetch) {

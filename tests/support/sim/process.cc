@@ -24,6 +24,8 @@ class Process::RailThread final : public Task {
   RailThread(Process& process, Rail& rail, Port& port) : process_(process), rail_(rail), port_(port) {}
 
   void wake() { wake_by(process_.scheduler_.now()); }
+  void hold(Duration time) { held_until_ = std::max(held_until_, process_.scheduler_.now() + time); }
+  bool is_held() const { return process_.scheduler_.now() < held_until_; }
 
   // A rail that polls logs is spinning, and so sees a publish without being told.
   void schedule(bool published) {
@@ -44,7 +46,7 @@ class Process::RailThread final : public Task {
     due_ = kEndOfTime;
     if (!process_.is_running()) return;
     const Instant now = process_.scheduler_.now();
-    if (now < process_.rails_held_until_) return wake_by(process_.rails_held_until_);
+    if (is_held()) return wake_by(held_until_);
     const Machine& machine = process_.machine_;
     rail_.on_waking(now);
     port_.take_received();
@@ -61,6 +63,7 @@ class Process::RailThread final : public Task {
   Port& port_;
   Instant due_ = kEndOfTime;
   Instant busy_until_;
+  Instant held_until_;
 };
 
 class Process::ControlThread final : public Task {
@@ -95,7 +98,11 @@ void Process::Thread::be_busy_for(Duration time) {
 }
 
 void Process::hold_rails(Duration time) {
-  rails_held_until_ = std::max(rails_held_until_, scheduler_.now() + time);
+  for (size_t rail = 0; rail < rails_.size(); ++rail) hold_rail(rail, time);
+}
+
+void Process::hold_rail(size_t rail, Duration time) {
+  rails_[rail]->hold(time);
   has_stalled_ = true;
 }
 
@@ -135,7 +142,7 @@ Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t se
     RailThread& rail =
         *rails_.emplace_back(std::make_unique<RailThread>(*this, runtime_->rails()[port->rail()], *port));
     port->origin = machine.origin.position;
-    port->is_held = [this] { return paused_ || scheduler_.now() < rails_held_until_; };
+    port->is_held = [this, &rail] { return paused_ || rail.is_held(); };
     port->on_packet = [this, port](const Packet& packet, Arrival arrival) {
       reception_.on_arrival(port->rail(), packet, arrival, scheduler_.now());
     };

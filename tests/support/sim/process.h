@@ -95,6 +95,9 @@ class Process {
   // As a caller that drives the rails, and is away.
   void hold_rails(Duration time);
 
+  // As a rail's thread that is off its core, while the others run.
+  void hold_rail(size_t rail, Duration time);
+
   // Destroys the node, as a return from `main` does.
   void exit();
 
@@ -150,7 +153,6 @@ class Process {
   bool paused_ = false;
   bool has_stalled_ = false;
   Instant killed_at_ = kEndOfTime;
-  Instant rails_held_until_;
   Instant control_held_until_;
   Reception reception_;
   Host::Member member_;

@@ -5,6 +5,7 @@ fanfare_test(
     srcs = [
         "assembler_test.cc",
         "expiry_test.cc",
+        "gaps_test.cc",
     ],
     tags = [
         "portable",
