@@ -88,6 +88,21 @@ TEST_F(Blame, FallsOnANodeThatRefusedTheStreamAtFirst) {
   EXPECT_EQ(receiver().counter("lost_slow_subscriber"), 10U);
 }
 
+// The node had joined no group for the stream, so its rail never saw the packets.
+TEST_F(Blame, FallsOnANodeThatHadNoRoomForTheChannelAtFirst) {
+  world.subscribe(world.start(config, {.tables = {.channels = 1}}), "t.*");
+  world.publish(world.start(config), "t.first");
+  world.run_for(300ms);
+  Producer& second = world.publish(sender(), "t.second");
+  second.send({.messages = 10, .interval = 100ms});
+  world.run_for(2s);
+  ASSERT_TRUE(consumer().was_refused(second));
+  producer().close();
+  ASSERT_TRUE(world.run_until([&] { return consumer().has_caught_up(second); }, 10s));
+  EXPECT_EQ(consumer().of(second).lost, 10U);
+  EXPECT_EQ(receiver().counter("lost_slow_subscriber"), 10U);
+}
+
 TEST_F(Blame, FallsOnAnotherRailsThreadThatHasTheBytesAndCannotRun) {
   connect(mirrored);
   producer().send({.messages = 1});
