@@ -13,9 +13,16 @@ using namespace std::chrono_literals;
 
 void Waker::wake_if_sleeping() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  const uint64_t sleep = sleeps_.load(std::memory_order_acquire);
+  const uint64_t sleep = sleeps_.load(std::memory_order_relaxed);
   if (sleep % 2 == 0 || woken_for_.load(std::memory_order_relaxed) == sleep) return;
-  if (woken_for_.exchange(sleep, std::memory_order_relaxed) != sleep) ::eventfd_write(descriptor_, 1);
+  if (woken_for_.exchange(sleep, std::memory_order_acquire) == sleep) return;
+  // The waker may have passed to another sleeper since the count was read. That sleeper will reach the same count, and
+  // must not then look woken.
+  if (sleeps_.load(std::memory_order_acquire) != sleep) {
+    woken_for_.store(0, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // The write then serves any producer that saw the mark.
+  }
+  ::eventfd_write(descriptor_, 1);
 }
 
 Sleeper::Sleeper(SleepCount* sleeps)

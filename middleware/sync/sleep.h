@@ -30,8 +30,8 @@ class Waker {
     if (sleeps_.load(std::memory_order_relaxed) != 0) wake_if_sleeping();
   }
 
-  // Call when the waker is reused for another sleeper.
-  void forget() { woken_for_.store(0, std::memory_order_relaxed); }
+  // Call once the count and the descriptor have become another sleeper's.
+  void forget() { woken_for_.store(0, std::memory_order_release); }
 
  private:
   void wake_if_sleeping();

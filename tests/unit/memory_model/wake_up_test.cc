@@ -84,6 +84,36 @@ class TwoProducers : public memory_model::Scenario {
   std::array<Work, 2> work_;
 };
 
+// A reader slot passes to a new subscriber while a publisher is waking the last one, whose count the new one repeats.
+class ReusedWaker : public memory_model::Scenario {
+ public:
+  ReusedWaker() { sleeps_.store(kAwake + 1, kRelaxed); }
+
+  std::vector<Thread> threads() override {
+    return {{"producer", [this] { sleeper_.waker().wake(); }}, {"producer", [this] { produce(); }}, {"sleeper", [this] {
+                                                                                                       take_over();
+                                                                                                     }}};
+  }
+
+ private:
+  static constexpr uint64_t kAwake = 2;
+
+  void produce() {
+    work_.produce();
+    sleeper_.waker().wake();
+  }
+
+  void take_over() {
+    sleeps_.store(kAwake, kRelaxed);
+    sleeper_.waker().forget();
+    while (!work_.is_waiting()) sleep_unless(sleeper_, [this] { return work_.is_waiting(); });
+  }
+
+  SleepCount sleeps_{kAwake};
+  Sleeper sleeper_{&sleeps_};
+  Work work_;
+};
+
 // Two streams share a word of the ready set, so the rail may find one by the other's summary bit. Nothing but the set
 // orders their records.
 class TwoReadyStreams : public memory_model::Scenario {
@@ -210,6 +240,8 @@ TEST(WakeUp, IsNeverLost) { expect_no_failure(scenario<TwoProducers>(Before::kHa
 
 TEST(WakeUp, IsNotLostAtASubscribersFirstSleep) { expect_no_failure(scenario<TwoProducers>(Before::kHasOnlySpun)); }
 
+TEST(WakeUp, IsNotLostWhenAReaderSlotIsReused) { expect_no_failure(scenario<ReusedWaker>()); }
+
 TEST(WakeUp, BringsARailEveryReadyStream) {
   expect_no_failure(scenario<TwoReadyStreams>());
   expect_no_failure(scenario<SummaryBeforeWord>());
@@ -218,9 +250,10 @@ TEST(WakeUp, BringsARailEveryReadyStream) {
 TEST(WakeUp, ReachesARailThatIsParking) { expect_no_failure(scenario<RailParks>()); }
 
 TEST(WakeUp, FailsWithAnyOrderWeakened) {
-  expect_every_mutant_to_fail({scenario<TwoProducers>(Before::kHasSlept), scenario<TwoProducers>(Before::kHasOnlySpun),
-                               scenario<TwoReadyStreams>(), scenario<SummaryBeforeWord>(), scenario<RailParks>()},
-                              16);
+  expect_every_mutant_to_fail(
+      {scenario<TwoProducers>(Before::kHasSlept), scenario<TwoProducers>(Before::kHasOnlySpun), scenario<ReusedWaker>(),
+       scenario<TwoReadyStreams>(), scenario<SummaryBeforeWord>(), scenario<RailParks>()},
+      20);
 }
 
 }  // namespace
