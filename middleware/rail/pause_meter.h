@@ -33,7 +33,10 @@ class PauseMeter {
   }
 
   // In this period and the last, not counting sleep. Any thread.
-  Duration longest() const { return std::max(longest_.get(), longest_before_.get()); }
+  Duration longest() const {
+    const Duration in_this_period = longest_.get();  // First, since a new period moves it to the other.
+    return std::max(in_this_period, longest_before_.get());
+  }
 
  private:
   static constexpr Duration kPeriod = 30s;

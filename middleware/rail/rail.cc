@@ -62,13 +62,13 @@ bool Rail::poll_after_pause(Instant now) {
 
 template <bool kAfterAbsence>
 inline bool Rail::pass(Instant now) {
-  liveness_.on_poll(now);
   if (has_queued()) [[unlikely]]
     drain_queues(now);
   bool moved = sending_.run(now);
   moved |= kAfterAbsence ? receive_backlog(now) : receive(transport_.receive(), now);
   receiving_.run(now);
   egress_.flush(now);
+  liveness_.on_poll(now);
   return moved;
 }
 

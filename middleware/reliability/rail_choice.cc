@@ -37,6 +37,7 @@ void RailChoice::on_missed_data(Instant now) {
 
 Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
   round_trip_ = round_trip;
+  if (now - std::exchange(timer_at_, now) > kGrace) resumed_at_ = now;
   if (!missing.empty()) probe_lagging_rails(missing.end, now);
   if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
@@ -53,7 +54,8 @@ Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
 // The probe shows whether such a rail has nothing to read or its thread cannot run.
 void RailChoice::probe_lagging_rails(Position end, Instant now) const {
   for (const auto& other : recv_stream_.rail_windows) {
-    if (other.get() != &rail_window_ && other->attached.get() && lags(*other, end, now)) other->liveness->probe(now);
+    if (other.get() != &rail_window_ && other->attached.get() && lags(*other, end, now))
+      other->liveness->probe(rail_, now);
   }
 }
 
@@ -84,12 +86,15 @@ bool RailChoice::may_nak(const Gap& gap, Instant now) const {
   });
 }
 
-// Each rail's time runs from the first gap that it has not passed.
+// Each rail's time runs from the first gap that it has not passed. Whatever kept this rail away may have kept the other
+// away too, as a caller that drives both does, so the other then gets its turn first.
 bool RailChoice::may_give_up(const Gaps& gaps, Position end, Instant now) const {
   return !any_other([&](const RailWindow& other) {
     const Gap* gap = gaps.next(other.seen.get());
-    const bool lagging = gap != nullptr && gap->range.begin < end && lags(other, end, now);
-    return !other.attached.get() || (lagging && now < gap->noticed_at + kGrace + round_trip_);
+    if (!other.attached.get()) return true;
+    if (gap == nullptr || gap->range.begin >= end || !lags(other, end, now)) return false;
+    return now < gap->noticed_at + kGrace + round_trip_ ||
+           (now < resumed_at_ + kGrace && other.liveness->polled_at() <= gap->noticed_at);
   });
 }
 

@@ -9,8 +9,8 @@ namespace fanfare {
 
 class RailChoice {
  public:
-  RailChoice(const RecvStream& recv_stream, RailWindow& rail_window)
-      : recv_stream_(recv_stream), rail_window_(rail_window) {}
+  RailChoice(const RecvStream& recv_stream, size_t rail)
+      : recv_stream_(recv_stream), rail_(rail), rail_window_(*recv_stream.rail_windows[rail]) {}
 
   void on_data(Instant now) { rail_window_.carried_at.set(now); }
   void on_heartbeat(bool standby, Instant now);
@@ -44,6 +44,7 @@ class RailChoice {
   Instant watch_carrier(Range missing, Instant now);
 
   const RecvStream& recv_stream_;
+  size_t rail_;
   RailWindow& rail_window_;
   bool standby_ = false;
   Duration round_trip_{};
@@ -51,6 +52,8 @@ class RailChoice {
   Instant carrier_stalled_since_ = kEndOfTime;
   Instant depended_until_ = kLongAgo;
   Instant answered_at_ = kLongAgo;
+  Instant timer_at_ = kLongAgo;
+  Instant resumed_at_ = kLongAgo;  // When this rail's timer last ran after a break.
 };
 
 }  // namespace fanfare

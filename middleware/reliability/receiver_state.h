@@ -17,7 +17,7 @@ struct ReceiverState {
         counters(rail_counters),
         several_rails(stream.rail_windows.size() > 1),
         assembler(recv_stream, rail_window, counters),
-        choice(recv_stream, rail_window) {}
+        choice(recv_stream, rail) {}
 
   bool is_repairable() const { return !best_effort && !recv_stream.observer; }
 

@@ -139,6 +139,7 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
 void SubscriberTable::read_progress(Follower& follower, bool closed, Position head, Instant now) {
   FollowerState& state = follower.state;
   advance(follower, follower.local->consumed.get());
+  // A reader that has checked its copy and has yet to say so counts as lapped. The close errs towards loss.
   const bool lapped = closed && std::max(follower.consumed, follower.local->copied.get()) < send_stream_.log.retained();
   change(state.lost, state.lost || lapped || follower.local->lost.get() != 0, follower.changed);
   change(state.mapped, follower.local->mapped.get() != 0, follower.changed);

@@ -146,5 +146,19 @@ TEST_F(Blame, HasNoLossToPlaceWhileASlowerRailBringsTheBytes) {
   EXPECT_EQ(account().lost, 0U);
 }
 
+// As under a caller that drives both rails, goes away just after the gap has shown, and returns to the first rail
+// first.
+TEST_F(Blame, HasNoLossToPlaceWhenBothRailsWereAwayAndTheSecondHasTheBytes) {
+  connect(mirrored);
+  receiver().port(1).link.delay = 1ms;
+  drop_data(receiver().port(0), [](uint64_t index) { return index == 1; });
+  producer().send({.messages = 3, .size = kFillsPacket});
+  ASSERT_TRUE(world.run_until([this] { return receiver().counter("gaps") == 1; }, 1ms));
+  receiver().hold_rail(0, 5ms);
+  receiver().hold_rail(1, 5ms + 10us);
+  ASSERT_TRUE(settles());
+  EXPECT_EQ(account().lost, 0U);
+}
+
 }  // namespace
 }  // namespace fanfare::sim
