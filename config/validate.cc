@@ -1,5 +1,6 @@
 #include <fanfare/config.h>
 
+#include <algorithm>
 #include <set>
 
 #include "config/keys.h"
@@ -69,6 +70,31 @@ void check_unicast_ports(const std::vector<RailConfig>& rails) {
   }
 }
 
+// A real-time thread that never sleeps leaves nothing of its CPU to a thread of the same or a lower priority.
+void check_scheduling(const Config& config, size_t index) {
+  const RailConfig& rail = config.rails[index];
+  const std::string path = key_path(rail_path(index), "scheduling");
+  if (rail.scheduling == Scheduling::kNormal) {
+    if (rail.scheduling_priority == RailConfig{}.scheduling_priority) return;
+    refuse_setting(key_path(rail_path(index), "scheduling_priority"), std::to_string(rail.scheduling_priority),
+                   "applies only to a real-time policy; set scheduling to fifo or round_robin, or remove it");
+  }
+  const std::string_view policy = rail.scheduling == Scheduling::kFifo ? "fifo" : "round_robin";
+  if (config.threading == Threading::kCaller) {
+    refuse_setting(path, policy,
+                   "is for the rail's own thread, and `threading: caller` has none; remove it, and set the policy of "
+                   "the thread that polls");
+  }
+  if (config.idle != Idle::kSpin) return;
+  const auto is_there = [&](const RailConfig& other) { return other.cpu == rail.cpu; };
+  if (!rail.cpu || std::count_if(config.rails.begin(), config.rails.end(), is_there) > 1 ||
+      std::count(config.housekeeping_cpus.begin(), config.housekeeping_cpus.end(), *rail.cpu) > 0) {
+    refuse_setting(path, policy,
+                   "with `idle: spin` starves whatever shares its CPU; give the rail a cpu that no other rail and no "
+                   "housekeeping_cpus name, or use `idle: adaptive`");
+  }
+}
+
 void check_entry(const TopicConfig& topic, uint32_t groups) {
   const std::string path = topic_path(topic.pattern);
   try {
@@ -97,6 +123,7 @@ void Config::validate() const {
 
   check_rail_count(rails.size());
   for (size_t i = 0; i < rails.size(); ++i) check_rail(rail_path(i), rails[i]);
+  for (size_t i = 0; i < rails.size(); ++i) check_scheduling(*this, i);
   check_unicast_ports(rails);
 
   std::set<std::string_view> patterns;

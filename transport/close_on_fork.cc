@@ -45,9 +45,14 @@ void close_on_fork(int descriptor) {
   errno = error;
 }
 
+// One descriptor answers for the whole table, because any other may have lost its lock when a copy of it was closed.
 void close_inherited_descriptors() {
+  const auto is_marked = [](int descriptor) { return ::fcntl(descriptor, F_GETSIG) == kMark; };
   for (int descriptor = highest_marked; descriptor >= 0; --descriptor) {
-    if (::fcntl(descriptor, F_GETSIG) == kMark && !was_marked_in_this_table(descriptor)) ::close(descriptor);
+    if (is_marked(descriptor) && was_marked_in_this_table(descriptor)) return;
+  }
+  for (int descriptor = highest_marked; descriptor >= 0; --descriptor) {
+    if (is_marked(descriptor)) ::close(descriptor);
   }
 }
 

@@ -7,8 +7,8 @@ namespace fanfare {
 // Marks a descriptor until it is closed. Any thread. Ignores a negative one, and keeps errno.
 void close_on_fork(int descriptor);
 
-// Closes the marked descriptors that were copied from another process. It takes no lock and allocates nothing, so it
-// may run in any child.
+// Closes the marked descriptors, if the table is a copy of the one in which they were marked. It takes no lock and
+// allocates nothing, so it may run in any child.
 void close_inherited_descriptors();
 
 }  // namespace fanfare

@@ -4,6 +4,9 @@
 //
 // Publishers and subscribers may outlive the Node object. Its threads end with the last of them, whose destructor
 // waits for that.
+//
+// In a forked child, inherited handles are inert: calls that may throw Error do, publishing returns kClosed, nothing
+// waits, and destructors do nothing. The child may make a node of its own.
 #pragma once
 
 #include <fanfare/config.h>

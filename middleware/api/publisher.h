@@ -27,7 +27,7 @@ enum class [[nodiscard]] Status {
   kOk,             // Queued.
   kBackPressured,  // The buffer is full. Nothing was queued; try again.
   kTooLarge,       // More than `max_message_size`. Raise the topic's `buffer`.
-  kClosed,         // The publisher is closed, or the loan is spent.
+  kClosed,         // The publisher is closed or was inherited through fork, or the loan is spent.
   kLoanOpen,       // Publish or drop the channel's open loan first.
   kNeedsTopic,     // The publisher was opened on a pattern. Publish through `topic(name)`.
 };

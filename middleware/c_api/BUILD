@@ -25,5 +25,6 @@ fanfare_library(
         ":header",
         "//config:limits",
         "//middleware:fanfare",
+        "//middleware/host",
     ],
 )

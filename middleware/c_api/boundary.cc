@@ -87,7 +87,7 @@ const char* fanfare_status_text(fanfare_status status) {
     case FANFARE_TOO_LARGE:
       return "the message is too large; raise the topic's buffer, or take a larger loan";
     case FANFARE_CLOSED:
-      return "the publisher is closed, or there is no loan to publish";
+      return "the publisher is closed, there is no loan to publish, or the handle was inherited through fork";
     case FANFARE_LOAN_OPEN:
       return "the channel has an open loan; publish or drop it first";
     case FANFARE_TIMED_OUT:

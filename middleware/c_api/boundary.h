@@ -9,8 +9,12 @@
 #include <exception>
 #include <string_view>
 
+#include "middleware/host/fork.h"
+#include "middleware/host/out_of_memory.h"
+
 struct fanfare_node {
   fanfare::Node node;
+  fanfare::ForkMark process;
 };
 
 namespace fanfare::c_api {
@@ -29,7 +33,7 @@ template <typename Call>
 fanfare_status guard(bool valid, fanfare_error* error, const Call& call) noexcept {
   if (!valid) return fail(FANFARE_INVALID_ARGUMENT, fanfare_status_text(FANFARE_INVALID_ARGUMENT), error);
   try {
-    return call();
+    return reporting_out_of_memory(call);
   } catch (const ConfigError& exception) {
     return fail(FANFARE_CONFIG_ERROR, exception.what(), error);
   } catch (const std::exception& exception) {
@@ -59,6 +63,18 @@ fanfare_status answer(bool valid, Answer* destination, fanfare_error* error, con
   });
   if (destination) *destination = value;
   return status;
+}
+
+// In a forked child, the C++ calls that cannot throw answer "nothing". C has a status to say why.
+template <typename Handle>
+fanfare_status closed_if_inherited(const Handle* handle, fanfare_status status) noexcept {
+  return handle && handle->process.is_inherited() ? FANFARE_CLOSED : status;
+}
+
+// A child must not even free, because another thread may have held the allocator's lock when it was made.
+template <typename Handle>
+void destroy(Handle* handle) noexcept {
+  if (handle && !handle->process.is_inherited()) delete handle;
 }
 
 }  // namespace fanfare::c_api

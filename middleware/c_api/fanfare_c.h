@@ -5,6 +5,8 @@
 // - A call can wait only if it takes a timeout or says so. Timeouts are in nanoseconds; zero never waits.
 // - No exception leaves a call. Handlers must return: no longjmp.
 // - Pointers must not be null unless the call says so. Every `error` may be, and so may a handle to destroy.
+// - In a forked child, inherited handles are inert. A call that takes an `error` gives FANFARE_FAILED, any other that
+//   has a status FANFARE_CLOSED, and destroying does nothing.
 // - Later releases may add enumerators, and fields at the end of fanfare_message and fanfare_event.
 #pragma once
 
@@ -29,7 +31,7 @@ typedef enum fanfare_status {
   FANFARE_OK = 0,
   FANFARE_BACK_PRESSURED = 1,    // The buffer is full. Nothing was queued; try again.
   FANFARE_TOO_LARGE = 2,         // More than the topic's largest message, or than was loaned.
-  FANFARE_CLOSED = 3,            // The publisher is closed, or there is no loan to publish.
+  FANFARE_CLOSED = 3,            // The publisher is closed, there is no loan to publish, or the handle is inherited.
   FANFARE_LOAN_OPEN = 4,         // Publish or drop the channel's open loan first.
   FANFARE_TIMED_OUT = 5,         // What was waited for has not happened yet.
   FANFARE_NOT_DRAINED = 6,       // Closed, but a subscriber lacks messages.

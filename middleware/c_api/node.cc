@@ -4,6 +4,7 @@ namespace {
 
 using fanfare::Config;
 using fanfare::c_api::answer;
+using fanfare::c_api::closed_if_inherited;
 using fanfare::c_api::make_handle;
 
 fanfare_node* open_node(const Config& config, fanfare_log_handler on_log, void* context) {
@@ -29,11 +30,11 @@ fanfare_status fanfare_node_open_yaml(const char* yaml, fanfare_log_handler on_l
 }
 
 fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked) {
-  return answer(node != nullptr, worked, nullptr, [&] { return node->node.poll(); });
+  return closed_if_inherited(node, answer(node != nullptr, worked, nullptr, [&] { return node->node.poll(); }));
 }
 
 fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value, fanfare_error* error) {
   return answer(node && name && value, value, error, [&] { return node->node.counter(name); });
 }
 
-void fanfare_node_destroy(fanfare_node* node) { delete node; }
+void fanfare_node_destroy(fanfare_node* node) { fanfare::c_api::destroy(node); }

@@ -13,6 +13,7 @@ struct fanfare_topic {
 
 struct fanfare_publisher {
   fanfare::Publisher publisher;
+  fanfare::ForkMark process;
   std::string pattern;
   std::map<std::string, fanfare_topic> topics;  // Last, because a loan must not outlive its publisher.
 };
@@ -20,6 +21,7 @@ struct fanfare_publisher {
 namespace {
 
 using fanfare::Status;
+using fanfare::c_api::closed_if_inherited;
 using fanfare::c_api::guard;
 using fanfare::c_api::make_handle;
 using fanfare::c_api::to_timeout;
@@ -50,7 +52,7 @@ fanfare::Send to_send(uint32_t flags) { return flags ? fanfare::Send::kMore : fa
 fanfare_status fanfare_publisher_open(fanfare_node* node, const char* pattern, fanfare_publisher** publisher,
                                       fanfare_error* error) {
   return make_handle(node && pattern, publisher, error, [&] {
-    return new fanfare_publisher{node->node.publisher(pattern), pattern, {}};
+    return new fanfare_publisher{node->node.publisher(pattern), node->process, pattern, {}};
   });
 }
 
@@ -70,36 +72,40 @@ size_t fanfare_publisher_subscriber_count(const fanfare_publisher* publisher) {
 }
 
 fanfare_status fanfare_publisher_wait_for_subscribers(fanfare_publisher* publisher, size_t count, int64_t timeout_ns) {
-  return guard(publisher != nullptr, nullptr, [&] {
+  const fanfare_status status = guard(publisher != nullptr, nullptr, [&] {
     return publisher->publisher.wait_for_subscribers(count, to_timeout(timeout_ns)) ? FANFARE_OK : FANFARE_TIMED_OUT;
   });
+  return closed_if_inherited(publisher, status);
 }
 
 fanfare_status fanfare_publisher_poll(fanfare_publisher* publisher, fanfare_event_handler on_event, void* context) {
-  return guard(publisher && on_event, nullptr, [&] {
+  const fanfare_status status = guard(publisher && on_event, nullptr, [&] {
     publisher->publisher.poll([&](const fanfare::Event& event) {
       const fanfare_event converted = fanfare::c_api::to_c(event);
       on_event(context, &converted);
     });
     return FANFARE_OK;
   });
+  return closed_if_inherited(publisher, status);
 }
 
 fanfare_status fanfare_publisher_close(fanfare_publisher* publisher, int64_t timeout_ns, fanfare_drain_result* result) {
   if (result) *result = {};
-  return guard(publisher != nullptr, nullptr, [&] {
+  const fanfare_status status = guard(publisher != nullptr, nullptr, [&] {
     const fanfare::DrainResult drain = publisher->publisher.close(to_timeout(timeout_ns));
     if (result) *result = {drain.complete, drain.lost, drain.evicted, drain.behind, drain.all_sent};
     return drain.ok() ? FANFARE_OK : FANFARE_NOT_DRAINED;
   });
+  return closed_if_inherited(publisher, status);
 }
 
 fanfare_status fanfare_publisher_drain(fanfare_publisher* publisher) {
-  return guard(publisher != nullptr, nullptr,
-               [&] { return publisher->publisher.drain() ? FANFARE_OK : FANFARE_TIMED_OUT; });
+  const fanfare_status status = guard(publisher != nullptr, nullptr,
+                                      [&] { return publisher->publisher.drain() ? FANFARE_OK : FANFARE_TIMED_OUT; });
+  return closed_if_inherited(publisher, status);
 }
 
-void fanfare_publisher_destroy(fanfare_publisher* publisher) { delete publisher; }
+void fanfare_publisher_destroy(fanfare_publisher* publisher) { fanfare::c_api::destroy(publisher); }
 
 size_t fanfare_topic_max_message_size(const fanfare_topic* topic) {
   return topic ? topic->topic.max_message_size() : 0;

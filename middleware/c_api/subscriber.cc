@@ -2,11 +2,13 @@
 
 struct fanfare_subscriber {
   fanfare::Subscriber subscriber;
+  fanfare::ForkMark process;
 };
 
 namespace {
 
 using fanfare::c_api::answer;
+using fanfare::c_api::closed_if_inherited;
 using fanfare::c_api::guard;
 
 bool are_subscriber_flags(uint32_t flags) {
@@ -37,7 +39,7 @@ fanfare_message to_c(const fanfare::Message& message) {
 fanfare_status fanfare_subscriber_open(fanfare_node* node, const char* pattern, uint32_t flags,
                                        fanfare_subscriber** subscriber, fanfare_error* error) {
   return fanfare::c_api::make_handle(node && pattern && are_subscriber_flags(flags), subscriber, error, [&] {
-    return new fanfare_subscriber{node->node.subscriber(pattern, to_options(flags))};
+    return new fanfare_subscriber{node->node.subscriber(pattern, to_options(flags)), node->process};
   });
 }
 
@@ -49,8 +51,10 @@ fanfare_status fanfare_subscriber_subscribe(fanfare_subscriber* subscriber, cons
 }
 
 fanfare_status fanfare_subscriber_unsubscribe(fanfare_subscriber* subscriber, const char* pattern) {
-  return guard(subscriber && pattern, nullptr,
-               [&] { return subscriber->subscriber.unsubscribe(pattern) ? FANFARE_OK : FANFARE_NOT_SUBSCRIBED; });
+  const fanfare_status status = guard(subscriber && pattern, nullptr, [&] {
+    return subscriber->subscriber.unsubscribe(pattern) ? FANFARE_OK : FANFARE_NOT_SUBSCRIBED;
+  });
+  return closed_if_inherited(subscriber, status);
 }
 
 fanfare_status fanfare_subscriber_poll(fanfare_subscriber* subscriber, fanfare_message_handler on_message,
@@ -63,14 +67,16 @@ fanfare_status fanfare_subscriber_poll(fanfare_subscriber* subscriber, fanfare_m
     const fanfare_event converted = fanfare::c_api::to_c(event);
     if (on_event) on_event(context, &converted);
   };
-  return answer(subscriber && on_message, delivered, nullptr,
-                [&] { return subscriber->subscriber.poll(pass_message, pass_event, limit); });
+  const fanfare_status status = answer(subscriber && on_message, delivered, nullptr,
+                                       [&] { return subscriber->subscriber.poll(pass_message, pass_event, limit); });
+  return closed_if_inherited(subscriber, status);
 }
 
 fanfare_status fanfare_subscriber_wait(fanfare_subscriber* subscriber, int64_t timeout_ns) {
-  return guard(subscriber != nullptr, nullptr, [&] {
+  const fanfare_status status = guard(subscriber != nullptr, nullptr, [&] {
     return subscriber->subscriber.wait(fanfare::c_api::to_timeout(timeout_ns)) ? FANFARE_OK : FANFARE_TIMED_OUT;
   });
+  return closed_if_inherited(subscriber, status);
 }
 
 int fanfare_subscriber_descriptor(const fanfare_subscriber* subscriber) {
@@ -86,7 +92,9 @@ bool fanfare_subscriber_arm(fanfare_subscriber* subscriber) {
 }
 
 fanfare_status fanfare_subscriber_jump_to_newest(fanfare_subscriber* subscriber, size_t* passed) {
-  return answer(subscriber != nullptr, passed, nullptr, [&] { return subscriber->subscriber.jump_to_newest(); });
+  const fanfare_status status =
+      answer(subscriber != nullptr, passed, nullptr, [&] { return subscriber->subscriber.jump_to_newest(); });
+  return closed_if_inherited(subscriber, status);
 }
 
-void fanfare_subscriber_destroy(fanfare_subscriber* subscriber) { delete subscriber; }
+void fanfare_subscriber_destroy(fanfare_subscriber* subscriber) { fanfare::c_api::destroy(subscriber); }

@@ -9,6 +9,7 @@ fanfare_library(
     one_unit = True,
     deps = [
         "//config:pattern",
+        "//middleware/host:fork",
         "//middleware/reliability",
     ],
 )

@@ -88,7 +88,9 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
   const std::byte* record = records.data();
   const std::byte* const end = record + records.size();
   // A message whose handler throws is consumed too.
-  const auto consume = [](Reader* done) { done->consumed.set(done->next.position); };
+  const auto consume = [this](Reader* done) {
+    if (process_.is_own()) done->consumed.set(done->next.position);
+  };
   const std::unique_ptr<Reader, decltype(consume)> consume_at_exit{&reader, consume};
 
   // The bytes may be a peer's, so each header is copied once and checked.
@@ -108,6 +110,7 @@ void Dispatcher::deliver(Reader& reader, Bytes records) {
       reader.counters.add(Counter::kMessagesDelivered);
       reader.counters.add(Counter::kBytesDelivered, message.bytes_.size());
       on_message_(message);
+      leave_if_forked();
     }
     reader.consumed.set(position);
     record += footprint;
@@ -184,6 +187,7 @@ void Dispatcher::emit(Reader& reader, Event event) {
   event.channel = reader.channel;
   event.stream = reader.stream;
   on_event_(event);
+  leave_if_forked();
 }
 
 size_t Dispatcher::jump_to_newest(Reader& reader) {

@@ -6,6 +6,7 @@
 #include <fanfare/message.h>
 
 #include "middleware/delivery/topic_filter.h"
+#include "middleware/host/fork.h"
 
 namespace fanfare::detail {
 
@@ -14,8 +15,12 @@ class Dispatcher {
  public:
   enum class Outcome { kIdle, kBusy, kFinished };
 
-  Dispatcher(const TopicFilter& filter, Callback<Message> on_message, Callback<Event> on_event, size_t limit)
-      : filter_(filter), on_message_(on_message), on_event_(on_event), remaining_(limit) {}
+  // Thrown in a child that a handler forked, when the handler returns there. The reader's progress is the parent's.
+  struct Forked {};
+
+  Dispatcher(const TopicFilter& filter, ForkMark process, Callback<Message> on_message, Callback<Event> on_event,
+             size_t limit)
+      : filter_(filter), process_(process), on_message_(on_message), on_event_(on_event), remaining_(limit) {}
 
   size_t remaining() const { return remaining_; }
 
@@ -58,7 +63,13 @@ class Dispatcher {
   void emit_vanished(Reader& reader);
   void emit(Reader& reader, Event event);
 
+  void leave_if_forked() const {
+    if (!process_.is_own()) [[unlikely]]
+      throw Forked{};
+  }
+
   const TopicFilter& filter_;
+  ForkMark process_;
   Callback<Message> on_message_;
   Callback<Event> on_event_;
   size_t remaining_;
@@ -70,20 +81,20 @@ inline size_t Dispatcher::deliver_plain(Reader& reader, Bytes records) {
   struct Run {
     [[gnu::always_inline]] ~Run() {
       const uint64_t count = sequence - reader.reported;
-      remaining -= count;
+      dispatcher.remaining_ -= count;
       reader.counters.add(Counter::kMessagesDelivered, count);
       reader.counters.add(Counter::kBytesDelivered, payload_bytes);
       reader.next = {reader.next.position + offset, sequence};
       reader.reported = sequence;
-      reader.consumed.set(reader.next.position);
+      if (dispatcher.process_.is_own()) reader.consumed.set(reader.next.position);
     }
 
     Reader& reader;
-    size_t& remaining;
+    Dispatcher& dispatcher;
     Sequence sequence;
     size_t offset = 0;
     size_t payload_bytes = 0;
-  } run{reader, remaining_, reader.reported};
+  } run{reader, *this, reader.reported};
 
   Message& message = reader.message;
   for (const Sequence end = run.sequence + std::min<uint64_t>(remaining_, records.size()); run.sequence != end;) {
@@ -106,6 +117,7 @@ inline size_t Dispatcher::deliver_plain(Reader& reader, Bytes records) {
     run.offset += wire::align8(length);
     run.payload_bytes += length - payload_offset;
     on_message_(message);
+    leave_if_forked();
     reader.consumed.set(reader.next.position + run.offset);
   }
   return run.offset;

@@ -27,6 +27,7 @@ fanfare_library(
         ":families",
         "//config:units",
         "//middleware/counters",
+        "//transport:close_on_fork",
         "//transport:contract",
     ],
 )

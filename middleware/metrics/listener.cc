@@ -35,6 +35,7 @@ Descriptor try_port(const std::string& setting, const std::string& host, uint32_
     return socket;
   }
   if (errno == EADDRINUSE) return {};
+  if (errno == EMFILE) fail(setting, "out of file descriptors; raise `ulimit -n`");
   fail(setting, std::generic_category().message(errno) +
                     "; use one of this host's addresses, or 0.0.0.0, and a port above 1023");
 }

@@ -12,10 +12,12 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <sstream>
 #include <thread>
 
 #include "middleware/metrics/families.h"
 #include "middleware/metrics/listener.h"
+#include "transport/close_on_fork.h"
 
 namespace fanfare {
 namespace {
@@ -45,6 +47,7 @@ struct Client {
 
 struct MetricsServer::State {
   void serve();
+  bool serve_ready();
   void accept();
   bool advance(Client& client) const;
   std::string answer(std::string_view request) const;
@@ -52,27 +55,36 @@ struct MetricsServer::State {
 
   Listener listener;
   std::function<NodeReport()> report;
-  Descriptor stop{::eventfd(0, EFD_CLOEXEC)};
+  Descriptor stop{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::vector<Client> clients;
   std::thread thread;
 };
 
 void MetricsServer::State::serve() {
   ::pthread_setname_np(::pthread_self(), "fanfare-metrics");
-  for (;;) {
-    std::vector<pollfd> watched{{.fd = stop.get(), .events = POLLIN}, {.fd = listener.socket.get(), .events = POLLIN}};
-    for (const Client& client : clients) {
-      watched.push_back(
-          {.fd = client.socket.get(), .events = static_cast<short>(client.response.empty() ? POLLIN : POLLOUT)});
-    }
-    if (::poll(watched.data(), watched.size(), -1) <= 0) continue;
-    if (watched[0].revents != 0) return;
-    for (size_t i = 0; i < clients.size(); ++i) {
-      if (watched[i + 2].revents != 0 && !advance(clients[i])) clients[i].socket = {};
-    }
-    std::erase_if(clients, [](const Client& client) { return !client.socket; });
-    if (watched[1].revents != 0) accept();
+  for (eventfd_t stops = 0; ::eventfd_read(stop.get(), &stops) != 0;) {
+    if (serve_ready()) continue;
+    clients.clear();
+    std::this_thread::sleep_for(kAcceptBackOff);
   }
+}
+
+// Waits, and serves whoever is ready. Returns false if the process is short of memory or descriptors.
+bool MetricsServer::State::serve_ready() try {
+  std::vector<pollfd> watched{{.fd = stop.get(), .events = POLLIN}, {.fd = listener.socket.get(), .events = POLLIN}};
+  for (const Client& client : clients) {
+    watched.push_back(
+        {.fd = client.socket.get(), .events = static_cast<short>(client.response.empty() ? POLLIN : POLLOUT)});
+  }
+  if (::poll(watched.data(), watched.size(), -1) < 0) return errno == EINTR;
+  for (size_t i = 0; i < clients.size(); ++i) {
+    if (watched[i + 2].revents != 0 && !advance(clients[i])) clients[i].socket = {};
+  }
+  std::erase_if(clients, [](const Client& client) { return !client.socket; });
+  if (watched[1].revents != 0) accept();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 void MetricsServer::State::accept() {
@@ -82,6 +94,7 @@ void MetricsServer::State::accept() {
     if (errno != EAGAIN) std::this_thread::sleep_for(kAcceptBackOff);
     return;
   }
+  close_on_fork(socket.get());
   if (clients.size() == kMaxClients) clients.erase(clients.begin());
   clients.push_back({.socket = std::move(socket)});
 }
@@ -115,7 +128,10 @@ Response MetricsServer::State::look_up(std::string_view method, std::string_view
     return {"404 Not Found", "Fanfare serves only GET and HEAD /metrics.\n"};
   }
   try {
-    return {"200 OK", prometheus::TextSerializer{}.Serialize(metric_families(report()))};
+    std::ostringstream text;
+    text.exceptions(std::ios::badbit);  // A stream that ran out of memory would otherwise just end early.
+    prometheus::TextSerializer{}.Serialize(text, metric_families(report()));
+    return {"200 OK", std::move(text).str()};
   } catch (const std::exception& error) {
     return {"500 Internal Server Error", error.what()};
   }
@@ -124,12 +140,14 @@ Response MetricsServer::State::look_up(std::string_view method, std::string_view
 MetricsServer::MetricsServer(const std::string& listen, std::function<NodeReport()> report)
     : state_(new State{.listener = listen_on(listen), .report = std::move(report)}) {
   if (!state_->stop) throw Error{"metrics.listen: out of file descriptors; raise `ulimit -n`"};
+  close_on_fork(state_->listener.socket.get());
   state_->thread = std::thread{[state = state_.get()] { state->serve(); }};
 }
 
 MetricsServer::~MetricsServer() {
   ::eventfd_write(state_->stop.get(), 1);
   state_->thread.join();
+  ::shutdown(state_->listener.socket.get(), SHUT_RDWR);  // Frees the port, even if a child holds the socket.
 }
 
 std::string MetricsServer::address() const { return state_->listener.address; }

@@ -12,7 +12,10 @@ fanfare_library(
     hdrs = glob(["*.h"]),
     linkopts = ["-pthread"],
     one_unit = True,
-    deps = ["//middleware/control"],
+    deps = [
+        "//middleware/control",
+        "//middleware/host",
+    ],
 )
 
 fanfare_library(

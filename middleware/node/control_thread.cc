@@ -9,7 +9,7 @@ Instant ControlThread::step() {
   const std::vector<LogLine> lines = control_.context().router.take_log();
   lock.unlock();
   for (const LogLine& line : lines) {
-    if (on_log_) on_log_(line.level, line.text);
+    if (on_log_ && process_.is_own()) on_log_(line.level, line.text);
   }
   return due;
 }
@@ -21,12 +21,12 @@ bool ControlThread::has_work() {
 
 void ControlThread::run(const std::atomic<bool>& stopping) {
   Context& context = control_.context();
-  std::vector<pollfd> descriptors = control_.descriptors();
   for (bool last = false; !last;) {
     last = stopping.load();
     const Instant due = step();
+    if (process_.is_inherited()) return;  // The log handler forked.
     context.sleeper.announce_sleep();
-    if (!stopping.load() && !has_work()) sleep_on(descriptors, due - context.environment.now());
+    if (!stopping.load() && !has_work()) sleep_on(descriptors_, due - context.environment.now());
     context.sleeper.end_sleep();
   }
 }

@@ -6,13 +6,18 @@
 #include <mutex>
 
 #include "middleware/control/control.h"
+#include "middleware/host/fork.h"
 
 namespace fanfare::detail {
 
 class ControlThread {
  public:
-  ControlThread(Control& control, std::mutex& mutex, LogHandler on_log)
-      : control_(control), mutex_(mutex), on_log_(std::move(on_log)) {}
+  ControlThread(Control& control, std::mutex& mutex, ForkMark process, LogHandler on_log)
+      : control_(control),
+        mutex_(mutex),
+        process_(process),
+        on_log_(std::move(on_log)),
+        descriptors_(control.descriptors()) {}
 
   // Under the lock, for a change that the next pass must act on.
   void request_pass() {
@@ -31,7 +36,9 @@ class ControlThread {
 
   Control& control_;
   std::mutex& mutex_;
+  ForkMark process_;
   LogHandler on_log_;
+  std::vector<pollfd> descriptors_;
   bool pass_requested_ = false;  // Under the lock.
 };
 

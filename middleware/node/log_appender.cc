@@ -28,10 +28,10 @@ const TopicState& TopicState::make(std::string_view topic, const Channel& channe
 }
 
 std::byte* LogAppender::claim(const TopicState& topic, size_t size) {
-  refusal_ = state_ == State::kClosed   ? Status::kClosed
-             : state_ == State::kLent   ? Status::kLoanOpen
-             : size > topic.max_payload ? Status::kTooLarge
-                                        : Status::kBackPressured;
+  refusal_ = state_ == State::kClosed || process_.is_inherited() ? Status::kClosed
+             : state_ == State::kLent                            ? Status::kLoanOpen
+             : size > topic.max_payload                          ? Status::kTooLarge
+                                                                 : Status::kBackPressured;
   if (refusal_ != Status::kBackPressured) return nullptr;
   const uint64_t footprint = wire::align8(topic.payload_offset + size);
   const bool ready = state_ == State::kFlowing && log_.has_room(footprint);
@@ -75,6 +75,7 @@ void LogAppender::wake_others() {
 
 void LogAppender::close() {
   closed_while_lent_ = std::exchange(state_, State::kClosed) == State::kLent;
+  if (!closed_while_lent_) detached_.reset();
   if (deferred_) runtime_.caller().end_deferrals();
   send_stream_.log.close();
   reader_slots_.wake(send_stream_.local_readers.get());

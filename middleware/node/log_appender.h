@@ -31,6 +31,7 @@ class LogAppender {
         send_stream_(publication.send_stream),
         log_(send_stream_.log),
         reader_slots_(runtime.reader_slots()),
+        process_(runtime.process()),
         caller_drives_(runtime.caller_drives()) {}
 
   Runtime& runtime() const { return runtime_; }
@@ -39,7 +40,8 @@ class LogAppender {
   // The common case of `claim` and `commit`. If it returns null, use those; otherwise fill the payload and `announce`.
   [[gnu::always_inline]] std::byte* append(const TopicState& topic, size_t size) {
     const size_t payload_offset = topic.payload_offset;
-    if (state_ != State::kFlowing || !log_.has_plain_room(wire::align8(payload_offset + size))) [[unlikely]]
+    if (state_ != State::kFlowing || !process_.is_own() || !log_.has_plain_room(wire::align8(payload_offset + size)))
+        [[unlikely]]
       return nullptr;
     return write_header(topic, size) + payload_offset;
   }
@@ -72,9 +74,9 @@ class LogAppender {
     lent_to_ = &topic;
   }
 
-  // Returns the topic that the loan was for, or null if the stream has been closed meanwhile.
+  // Returns the topic that the loan was for, or null if the stream has been closed or inherited meanwhile.
   const TopicState* end_loan() {
-    if (state_ != State::kLent) return nullptr;
+    if (state_ != State::kLent || process_.is_inherited()) return nullptr;
     state_ = State::kFlowing;
     return lent_to_;
   }
@@ -128,6 +130,7 @@ class LogAppender {
   SendStream& send_stream_;
   Log& log_;
   LocalReaderSlots& reader_slots_;
+  ForkMark process_;
   bool caller_drives_;
   bool deferred_ = false;
   LogAppender* next_deferred_ = nullptr;
@@ -136,6 +139,7 @@ class LogAppender {
   Status refusal_ = Status::kOk;
   const TopicState* lent_to_ = nullptr;
   Instant pressed_at_;
+  std::optional<DetachedOnFork> detached_{std::in_place, log_.views()};  // For as long as a loan can be open.
 };
 
 }  // namespace fanfare::detail

@@ -11,25 +11,30 @@ Node& Node::operator=(Node&& other) noexcept = default;
 Node::~Node() = default;
 
 Publisher Node::publisher(std::string_view pattern) {
-  return Publisher{detail::PublisherState::open(runtime_, pattern)};
+  return runtime_->set_up([&] { return Publisher{detail::PublisherState::open(runtime_, pattern)}; });
 }
 
 Subscriber Node::subscriber(std::string_view pattern, const SubscriberOptions& options) {
-  Subscriber subscriber{std::make_unique<detail::SubscriberState>(runtime_, options)};
-  subscriber.subscribe(pattern);
-  return subscriber;
+  return runtime_->set_up([&] {
+    Subscriber subscriber{std::make_unique<detail::SubscriberState>(runtime_, options)};
+    subscriber.subscribe(pattern);
+    return subscriber;
+  });
 }
 
-bool Node::poll() { return runtime_->caller_drives() && runtime_->caller().drive(); }
+bool Node::poll() {
+  return runtime_->caller_drives() && !runtime_->process().is_inherited() && runtime_->caller().drive();
+}
 
 std::vector<CounterValue> Node::counters() const {
-  return runtime_->inspect([](Control& control) { return control.counters(); });
+  return runtime_->set_up([&] { return runtime_->inspect([](Control& control) { return control.counters(); }); });
 }
 
 uint64_t Node::counter(std::string_view name) const {
   const auto has_name = [name](const CounterInfo& info) { return info.name == name; };
   if (std::none_of(kCounterTable.begin(), kCounterTable.end(), has_name)) {
-    throw Error("there is no counter '" + printable(name) + "'. Node::counters lists them");
+    throw runtime_->set_up(
+        [&] { return Error("there is no counter '" + printable(name) + "'. Node::counters lists them"); });
   }
   uint64_t sum = 0;
   for (const CounterValue& row : counters()) sum += row.name == name ? row.value : 0;
@@ -44,7 +49,8 @@ Runtime& NodeAccess::runtime(const Node& node) { return *node.runtime_; }
 std::function<NodeReport()> NodeAccess::reporter(const Node& node) {
   return [weak = std::weak_ptr{node.runtime_}] {
     const std::shared_ptr<Runtime> runtime = weak.lock();
-    return runtime ? runtime->inspect([](Control& control) { return control.report(); }) : NodeReport{};
+    if (!runtime || runtime->process().is_inherited()) return NodeReport{};
+    return runtime->inspect([](Control& control) { return control.report(); });
   };
 }
 

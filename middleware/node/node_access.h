@@ -19,7 +19,8 @@ struct NodeAccess {
   static Node wrap(std::shared_ptr<Runtime> runtime);
   static Runtime& runtime(const Node& node);
 
-  // Returns a function that any thread may call for the node's state. Once the node is gone, it gives an empty report.
+  // Returns a function that any thread may call for the node's state. Once the node is gone, and in a forked child, it
+  // gives an empty report.
   static std::function<NodeReport()> reporter(const Node& node);
 
   // What the directory says of the other nodes in the domain.

@@ -1,25 +1,33 @@
 // The one place where a node meets the real transports and the metrics server.
 #include <future>
 
+#include "middleware/host/out_of_memory.h"
+#include "middleware/host/threads.h"
 #include "middleware/metrics/server.h"
 #include "middleware/node/node_access.h"
 #include "middleware/node/runtime.h"
-#include "middleware/node/threads.h"
 #include "transport/open.h"
 
 namespace fanfare {
 namespace {
 
-// The server's threads inherit their CPUs from the one that makes it.
-void serve_metrics(detail::Runtime& runtime) {
+// The server's threads inherit their CPUs and policy from the one that makes it.
+void serve_metrics(detail::Runtime& runtime) try {
   const auto report = [&runtime] { return runtime.inspect([](Control& control) { return control.report(); }); };
   std::packaged_task make{[&] { return std::make_shared<MetricsServer>(runtime.config().metrics.listen, report); }};
-  start_thread("fanfare-metrics", housekeeping_cpus(runtime.config()), "housekeeping_cpus", std::ref(make)).join();
+  start_thread(plan_housekeeping_thread(runtime.config(), "fanfare-metrics"), std::ref(make)).join();
   const std::shared_ptr<MetricsServer> server = make.get_future().get();
   runtime.change([&](Control& control) {
     control.context().router.log(LogLevel::kInfo, "serving metrics at http://" + server->address() + "/metrics");
   });
   runtime.attach(server);
+} catch (const std::system_error& error) {
+  throw_thread_error("fanfare-metrics", error);
+}
+
+// A child leaves the parent's node as it is.
+void destroy_if_own(detail::Runtime* runtime) {
+  if (!runtime->process().is_inherited()) delete runtime;
 }
 
 }  // namespace
@@ -28,9 +36,11 @@ Node::Node(const Config& config, LogHandler on_log)
     : Node(detail::NodeAccess::open(config, std::move(on_log), open_transport)) {}
 
 Node detail::NodeAccess::open(const Config& config, LogHandler on_log, const TransportFactory& open_rail) {
-  auto runtime = std::make_shared<Runtime>(config, std::move(on_log), open_rail, Environment{});
-  if (!config.metrics.listen.empty()) serve_metrics(*runtime);
-  return wrap(std::move(runtime));
+  return reporting_out_of_memory([&] {
+    std::shared_ptr<Runtime> runtime{new Runtime{config, std::move(on_log), open_rail, Environment{}}, destroy_if_own};
+    if (!config.metrics.listen.empty()) serve_metrics(*runtime);
+    return wrap(std::move(runtime));
+  });
 }
 
 }  // namespace fanfare

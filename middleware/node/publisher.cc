@@ -37,6 +37,7 @@ PublisherState::~PublisherState() {
   close(kDestructorDrain);
   runtime_->change([&](Control& control) {
     control.context().router.remove(entry_.events);
+    appenders_.clear();
     retained_.clear();
   });
 }
@@ -105,20 +106,38 @@ DrainResult PublisherState::close(Duration timeout) {
 Publisher::Publisher(std::unique_ptr<detail::PublisherState> state)
     : state_(std::move(state)), own_(&state_->own_topic()) {}
 Publisher::Publisher(Publisher&& other) noexcept = default;
-Publisher& Publisher::operator=(Publisher&& other) noexcept = default;
-Publisher::~Publisher() = default;
 
-Topic Publisher::topic(std::string_view name) { return Topic{&state_->topic(name)}; }
+Publisher& Publisher::operator=(Publisher&& other) noexcept {
+  Publisher taken{std::move(other)};
+  std::swap(state_, taken.state_);
+  std::swap(own_, taken.own_);
+  return *this;
+}
 
-size_t Publisher::subscriber_count() const { return state_->entry().subscriber_count.get(); }
+Publisher::~Publisher() {
+  if (state_ && state_->is_inherited()) std::ignore = state_.release();
+}
+
+Topic Publisher::topic(std::string_view name) {
+  return state_->runtime().set_up([&] { return Topic{&state_->topic(name)}; });
+}
+
+size_t Publisher::subscriber_count() const {
+  return state_->is_inherited() ? 0 : state_->entry().subscriber_count.get();
+}
 
 bool Publisher::wait_for_subscribers(size_t count, Duration timeout) {
   return state_->runtime().wait_until(timeout, [&] { return subscriber_count() >= count; });
 }
 
-size_t Publisher::poll_events(detail::Callback<Event> on_event) { return state_->entry().events.deliver(on_event); }
+size_t Publisher::poll_events(detail::Callback<Event> on_event) {
+  return state_->is_inherited() ? 0 : state_->entry().events.deliver(on_event);
+}
 
-DrainResult Publisher::close(Duration timeout) { return state_->close(timeout); }
-bool Publisher::drain() { return state_->drain(); }
+DrainResult Publisher::close(Duration timeout) {
+  return state_->is_inherited() ? DrainResult{.all_sent = false} : state_->close(timeout);
+}
+
+bool Publisher::drain() { return state_->is_inherited() || state_->drain(); }
 
 }  // namespace fanfare

@@ -18,6 +18,7 @@ class PublisherState {
   ~PublisherState();
 
   Runtime& runtime() const { return *runtime_; }
+  bool is_inherited() const { return runtime_->process().is_inherited(); }
   PublisherEntry& entry() { return entry_; }
 
   const TopicState& own_topic() const { return *own_; }

@@ -1,22 +1,24 @@
 #include "middleware/node/runtime.h"
 
 #include "config/effective.h"
+#include "middleware/host/threads.h"
 #include "middleware/node/rail_thread.h"
-#include "middleware/node/threads.h"
 
 namespace fanfare::detail {
 namespace {
 
 constexpr Duration kLongestWaitStep = 1ms;
+constexpr Duration kWarningWait = 1s;
 
 }  // namespace
 
 Runtime::Runtime(const Config& config, LogHandler on_log, const TransportFactory& open, Environment environment)
-    : control_(config, open, std::move(environment)),
+    : pin_(on_log),
+      control_(config, open, std::move(environment)),
       context_(control_.context()),
       caller_drives_(config.threading == Threading::kCaller),
       caller_(context_.rails, context_.environment.now),
-      control_thread_(control_, mutex_, std::move(on_log)) {
+      control_thread_(control_, mutex_, process_, std::move(on_log)) {
   try {
     if (has_threads()) start_threads();
   } catch (...) {
@@ -28,7 +30,11 @@ Runtime::Runtime(const Config& config, LogHandler on_log, const TransportFactory
 Runtime::~Runtime() {
   service_.reset();
   stop_threads();
-  control_.directory().farewell(now());
+  try {
+    control_.directory().farewell(now());
+  } catch (const std::bad_alloc&) {
+    // Peers forget this node once it has been silent for a while.
+  }
   do {
     context_.rails.catch_up();
     for (size_t rail = 0; rail < rails().size(); ++rail) rails()[rail].poll(now());
@@ -36,21 +42,25 @@ Runtime::~Runtime() {
 }
 
 void Runtime::start_threads() {
-  threads_.push_back(start_thread("fanfare-control", housekeeping_cpus(config()), "housekeeping_cpus",
-                                  [this] { control_thread_.run(stopping_); }));
-  threads_.push_back(start_thread("fanfare-pager", housekeeping_cpus(config()), "housekeeping_cpus",
-                                  [this] { context_.pager.run(); }));
+  start(plan_housekeeping_thread(config(), "fanfare-control"), [this] { control_thread_.run(stopping_); });
+  start(plan_housekeeping_thread(config(), "fanfare-pager"), [this] { context_.pager.run(); });
   if (caller_drives_) return;
   const std::vector<RailConfig> configs = effective_rails(config());
   for (size_t index = 0; index < configs.size(); ++index) {
-    const RailConfig& rail = configs[index];
-    const std::string number = std::to_string(index);
-    threads_.push_back(start_thread(
-        "fanfare-rail-" + number, rail.cpu ? std::vector{*rail.cpu} : std::vector<int>{}, "rails[" + number + "].cpu",
-        [this, thread = RailThread{rails()[index], config().idle, linger_of(config(), rail)}]() mutable {
-          thread.run(stopping_);
-        }));
+    RailThread thread{rails()[index], config().idle, linger_of(config(), configs[index])};
+    start(plan_rail_thread(configs[index], index), [this, thread]() mutable { thread.run(stopping_); });
   }
+}
+
+void Runtime::start(const ThreadPlan& plan, std::function<void()> body) {
+  threads_.reserve(threads_.size() + 1);  // Dropping a thread that runs would abort.
+  threads_.push_back(start_thread(plan, std::move(body)));
+  const std::string warning = starvation_warning(plan);
+  if (warning.empty() || std::exchange(warned_of_starvation_, true)) return;
+  change([&](Control& control) { control.context().router.log(LogLevel::kWarning, warning); });
+  // The caller may never sleep again, so the control thread must pass the line on first.
+  const uint64_t passes = inspect([](Control& control) { return control.passes(); });
+  wait_until(kWarningWait, [&] { return change([&](Control& control) { return control.passes() > passes + 1; }); });
 }
 
 void Runtime::stop_threads() {
@@ -64,7 +74,7 @@ void Runtime::stop_threads() {
 bool Runtime::wait_until(Duration timeout, const std::function<bool()>& done) {
   const Instant start = now();
   const Instant deadline = after(start, timeout);
-  for (Instant busy_at = start;;) {
+  for (Instant busy_at = start; !process_.is_inherited();) {
     const bool moved = caller_drives_ && has_threads() && caller_.drive();
     if (done()) return true;
     const Instant time = now();
@@ -76,6 +86,7 @@ bool Runtime::wait_until(Duration timeout, const std::function<bool()>& done) {
       sleep(-1, std::min(deadline, time + std::min(idle / 4, kLongestWaitStep)));
     }
   }
+  return false;
 }
 
 void Runtime::wait_for_rails() {

@@ -7,6 +7,10 @@
 #include <mutex>
 #include <thread>
 
+#include "middleware/host/code_pin.h"
+#include "middleware/host/fork.h"
+#include "middleware/host/out_of_memory.h"
+#include "middleware/host/thread_plan.h"
 #include "middleware/node/caller_driver.h"
 #include "middleware/node/control_thread.h"
 
@@ -20,12 +24,24 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
 
+  // Nothing else here may be called in a forked child, and nor may the destructor.
+  ForkMark process() const { return process_; }
+
   Instant now() const { return context_.environment.now(); }
   const Config& config() const { return context_.config; }
   const TopicMap& topics() const { return context_.topics; }
   Rails& rails() { return context_.rails; }
   LocalReaderSlots& reader_slots() { return control_.publications().reader_slots(); }
   LogMemory make_log(const Channel& channel) { return control_.publications().make_log(channel); }
+
+  // Makes one of the API's set-up calls. Throws Error in a forked child, and in place of std::bad_alloc.
+  template <typename Call>
+  decltype(auto) set_up(Call&& call) const {
+    return reporting_out_of_memory([&]() -> decltype(auto) {
+      process_.require_own();
+      return call();
+    });
+  }
 
   // Calls `action(control)` under the lock.
   template <typename Action>
@@ -42,7 +58,8 @@ class Runtime {
     return action(control_);
   }
 
-  // Waits until `done()` or the timeout, driving the rails if they are the caller's. Returns the last `done()`.
+  // Waits until `done()` or the timeout, driving the rails if they are the caller's. Returns the last `done()`, or
+  // false in a child that a signal handler forked meanwhile.
   bool wait_until(Duration timeout, const std::function<bool()>& done);
 
   // Until the rails have carried out every command so far.
@@ -65,8 +82,11 @@ class Runtime {
 
  private:
   void start_threads();
+  void start(const ThreadPlan& plan, std::function<void()> body);
   void stop_threads();
 
+  ForkMark process_;
+  CodePin pin_;  // Before the log handler, so that it is destroyed after it.
   std::mutex mutex_;
   Control control_;
   Context& context_;
@@ -75,6 +95,7 @@ class Runtime {
   ControlThread control_thread_;
   std::atomic<bool> stopping_{false};
   std::vector<std::thread> threads_;
+  bool warned_of_starvation_ = false;
   std::shared_ptr<void> service_;
 };
 

@@ -40,26 +40,37 @@ SubscriberState::~SubscriberState() {
 }
 
 size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
+  if (!process_.is_own()) [[unlikely]]
+    return poll_in_child(on_event);
   if (armed_) [[unlikely]] {
     armed_ = false;
     entry_.sleeper.end_sleep();
     entry_.readers.sweep_all();
   }
   if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
-  Dispatcher dispatcher{entry_.filter, on_message, on_event, limit};
-  {
+  Dispatcher dispatcher{entry_.filter, process_, on_message, on_event, limit};
+  try {
     const ScopedFlag polling{polling_};
     entry_.readers.poll(dispatcher);
     if (!entry_.events.empty()) [[unlikely]]
       entry_.events.deliver(on_event);
+  } catch (const Dispatcher::Forked&) {
+    release_inherited();
   }
   if (!unsubscribed_.empty()) [[unlikely]]
     finish_unsubscribing();
   return limit - dispatcher.remaining();
 }
 
+// A poll has no status to answer with, and a 1.0 program knows no other kind of event that fits.
+size_t SubscriberState::poll_in_child(Callback<Event> on_event) {
+  release_inherited();
+  if (!std::exchange(told_of_fork_, true)) on_event({.kind = EventKind::kStreamRefused, .text = kInheritedText});
+  return 0;
+}
+
 bool SubscriberState::arm() {
-  if (has_work()) return false;
+  if (is_inherited() || has_work()) return false;
   armed_ = true;
   entry_.sleeper.announce_sleep();
   return !has_work();
@@ -67,17 +78,19 @@ bool SubscriberState::arm() {
 
 bool SubscriberState::wait(Duration timeout) {
   const Instant deadline = after(runtime_->now(), timeout);
-  for (;;) {
+  while (!is_inherited()) {
     entry_.sleeper.end_sleep();
     const bool moved = runtime_->caller_drives() && runtime_->caller().drive();
     if (has_work()) return true;
     if (runtime_->now() >= deadline || !runtime_->has_threads()) return false;
     if (!moved && arm()) runtime_->sleep(entry_.sleeper.descriptor(), deadline);
   }
+  return false;
 }
 
 // The newest message may still lie in the receive queue of a rail that only this thread drives.
 size_t SubscriberState::jump_to_newest() {
+  if (is_inherited()) return 0;
   if (runtime_->caller_drives()) runtime_->caller().drive();
   return entry_.readers.jump_to_newest();
 }
@@ -124,6 +137,7 @@ bool SubscriberState::unsubscribe(const std::string& pattern) {
 }
 
 void SubscriberState::finish_unsubscribing() {
+  if (is_inherited()) return;
   runtime_->change([&](Control& control) {
     for (const std::string& pattern : std::exchange(unsubscribed_, {})) control.subscriptions().remove(entry_, pattern);
   });
@@ -133,18 +147,30 @@ void SubscriberState::finish_unsubscribing() {
 
 Subscriber::Subscriber(std::unique_ptr<detail::SubscriberState> state) : state_(std::move(state)) {}
 Subscriber::Subscriber(Subscriber&& other) noexcept = default;
-Subscriber& Subscriber::operator=(Subscriber&& other) noexcept = default;
-Subscriber::~Subscriber() = default;
+
+Subscriber& Subscriber::operator=(Subscriber&& other) noexcept {
+  Subscriber taken{std::move(other)};
+  std::swap(state_, taken.state_);
+  return *this;
+}
+
+Subscriber::~Subscriber() {
+  if (state_ && state_->is_inherited()) std::ignore = state_.release();
+}
 
 size_t Subscriber::deliver(detail::Callback<Message> on_message, detail::Callback<Event> on_event, size_t limit) {
   return state_->poll(on_message, on_event, limit);
 }
 
 bool Subscriber::wait(Duration timeout) { return state_->wait(timeout); }
-int Subscriber::descriptor() const { return state_->entry().sleeper.descriptor(); }
+int Subscriber::descriptor() const { return state_->is_inherited() ? -1 : state_->entry().sleeper.descriptor(); }
 bool Subscriber::arm() { return state_->arm(); }
-void Subscriber::subscribe(std::string_view pattern) { state_->subscribe(std::string{pattern}); }
-bool Subscriber::unsubscribe(std::string_view pattern) { return state_->unsubscribe(std::string{pattern}); }
+void Subscriber::subscribe(std::string_view pattern) {
+  state_->runtime().set_up([&] { state_->subscribe(std::string{pattern}); });
+}
+bool Subscriber::unsubscribe(std::string_view pattern) {
+  return !state_->is_inherited() && state_->runtime().set_up([&] { return state_->unsubscribe(std::string{pattern}); });
+}
 size_t Subscriber::jump_to_newest() { return state_->jump_to_newest(); }
 
 }  // namespace fanfare

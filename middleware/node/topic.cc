@@ -46,7 +46,7 @@ std::string_view to_string(Status status) {
     case Status::kTooLarge:
       return "the message is larger than a quarter of the buffer; raise the topic's `buffer`";
     case Status::kClosed:
-      return "the publisher is closed, or the loan is spent";
+      return "the publisher is closed or was inherited through fork, or the loan is spent";
     case Status::kLoanOpen:
       return "a loan is open on this channel; publish or drop it first";
     case Status::kNeedsTopic:

@@ -73,6 +73,7 @@ class Log {
 
   Mark origin() const { return origin_; }
   uint64_t capacity() const { return memory_.capacity(); }
+  std::span<std::byte> views() const { return {memory_.at(0), 2 * capacity()}; }  // The ring, and its second view.
   int file() const { return memory_.file(); }
   Position head() const { return header_.head.get(); }
   bool closed() const { return header_.closed.get() != 0; }

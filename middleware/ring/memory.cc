@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -32,10 +33,13 @@ Pager* pager_for(size_t size, const Placement& placement) {
   return size > Pager::kSmallBytes ? placement.pager : nullptr;
 }
 
-void take_faults(std::span<std::byte> range, const Placement& placement, bool writable) {
-  if (placement.faults == Placement::Faults::kOnUse) return;
+// Returns false, with errno, if the kernel has no pages to give.
+bool take_faults(std::span<std::byte> range, const Placement& placement, bool writable) {
+  if (placement.faults == Placement::Faults::kOnUse) return true;
   Pager* pager = placement.faults == Placement::Faults::kInBackground ? pager_for(range.size(), placement) : nullptr;
-  pager != nullptr ? pager->populate(range, writable) : Pager::populate_now(range, writable);
+  if (pager == nullptr) return Pager::populate_now(range, writable);
+  pager->populate(range, writable);
+  return true;
 }
 
 void* map(void* address, size_t size, int protection, int flags, int file = -1, off_t offset = 0) {
@@ -65,11 +69,17 @@ Mapping Mapping::anonymous(size_t size, const Placement& placement) {
   Mapping mapping{map(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS), size,
                   pager_for(size, placement)};
   place(mapping.data(), size, placement);
-  take_faults({mapping.data(), size}, placement, true);
+  if (!take_faults({mapping.data(), size}, placement, true)) throw_resource_error("get the pages of a buffer");
   return mapping;
 }
 
 Descriptor make_memory_file(size_t size) {
+  // Past this limit, ftruncate raises SIGXFSZ.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    throw Error("cannot make a buffer of " + std::to_string(size) +
+                " bytes: it is a file in memory, and files may have " + std::to_string(limit.rlim_cur) +
+                ". Raise the limit on file size (ulimit -f), or lower the topics' `buffer`");
+  }
   Descriptor file{::memfd_create("fanfare", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
   if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) throw_resource_error("make a buffer");
   return file;
@@ -119,15 +129,16 @@ RingMemory::RingMemory(const Descriptor& file, uint64_t capacity, const Placemen
   map(ring_, capacity, protection, MAP_SHARED | MAP_FIXED, file.get());
   map(ring_ + capacity, capacity + page, protection, MAP_SHARED | MAP_FIXED, file.get());
   place(ring_, 2 * capacity + page, placement);
-  populate(placement, writable);
+  if (!populate(placement, writable)) throw_resource_error("get the pages of a buffer");
 }
 
 // Only a record that wraps reaches into the second view.
-void RingMemory::populate(const Placement& placement, bool writable) const {
+bool RingMemory::populate(const Placement& placement, bool writable) const {
   const size_t page = page_bytes();
-  take_faults({ring_, capacity()}, placement, writable);
-  take_faults({ring_ + capacity(), std::min(capacity(), wire::max_record(capacity()) + page)}, placement, writable);
-  take_faults({header(), page}, placement, writable);
+  return take_faults({ring_, capacity()}, placement, writable) &&
+         take_faults({ring_ + capacity(), std::min(capacity(), wire::max_record(capacity()) + page)}, placement,
+                     writable) &&
+         take_faults({header(), page}, placement, writable);
 }
 
 }  // namespace fanfare

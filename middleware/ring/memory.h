@@ -60,12 +60,12 @@ class RingMemory {
   uint64_t capacity() const { return mask_ + 1; }
   int file() const { return file_.get(); }  // Only if shareable.
 
-  // Takes the page faults of a ring that was made with Faults::kOnUse.
+  // Takes the page faults of a ring that was made with Faults::kOnUse, as far as there are pages.
   void populate(const Placement& placement) const { populate(placement, true); }
 
  private:
   RingMemory(const Descriptor& file, uint64_t capacity, const Placement& placement, bool writable);
-  void populate(const Placement& placement, bool writable) const;
+  bool populate(const Placement& placement, bool writable) const;
 
   std::byte* ring_ = nullptr;
   uint64_t mask_ = 0;

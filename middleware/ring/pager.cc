@@ -1,8 +1,10 @@
 #include "middleware/ring/pager.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <functional>
 
 namespace fanfare {
@@ -11,30 +13,59 @@ namespace {
 // The kernel holds the process's address-space lock for a whole call, and any other thread's mmap waits for it.
 constexpr size_t kSliceBytes = size_t{2} << 20;
 
-// Advises the first slice, and returns the rest.
-std::span<std::byte> advise_slice(std::span<std::byte> range, int advice) {
-  const size_t size = std::min(range.size(), kSliceBytes);
-  ::madvise(range.data(), size, advice);
-  return range.subspan(size);
+std::span<std::byte> first_slice(std::span<std::byte> range) {
+  return range.first(std::min(range.size(), kSliceBytes));
 }
 
-int populating(bool writable) { return writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ; }
+// Other threads may be using the memory, so a page is written by exchanging a zero for a zero.
+void touch(std::span<std::byte> range, bool writable) {
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  for (size_t offset = 0; offset < range.size(); offset += page) {
+    auto* byte = reinterpret_cast<volatile unsigned char*>(&range[offset]);
+    unsigned char zero = 0;
+    if (writable) {
+      __atomic_compare_exchange_n(byte, &zero, 0, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    } else {
+      __atomic_load_n(byte, __ATOMIC_RELAXED);
+    }
+  }
+}
+
+// Linux knows the advice since 5.14. It is the better way, because it fails where a touch would raise SIGBUS.
+bool populate_slice(std::span<std::byte> slice, bool writable) {
+  if (::madvise(slice.data(), slice.size(), writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0) return true;
+  if (errno == ENOMEM || errno == EFAULT) {
+    errno = ENOMEM;
+    return false;
+  }
+  touch(slice, writable);
+  return true;
+}
 
 void unmap_now(std::span<std::byte> range) {
-  for (std::span<std::byte> rest = range; !rest.empty();) rest = advise_slice(rest, MADV_DONTNEED);
+  for (std::span<std::byte> rest = range; !rest.empty(); rest = rest.subspan(first_slice(rest).size())) {
+    ::madvise(rest.data(), first_slice(rest).size(), MADV_DONTNEED);
+  }
   ::munmap(range.data(), range.size());
 }
 
 }  // namespace
 
-void Pager::populate_now(std::span<std::byte> range, bool writable) {
-  while (!range.empty()) range = advise_slice(range, populating(writable));
+bool Pager::populate_now(std::span<std::byte> range, bool writable) {
+  for (; !range.empty(); range = range.subspan(first_slice(range).size())) {
+    if (!populate_slice(first_slice(range), writable)) return false;
+  }
+  return true;
 }
 
 void Pager::populate(std::span<std::byte> range, bool writable) {
   const std::scoped_lock lock{mutex_};
-  to_populate_.push_back({range, writable});
+  queue_job({range, writable});
   changed_.notify_one();
+}
+
+void Pager::queue_job(Job job) try { to_populate_.push_back(job); } catch (const std::bad_alloc&) {
+  return;
 }
 
 void Pager::unmap(std::span<std::byte> range) {
@@ -43,9 +74,16 @@ void Pager::unmap(std::span<std::byte> range) {
     const std::less<const std::byte*> before;
     return !before(job.range.data(), range.data()) && before(job.range.data(), range.data() + range.size());
   });
-  if (stopped_) return unmap_now(range);
-  to_unmap_.push_back(range);
-  changed_.notify_one();
+  try {
+    if (!stopped_) {
+      to_unmap_.push_back(range);
+      return changed_.notify_one();
+    }
+  } catch (const std::bad_alloc&) {
+    // Destructors call this, so it must not fail.
+  }
+  const std::scoped_lock idle{populating_};
+  unmap_now(range);
 }
 
 // Freeing comes first, because `memory_limit` has already counted that memory as free. Buffers take turns at being
@@ -64,9 +102,10 @@ void Pager::run() {
     } else {
       const Job job = to_populate_.front();
       to_populate_.pop_front();
-      if (job.range.size() > kSliceBytes) to_populate_.push_back({job.range.subspan(kSliceBytes), job.writable});
+      if (job.range.size() > kSliceBytes) queue_job({job.range.subspan(kSliceBytes), job.writable});
+      const std::scoped_lock busy{populating_};
       lock.unlock();
-      advise_slice(job.range, populating(job.writable));
+      populate_slice(first_slice(job.range), job.writable);
     }
     lock.lock();
   }

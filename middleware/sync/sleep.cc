@@ -50,7 +50,9 @@ void Sleeper::announce_sleep() {
 void sleep_on(std::span<pollfd> descriptors, Duration timeout) {
   timeout = std::max(timeout, Duration::zero());
   const timespec limit{.tv_sec = timeout / 1s, .tv_nsec = (timeout % 1s).count()};
-  ::ppoll(descriptors.data(), descriptors.size(), &limit, nullptr);
+  if (::ppoll(descriptors.data(), descriptors.size(), &limit, nullptr) >= 0 || errno == EINTR) return;
+  // The kernel refuses more descriptors than the limit on open files. Returning at once would make the caller spin.
+  std::this_thread::sleep_for(std::min<Duration>(timeout, 1ms));
 }
 
 }  // namespace fanfare

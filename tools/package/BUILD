@@ -39,6 +39,8 @@ cc_binary(
         "-Wl,--no-undefined-version",
         # The library calls its own definitions, never a program's copy that was compiled from older headers.
         "-Wl,-Bsymbolic",
+        # A plugin may be unloaded while its node's threads run.
+        "-Wl,-z,nodelete",
     ] + select({
         ":address_sanitizer": [],  # The sanitizer's runtime is in the program.
         "//conditions:default": ["-Wl,--no-undefined"],
