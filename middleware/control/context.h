@@ -8,6 +8,7 @@
 #include "middleware/control/channels.h"
 #include "middleware/control/event_router.h"
 #include "middleware/control/rails.h"
+#include "middleware/diagnosis/problems.h"
 
 namespace fanfare {
 
@@ -41,6 +42,7 @@ struct Context {
   Sleeper sleeper;
   Counters counters;
   EventRouter router{counters};
+  Problems problems{[this](LogLevel level, std::string text) { router.log(level, std::move(text)); }};
   Budget memory;
   std::map<uint64_t, std::weak_ptr<void>> charged_logs;  // By stream.
   Rails rails;

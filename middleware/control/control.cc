@@ -65,6 +65,8 @@ Instant Control::run(Instant now) {
     if (subscriptions_.take_unserved_streams()) announce_own_streams(now);
   }
 
+  context_.problems.expire(now);
+
   // Announcements sent before the directory group was joined were lost, so query again.
   const bool joined = context_.rails.joined(context_.topics.directory_group());
   if (!std::exchange(directory_joined_, joined) && joined) directory_.query(now);

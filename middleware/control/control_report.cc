@@ -20,6 +20,7 @@ NodeReport Control::report() {
   report.counters = context_.counters.read();
   report.patterns = subscriptions_.patterns();
   report.wildcards = subscriptions_.wildcards();
+  report.problems = context_.problems.report();
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     report.rails.push_back(context_.rails.report(rail));
     report.rails.back().silent_peers = directory_.silent_peers(rail);

@@ -13,6 +13,10 @@ namespace fanfare {
 // What a node takes from the outside world, besides its transports. The defaults are the real environment.
 struct Environment {
   std::function<Instant()> now = Clock::now;
+  // What to add to `now` for the time since 1970.
+  std::function<Duration()> wall_clock_base = [] {
+    return std::chrono::system_clock::now().time_since_epoch() - Clock::now().time_since_epoch();
+  };
   std::optional<uint64_t> seed;     // For ids. By default the kernel's entropy.
   Mark origin{0, 1};                // Where its streams start.
   std::optional<std::string> host;  // By default the real ones.

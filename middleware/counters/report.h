@@ -35,6 +35,10 @@ struct FollowerReport {
   bool evicted = false;
   bool lost_messages = false;
   bool local = false;  // Through shared memory.
+  uint64_t lag_messages = 0;
+  Duration lag_time{};       // The age of the oldest message that it has yet to consume.
+  bool silent = false;       // Nothing is heard of it: it is stopped, dead or cut off.
+  bool unreachable = false;  // The network between the two nodes is at fault, on every rail.
 };
 
 struct StreamReport {
@@ -45,6 +49,8 @@ struct StreamReport {
   Duration born{};     // Its node's uptime then.
   uint64_t first = 0;  // The sequence of message one.
   uint64_t end = 0;    // One past its last message, once it is closed.
+  // Subscribers that should follow the stream but do not: they never joined, or fell silent and were given up.
+  std::vector<FollowerReport> absentees;
 };
 
 // A channel that the node publishes or subscribes to.
@@ -59,6 +65,7 @@ struct ChannelReport {
   uint32_t observers = 0;
   CounterValues counters;                    // Of scope kChannel.
   std::vector<CounterValues> rail_counters;  // Of scope kChannelRail, by rail.
+  bool latency_skewed = false;               // A publisher's clock is off, which spoils the delivery latencies.
 };
 
 // A subscriber's wildcard, for the topics of one `topics` entry that have channels of their own. Observers have none.
@@ -71,6 +78,24 @@ struct WildcardReport {
   friend bool operator<(const WildcardReport& a, const WildcardReport& b) {
     return std::tie(a.subscriber, a.pattern, a.entry) < std::tie(b.subscriber, b.pattern, b.entry);
   }
+};
+
+// Something that a node has found wrong, and that still holds.
+struct ProblemReport {
+  std::string kind;    // Such as "unicast_blocked". It is text, so that a tool can show a later release's kinds.
+  std::string detail;  // One word that tells problems of a kind apart, or none.
+  uint64_t peer = 0;   // The other node, if it concerns one.
+  int rail = -1;
+  std::string text;          // The cause and the cure.
+  std::string peer_process;  // "name (host, pid N)". It is not announced.
+};
+
+// How far a publishing node's clock is ahead of this one's.
+struct ClockReport {
+  uint64_t node = 0;
+  std::string process;
+  Duration offset{};
+  Duration error{};  // The true offset is within this much of `offset`.
 };
 
 struct NodeReport {
@@ -91,6 +116,8 @@ struct NodeReport {
   std::vector<WildcardReport> wildcards;
   uint32_t capabilities = 0;
   uint64_t local_scope = 0;  // Equal for nodes that can see each other's local sockets. 0 for none.
+  std::vector<ProblemReport> problems;
+  std::vector<ClockReport> clocks;  // Not announced.
 
   std::string describe() const { return name + " (" + host + ", pid " + std::to_string(pid) + ")"; }
 };

@@ -143,6 +143,7 @@ void Announcer::announce_round(const NodeReport& report, Instant now) {
   for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
     writer.add_rail(i, report.rails[i], rails_[i].unheard);
   }
+  writer.add_problems(report.problems);
   for (const ChannelReport& channel : report.channels) writer.add_channel(channel);
   for (const auto& [pattern, channels] : profile_.layout) writer.add_entry(pattern, channels);
   add_patterns(report, false, writer);

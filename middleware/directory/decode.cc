@@ -134,6 +134,19 @@ bool read_entry(std::string_view in, EntryItem& item) {
   return whole && passes(check_pattern, item.pattern);
 }
 
+bool read_problem(std::string_view in, ProblemReport& problem) {
+  const bool whole = read_fields<ProblemField>(in, [&](const auto& field) {
+    switch (field.id) {
+      case ProblemField::kKind: problem.kind = printable(field.bytes); break;
+      case ProblemField::kDetail: problem.detail = printable(field.bytes); break;
+      case ProblemField::kPeer: problem.peer = field.number; break;
+      case ProblemField::kRail: problem.rail = static_cast<int>(field.number % (limits::kRails + 1)) - 1; break;
+      case ProblemField::kText: problem.text = printable(field.bytes); break;
+    }
+  });
+  return whole && !problem.kind.empty();
+}
+
 // Returns false if the field is malformed.
 bool read_part_field(const Field<PartField>& field, Part& part) {
   PartHeader& header = part.header;
@@ -156,6 +169,9 @@ bool read_part_field(const Field<PartField>& field, Part& part) {
     case PartField::kWildcard: return read_wildcard(field.bytes, part.wildcards.emplace_back());
     case PartField::kUnsubscribed: return is_channel_name(part.unsubscribed.emplace_back(field.bytes));
     case PartField::kClosedStream: return read_channel(field.bytes, part.closed_streams.emplace_back());
+    case PartField::kProblem: return read_problem(field.bytes, part.problems.emplace_back());
+    case PartField::kProbe:
+    case PartField::kPathNote: break;
   }
   return true;
 }
@@ -172,7 +188,7 @@ void read_rail_counters(std::string_view in, ChannelReport& channel) {
   if (rail < channel.rail_counters.size()) read_counters(counters, channel.rail_counters[rail]);
 }
 
-void read_follower(std::string_view in, ChannelReport& channel) {
+void read_follower(std::string_view in, ChannelReport& channel, std::vector<FollowerReport> StreamReport::*list) {
   uint64_t id = 0;
   FollowerReport follower;
   read_fields<FollowerField>(in, [&](const auto& field) {
@@ -186,12 +202,19 @@ void read_follower(std::string_view in, ChannelReport& channel) {
         follower.evicted = (field.number & kEvicted) != 0;
         follower.lost_messages = (field.number & kLostMessages) != 0;
         follower.local = (field.number & kLocal) != 0;
+        follower.silent = (field.number & kSilent) != 0;
+        follower.unreachable = (field.number & kUnreachable) != 0;
         break;
+      case FollowerField::kLagMessages: follower.lag_messages = field.number; break;
+      case FollowerField::kLagTime:
+        follower.lag_time = std::chrono::microseconds{field.number % kUptimeLimitMicroseconds};
+        break;
+      case FollowerField::kProcess: follower.process = printable(field.bytes); break;
     }
   });
   const auto stream = std::find_if(channel.streams.begin(), channel.streams.end(),
                                    [&](const StreamReport& candidate) { return candidate.stream == id; });
-  if (stream != channel.streams.end()) stream->followers.push_back(follower);
+  if (stream != channel.streams.end()) ((*stream).*list).push_back(follower);
 }
 
 }  // namespace
@@ -207,7 +230,9 @@ void decode_channel(std::string_view piece, ChannelReport& channel) {
       case ChannelField::kCounters: read_counters(field.bytes, channel.counters); break;
       case ChannelField::kRailCounters: read_rail_counters(field.bytes, channel); break;
       case ChannelField::kStream: channel.streams.push_back(read_stream(field.bytes)); break;
-      case ChannelField::kFollower: read_follower(field.bytes, channel); break;
+      case ChannelField::kFollower: read_follower(field.bytes, channel, &StreamReport::followers); break;
+      case ChannelField::kAbsentee: read_follower(field.bytes, channel, &StreamReport::absentees); break;
+      case ChannelField::kLatencySkewed: channel.latency_skewed = field.number != 0; break;
       default: break;
     }
   });

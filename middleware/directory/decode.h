@@ -56,6 +56,7 @@ struct Part {
   std::vector<WildcardItem> wildcards;
   std::vector<std::string_view> unsubscribed;
   std::vector<ChannelItem> closed_streams;
+  std::vector<ProblemReport> problems;
 };
 
 // Returns nothing if any of the body is malformed. Names in the result are legal, and indices are within their limits.

@@ -344,6 +344,17 @@ uint64_t Directory::local_scope(uint64_t node) const {
   return found == state_->peers.end() ? 0 : found->second.peer.local_scope();
 }
 
+uint32_t Directory::capabilities(uint64_t node) const {
+  const auto found = state_->peers.find(node);
+  return found == state_->peers.end() ? 0 : found->second.peer.capabilities();
+}
+
+std::optional<Instant> Directory::heard_at(uint64_t node) const {
+  const auto found = state_->peers.find(node);
+  if (found == state_->peers.end() || found->second.gone) return std::nullopt;
+  return found->second.heard_at;
+}
+
 std::string Directory::describe(uint64_t node) const {
   const auto peer = state_->peers.find(node);
   const std::string name = peer == state_->peers.end() ? "" : peer->second.peer.describe();

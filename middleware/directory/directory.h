@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -88,6 +89,10 @@ class Directory {
   Subscribers subscribers_of(uint64_t node, std::string_view channel) const;
   bool has_wildcards(uint64_t node) const;
   uint64_t local_scope(uint64_t node) const;
+  uint32_t capabilities(uint64_t node) const;
+
+  // When the peer last announced anything, or nothing once it is forgotten or has said farewell.
+  std::optional<Instant> heard_at(uint64_t node) const;
 
   // "name (host, pid N)", free of control characters, or empty for an unknown node. The name outlasts the peer, because
   // a subscriber is often evicted just as its node is forgotten.

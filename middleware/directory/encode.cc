@@ -1,6 +1,7 @@
 #include "middleware/directory/encode.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include "middleware/directory/fields.h"
@@ -13,7 +14,18 @@ using Scope = CounterInfo::Scope;
 
 constexpr size_t kMaxLabelBytes = 64;  // A host's or a rail's name.
 constexpr size_t kMaxStreams = 8;
-constexpr size_t kMaxFollowers = 8;  // The worst of each stream. The rest announce themselves.
+constexpr size_t kMaxProcessBytes = 120;
+
+// The worst of each stream are announced, and more only if they are in trouble. The rest announce themselves.
+constexpr size_t kUsualFollowers = 8;
+constexpr size_t kMaxFollowers = 64;
+constexpr Duration kNotableLag = std::chrono::seconds{1};
+
+// With their keys, the peer and the rail, these fill a part.
+constexpr size_t kMaxKindBytes = 24;
+constexpr size_t kMaxDetailBytes = 16;
+constexpr size_t kMaxProblemTextBytes = 380;
+static_assert(kMaxKindBytes + kMaxDetailBytes + kMaxProblemTextBytes + 23 <= kMaxItemsBytes);
 
 // Besides its name, a piece spends this much on its own key and length, the name's, and the two piece numbers.
 constexpr size_t kPieceOverheadBytes = 10;
@@ -40,9 +52,12 @@ std::string encode_counters(const CounterValues& counters, Scope scope) {
   return out.str();
 }
 
+// A subscriber that may be unable to announce itself is named.
 std::string encode_follower(uint64_t stream, const FollowerReport& follower) {
-  const unsigned flags =
-      (follower.evicted ? kEvicted : 0) | (follower.lost_messages ? kLostMessages : 0) | (follower.local ? kLocal : 0);
+  const unsigned flags = (follower.evicted ? kEvicted : 0) | (follower.lost_messages ? kLostMessages : 0) |
+                         (follower.local ? kLocal : 0) | (follower.silent ? kSilent : 0) |
+                         (follower.unreachable ? kUnreachable : 0);
+  const bool named = follower.silent || follower.unreachable;
   return FieldWriter{}
       .number(FollowerField::kStream, stream)
       .number(FollowerField::kSubscriber, follower.subscriber)
@@ -50,6 +65,9 @@ std::string encode_follower(uint64_t stream, const FollowerReport& follower) {
       .number(FollowerField::kLagBytes, follower.lag_bytes)
       .number(FollowerField::kNaks, follower.naks)
       .number(FollowerField::kFlags, flags)
+      .number(FollowerField::kLagMessages, follower.lag_messages)
+      .number(FollowerField::kLagTime, std::chrono::duration_cast<std::chrono::microseconds>(follower.lag_time).count())
+      .bytes(FollowerField::kProcess, named ? follower.process.substr(0, kMaxProcessBytes) : "")
       .str();
 }
 
@@ -74,14 +92,20 @@ std::string encode_wildcard(const WildcardReport& wildcard, bool withdrawn) {
   return FieldWriter{}.bytes(PartField::kWildcard, out.str()).str();
 }
 
-std::vector<const FollowerReport*> worst_followers(const StreamReport& stream) {
+bool is_in_trouble(const FollowerReport& follower) {
+  return follower.evicted || follower.silent || follower.unreachable || follower.lag_time >= kNotableLag;
+}
+
+std::vector<const FollowerReport*> worst_of(const std::vector<FollowerReport>& followers, size_t usual) {
   std::vector<const FollowerReport*> worst;
-  worst.reserve(stream.followers.size());
-  for (const FollowerReport& follower : stream.followers) worst.push_back(&follower);
-  std::stable_sort(worst.begin(), worst.end(), [](const FollowerReport* a, const FollowerReport* b) {
-    return std::tie(a->evicted, a->lag_bytes, a->naks) > std::tie(b->evicted, b->lag_bytes, b->naks);
-  });
-  worst.resize(std::min(worst.size(), kMaxFollowers));
+  worst.reserve(followers.size());
+  for (const FollowerReport& follower : followers) worst.push_back(&follower);
+  const auto rank = [](const FollowerReport* one) {
+    return std::tuple{is_in_trouble(*one), one->evicted, one->lag_bytes, one->naks};
+  };
+  std::stable_sort(worst.begin(), worst.end(), [&](const auto* a, const auto* b) { return rank(a) > rank(b); });
+  const size_t in_trouble = std::count_if(followers.begin(), followers.end(), is_in_trouble);
+  worst.resize(std::min(worst.size(), std::clamp(in_trouble, usual, kMaxFollowers)));
   return worst;
 }
 
@@ -94,6 +118,7 @@ std::vector<std::string> channel_runs(const ChannelReport& channel) {
                                     .number(ChannelField::kGroupIndex, channel.group_index)
                                     .number(ChannelField::kSubscribers, channel.subscribers)
                                     .number(ChannelField::kObservers, channel.observers)
+                                    .number(ChannelField::kLatencySkewed, channel.latency_skewed ? 1 : 0)
                                     .str()};
   const auto add = [&](ChannelField id, const std::string& value) {
     runs.push_back(FieldWriter{}.bytes(id, value).str());
@@ -106,10 +131,15 @@ std::vector<std::string> channel_runs(const ChannelReport& channel) {
     add(ChannelField::kRailCounters,
         FieldWriter{}.number(RailCountersField::kRail, rail).bytes(RailCountersField::kCounters, counters).str());
   }
-  for (const StreamReport& stream : std::span{channel.streams}.first(std::min(channel.streams.size(), kMaxStreams))) {
-    add(ChannelField::kStream, encode_stream(stream));
-    for (const FollowerReport* follower : worst_followers(stream)) {
+  // Every stream comes before any follower, because what does not fit the last piece is left out.
+  const auto streams = std::span{channel.streams}.first(std::min(channel.streams.size(), kMaxStreams));
+  for (const StreamReport& stream : streams) add(ChannelField::kStream, encode_stream(stream));
+  for (const StreamReport& stream : streams) {
+    for (const FollowerReport* follower : worst_of(stream.followers, kUsualFollowers)) {
       add(ChannelField::kFollower, encode_follower(stream.stream, *follower));
+    }
+    for (const FollowerReport* absentee : worst_of(stream.absentees, kMaxFollowers)) {
+      add(ChannelField::kAbsentee, encode_follower(stream.stream, *absentee));
     }
   }
   return runs;
@@ -179,6 +209,20 @@ void PartWriter::add_pattern(const std::string& pattern, const WildcardReport* w
 
 void PartWriter::add_wildcard(const WildcardReport& wildcard, bool withdrawn) {
   add(encode_wildcard(wildcard, withdrawn));
+}
+
+void PartWriter::add_problems(std::span<const ProblemReport> problems) {
+  std::map<std::string_view, size_t> counts;
+  for (const ProblemReport& problem : problems) {
+    if (++counts[problem.kind] > kMaxProblemsOfAKind) continue;
+    FieldWriter out;
+    out.bytes(ProblemField::kKind, problem.kind.substr(0, kMaxKindBytes))
+        .bytes(ProblemField::kDetail, problem.detail.substr(0, kMaxDetailBytes))
+        .number(ProblemField::kPeer, problem.peer)
+        .number(ProblemField::kRail, problem.rail + 1)
+        .bytes(ProblemField::kText, problem.text.substr(0, kMaxProblemTextBytes));
+    add(FieldWriter{}.bytes(PartField::kProblem, out.str()).str());
+  }
 }
 
 void PartWriter::add_unsubscribed(const std::string& channel) {

@@ -29,6 +29,7 @@ class PartWriter {
   void add_rail(size_t index, const RailReport& rail, std::span<const uint64_t> unheard);
   void add_entry(const std::string& pattern, uint32_t channels);
   void add_channel(const ChannelReport& channel);
+  void add_problems(std::span<const ProblemReport> problems);
   void add_unsubscribed(const std::string& channel);
   void add_closed_stream(const std::string& channel, const StreamReport& stream);
   void add_wildcard(const WildcardReport& wildcard, bool withdrawn);

@@ -13,6 +13,8 @@ constexpr Duration kItemLifetime = std::chrono::milliseconds{2500};
 
 constexpr size_t kMapNodeBytes = 128;
 
+constexpr size_t kProblemBytes = kMapNodeBytes + 4 * kMaxPartBytes;  // An escaped byte takes four.
+
 size_t name_cost(std::string_view name) { return kMapNodeBytes + name.size(); }
 size_t wildcard_cost(const WildcardReport& wildcard) { return name_cost(wildcard.pattern) + wildcard.entry.size(); }
 
@@ -55,7 +57,20 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
   for (const ChannelItem& item : part.channels) absorb_channel(item, uptime, may_grow, news);
   for (const WildcardItem& item : part.wildcards) absorb_wildcard(item, uptime, may_grow, news);
   for (const std::string_view channel : part.unsubscribed) absorb_unsubscribed(channel, uptime, news);
+  for (const ProblemReport& problem : part.problems) absorb_problem(problem, uptime, may_grow);
   return news;
+}
+
+void Peer::absorb_problem(const ProblemReport& problem, Duration uptime, bool may_grow) {
+  const auto key = [](const ProblemReport& one) { return std::tie(one.kind, one.detail, one.peer, one.rail); };
+  const auto held = std::find_if(problems_.begin(), problems_.end(),
+                                 [&](const Problem& other) { return key(other.report) == key(problem); });
+  if (held != problems_.end()) {
+    if (uptime > held->uptime) *held = {uptime, problem};
+  } else if (may_grow && problems_.size() < kMaxProblems) {
+    problems_.push_back({uptime, problem});
+    bytes_ += kProblemBytes;
+  }
 }
 
 void Peer::absorb_wildcard(const WildcardItem& item, Duration uptime, bool may_grow, News& news) {
@@ -149,6 +164,7 @@ bool Peer::expire() {
     bytes_ -= name_cost(pattern.first);
     return true;
   });
+  bytes_ -= kProblemBytes * std::erase_if(problems_, [&](const Problem& problem) { return problem.uptime < oldest; });
   return unsubscribed;
 }
 
@@ -168,6 +184,7 @@ std::optional<PeerReport> Peer::report() const {
     // Only rounds carry rails. A query or a change is later, but refreshes too few counters to date them by.
     peer.uptime = std::max(peer.uptime, rail.uptime);
   }
+  for (const Problem& problem : problems_) peer.report.problems.push_back(problem.report);
   for (const auto& pattern : profile_.patterns) peer.report.patterns.push_back(pattern.first);
   for (const auto& [name, figures] : figures_) {
     ChannelReport& channel = peer.report.channels.emplace_back();

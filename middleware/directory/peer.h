@@ -29,6 +29,7 @@ class Peer {
   // The peer's subscribers of a channel. None for a node that does not announce when a subscription ends.
   Subscribers subscribers_of(std::string_view channel) const;
   bool has_wildcards() const { return !wildcards_.empty(); }
+  uint32_t capabilities() const { return node_ ? node_->capabilities : 0; }
   uint64_t local_scope() const { return node_ ? node_->local_scope : 0; }
 
   const Profile& profile() const { return profile_; }
@@ -57,7 +58,12 @@ class Peer {
     Duration uptime{};
     RailItem item;
   };
+  struct Problem {
+    Duration uptime{};
+    ProblemReport report;
+  };
 
+  void absorb_problem(const ProblemReport& problem, Duration uptime, bool may_grow);
   void absorb_channel(const ChannelItem& item, Duration uptime, bool may_grow, News& news);
   void absorb_wildcard(const WildcardItem& item, Duration uptime, bool may_grow, News& news);
   void absorb_unsubscribed(std::string_view channel, Duration uptime, News& news);
@@ -70,6 +76,7 @@ class Peer {
   Profile profile_;
   ByName<Figures> figures_;
   std::map<WildcardReport, Wildcard> wildcards_;
+  std::vector<Problem> problems_;
   size_t bytes_ = 0;
 };
 

@@ -17,6 +17,9 @@ inline constexpr size_t kMaxItemsBytes = kMaxPartBytes - kMaxPartHeaderBytes;
 inline constexpr size_t kMaxPieces = 16;   // Of one channel.
 inline constexpr size_t kMaxUnheard = 12;  // Named in one rail's item.
 
+inline constexpr size_t kMaxProblemsOfAKind = 8;  // Announced by one node.
+inline constexpr size_t kMaxProblems = 128;       // Kept for one peer.
+
 enum class PartField : uint64_t {
   // The header, in every part.
   kUptime = 1,
@@ -36,6 +39,11 @@ enum class PartField : uint64_t {
   kWildcard = 21,
   kUnsubscribed = 22,  // A channel's name. The node uses it no more.
   kClosedStream = 23,  // A channel's kName and one kStream.
+  kProblem = 24,
+
+  // middleware/diagnosis sends these in parts of their own, and reads them before the directory does.
+  kProbe = 25,
+  kPathNote = 26,
 };
 
 enum class NodeField : uint64_t {
@@ -81,6 +89,8 @@ enum class ChannelField : uint64_t {
   kRailCounters = 11,
   kStream = 12,
   kFollower = 13,
+  kAbsentee = 14,
+  kLatencySkewed = 15,
 };
 
 enum Role : uint8_t { kPublishes = 1, kSubscribes = 2 };
@@ -94,8 +104,19 @@ enum class StreamField : uint64_t {
   kFirst = 5,
   kEnd = 6
 };
-enum class FollowerField : uint64_t { kStream = 1, kSubscriber = 2, kNode = 3, kLagBytes = 4, kNaks = 5, kFlags = 6 };
-enum FollowerFlag : uint8_t { kEvicted = 1, kLostMessages = 2, kLocal = 4 };
+enum class FollowerField : uint64_t {
+  kStream = 1,
+  kSubscriber = 2,
+  kNode = 3,
+  kLagBytes = 4,
+  kNaks = 5,
+  kFlags = 6,
+  kLagMessages = 7,
+  kLagTime = 8,
+  kProcess = 9,
+};
+enum FollowerFlag : uint8_t { kEvicted = 1, kLostMessages = 2, kLocal = 4, kSilent = 8, kUnreachable = 16 };
+enum class ProblemField : uint64_t { kKind = 1, kDetail = 2, kPeer = 3, kRail = 4, kText = 5 };
 enum class WildcardField : uint64_t { kSubscriber = 1, kPattern = 2, kEntry = 3, kWithdrawn = 4 };
 enum class EntryField : uint64_t { kPattern = 1, kChannels = 2 };
 

@@ -36,6 +36,22 @@ std::string hex(uint64_t value) {
   return out.str();
 }
 
+double seconds(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
+
+// A subscriber of several streams shows the worst of each figure.
+void merge(std::map<uint64_t, FollowerReport>& by_id, const FollowerReport& follower) {
+  const auto [entry, is_new] = by_id.emplace(follower.subscriber, follower);
+  if (is_new) return;
+  FollowerReport& worst = entry->second;
+  worst.lag_bytes = std::max(worst.lag_bytes, follower.lag_bytes);
+  worst.lag_messages = std::max(worst.lag_messages, follower.lag_messages);
+  worst.lag_time = std::max(worst.lag_time, follower.lag_time);
+  worst.naks += follower.naks;
+  worst.evicted |= follower.evicted;
+  worst.silent |= follower.silent;
+  worst.unreachable |= follower.unreachable;
+}
+
 class Families {
  public:
   explicit Families(const NodeReport& node)
@@ -62,6 +78,28 @@ class Families {
     gauge("memory_bytes", "Memory in streams' buffers and tables.", common_, node_.memory_bytes);
     gauge("memory_limit_bytes", "The configured memory_limit.", common_, node_.memory_limit);
     counters(Scope::kNode, node_.counters, common_);
+    gauge("problems", "Problems that the node has found, and that still hold.", common_, node_.problems.size());
+    for (const ProblemReport& problem : node_.problems) add_problem(problem);
+    for (const ClockReport& clock : node_.clocks) {
+      const Labels labels = with_peer(common_, clock.node, clock.process);
+      gauge("clock_offset_seconds", "How far a publishing node's clock is ahead of this one's.", labels,
+            seconds(clock.offset));
+      gauge("clock_offset_error_seconds", "The most by which that estimate can be wrong.", labels,
+            seconds(clock.error));
+    }
+  }
+
+  void add_problem(const ProblemReport& problem) {
+    Labels labels = with(with(common_, "kind", problem.kind), "detail", problem.detail);
+    const bool on_a_rail = problem.rail >= 0 && static_cast<size_t>(problem.rail) < node_.rails.size();
+    labels = on_a_rail ? with_rail(labels, problem.rail) : with(labels, "rail", "");
+    gauge("problem_info", "1 for each such problem. The log gives its cause and its cure.",
+          with_peer(labels, problem.peer, problem.peer_process), 1);
+  }
+
+  // Two nodes of one process may have the same description, so the id is a label too.
+  static Labels with_peer(const Labels& labels, uint64_t node, const std::string& process) {
+    return with(with(labels, "peer", node != 0 ? hex(node) : ""), "process", process);
   }
 
   // Two rails may share an interface, so the name alone would not tell them apart.
@@ -81,7 +119,7 @@ class Families {
     gauge("receive_queue_low_water_packets", "The fewest free receive slots in about the last minute.", labels,
           rail.receive_queue_low_water);
     gauge("longest_poll_pause_seconds", "The longest pause between polls in about the last minute, not counting sleep.",
-          labels, std::chrono::duration<double>{rail.longest_pause}.count());
+          labels, seconds(rail.longest_pause));
     counters(Scope::kRail, rail.counters, labels);
   }
 
@@ -94,6 +132,8 @@ class Families {
     if (channel.counters.durations.sum_nanoseconds != 0) {
       histogram("delivery_latency_seconds", "From a timestamped message's send time to its handler.", labels,
                 channel.counters.durations);
+      gauge("delivery_latency_skewed", "1 while a publisher's clock is off, which spoils the latencies.", labels,
+            channel.latency_skewed);
     }
 
     CounterValues all_rails;
@@ -115,17 +155,14 @@ class Families {
     for (const StreamReport& stream : channel.streams) {
       buffer = std::max(buffer, stream.buffer_bytes);
       used = std::max(used, stream.buffer_used_bytes);
-      for (const FollowerReport& follower : stream.followers) {
-        const auto [entry, is_new] = by_id.emplace(follower.subscriber, follower);
-        if (is_new) continue;
-        entry->second.lag_bytes = std::max(entry->second.lag_bytes, follower.lag_bytes);
-        entry->second.naks += follower.naks;
-        entry->second.evicted |= follower.evicted;
-      }
+      for (const FollowerReport& follower : stream.followers) merge(by_id, follower);
     }
     gauge("buffer_bytes", "The size of a stream's log.", labels, buffer);
     gauge("buffer_used_bytes", "Bytes of the fullest log that a rail or subscriber still needs.", labels, used);
     gauge("channel_followers", "Subscribers, on any node, that follow this node's streams.", labels, by_id.size());
+    for (const StreamReport& stream : channel.streams) {
+      for (const FollowerReport& absentee : stream.absentees) merge(by_id, absentee);
+    }
 
     std::vector<const FollowerReport*> worst;
     worst.reserve(by_id.size());
@@ -140,6 +177,13 @@ class Families {
     const Labels labels = with(with(channel, "subscriber", hex(follower.subscriber)), "process", follower.process);
     gauge("subscriber_lag_bytes", "Published bytes that the subscriber has yet to consume.", labels,
           follower.lag_bytes);
+    gauge("subscriber_lag_messages", "Published messages that the subscriber has yet to consume.", labels,
+          follower.lag_messages);
+    gauge("subscriber_lag_seconds", "The age of the oldest message that it has yet to consume.", labels,
+          seconds(follower.lag_time));
+    gauge("subscriber_silent", "1 while nothing is heard of the subscriber.", labels, follower.silent);
+    gauge("subscriber_unreachable", "1 while the network to or from the subscriber is at fault.", labels,
+          follower.unreachable);
     gauge("subscriber_evicted", "1 while the subscriber no longer holds the publisher back.", labels, follower.evicted);
     add("fanfare_subscriber_naks_total", "NAKs that the subscriber has sent.", MetricType::Counter, labels)
         .counter.value = static_cast<double>(follower.naks);

@@ -56,8 +56,10 @@ inline constexpr Type kLastType = Type::kRollCall;
 enum Capability : uint16_t {
   // The node announces each wildcard subscriber and the end of each subscription, so a publisher can wait for them.
   kAnnouncesSubscribers = 1,
+  // The node answers the probes that test a path and compare clocks.
+  kAnswersProbes = 2,
 };
-inline constexpr uint16_t kCapabilities = kAnnouncesSubscribers;
+inline constexpr uint16_t kCapabilities = kAnnouncesSubscribers | kAnswersProbes;
 
 // Starts every packet.
 struct Prefix {

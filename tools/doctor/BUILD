@@ -14,6 +14,7 @@ fanfare_library(
         "//config:text",
         "//config:units",
         "//middleware/devices",
+        "//middleware/directory",
         "//middleware/topic",
         "//tools/cli:command",
         "//transport:open",

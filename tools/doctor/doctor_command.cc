@@ -54,14 +54,15 @@ int run_doctor(const std::vector<std::string>& args) {
     rail.transport = doctor::open_and_check(file.config, settings, rail.findings);
     any_open = any_open || rail.transport != nullptr;
   }
-  const size_t heard =
-      any_open ? doctor::PeerCheck{file.config, rails}.run(std::max<uint64_t>(peers, 1), timeout, interrupted) : 0;
+  doctor::PeerCheck check{file.config, rails};
+  const size_t heard = any_open ? check.run(std::max<uint64_t>(peers, 1), timeout, interrupted) : 0;
 
   Findings all;
   for (size_t i = 0; i < rails.size(); ++i) {
     print("rail " + std::to_string(i) + (rails[i].transport ? ", " + rails[i].transport->name() : ""),
           rails[i].findings, all);
   }
+  if (const Findings stated = check.problems_of_nodes(); !stated.empty()) print("running nodes", stated, all);
   if (heard < peers) {
     const std::string text = "heard " + counted(heard, "other doctor") + " of " + std::to_string(peers) +
                              ". Run them at once with the same file, and check that the network carries multicast";

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstring>
 #include <random>
 
@@ -49,13 +50,14 @@ PeerCheck::PeerCheck(const Config& config, std::vector<RailUnderTest>& rails)
     : rails_(rails),
       probe_group_(probe_group(config)),
       directory_group_(TopicMap{config}.directory_group()),
+      nodes_(TopicMap{config}.domain_hash()),
       id_(random_id()),
       last_heard_(rails.size()) {
   for (const RailUnderTest& rail : rails_) {
     if (!rail.transport) continue;
     rail.transport->set_membership(probe_group_, Membership::kReceive);
     // Nothing is sent to it, but the join shows whether this host fits the groups that the domain already has.
-    rail.transport->set_membership(directory_group_, Membership::kSend);
+    rail.transport->set_membership(directory_group_, Membership::kReceive);
   }
 }
 
@@ -63,6 +65,7 @@ size_t PeerCheck::run(size_t peers, Duration patience, const std::function<bool(
   Instant now = Clock::now();
   expected_ = peers;
   deadline_ = after(now, patience);
+  const Instant listened_at = now + std::min(patience, RunningNodes::kTimeToListen);
   Instant next_call = now;
   Instant settled_since = kEndOfTime;
   do {
@@ -83,7 +86,8 @@ size_t PeerCheck::run(size_t peers, Duration patience, const std::function<bool(
     }
     wait_for_traffic();
     now = Clock::now();
-  } while ((now < deadline_ || calls_owed_ > 0) && now < after(settled_since, kLinger) && !stop());
+  } while ((now < deadline_ || calls_owed_ > 0) && now < std::max(after(settled_since, kLinger), listened_at) &&
+           !stop());
 
   for (size_t rail = 0; rail < rails_.size(); ++rail) {
     if (rails_[rail].transport) judge(rail);
@@ -101,7 +105,16 @@ void PeerCheck::serve(size_t rail, Instant now) {
     const Finding problem{Verdict::kProblem, event.text};
     if (std::find(findings.begin(), findings.end(), problem) == findings.end()) findings.push_back(problem);
   }
-  for (const Incoming& datagram : transport.receive()) hear(rail, datagram, now);
+  for (const Incoming& datagram : transport.receive()) {
+    nodes_.hear(datagram.bytes);
+    hear(rail, datagram, now);
+  }
+}
+
+Findings PeerCheck::problems_of_nodes() const {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return nodes_.findings(host.data());
 }
 
 void PeerCheck::call(size_t rail) {

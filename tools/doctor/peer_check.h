@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "tools/doctor/findings.h"
+#include "tools/doctor/running_nodes.h"
 #include "transport/transport.h"
 
 namespace fanfare::doctor {
@@ -27,6 +28,9 @@ class PeerCheck {
   // Waits up to `patience` to hear `peers` others and tests against them, unless `stop` says to end. It adds to the
   // rails' findings, and returns how many others it heard.
   size_t run(size_t peers, Duration patience, const std::function<bool()>& stop);
+
+  // What the domain's nodes said meanwhile.
+  Findings problems_of_nodes() const;
 
  private:
   struct Probe;
@@ -56,6 +60,7 @@ class PeerCheck {
   std::vector<RailUnderTest>& rails_;
   Group probe_group_;
   Group directory_group_;
+  RunningNodes nodes_;
   uint64_t id_;
   std::vector<uint64_t> last_heard_;  // On each rail.
   std::map<uint64_t, Peer> peers_;

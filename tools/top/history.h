@@ -32,6 +32,8 @@ struct NodeActivity {
   Recent counters;
   std::vector<Recent> rails;
   std::vector<ChannelActivity> channels;
+
+  bool is_silent() const { return silence >= std::chrono::milliseconds{2500}; }  // Two announcements are missing.
 };
 
 class History {

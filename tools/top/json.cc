@@ -19,12 +19,27 @@ Json array_of(const std::vector<Row>& rows, Json (*convert)(const Row&)) {
 }
 
 Json problem_json(const Problem& problem) {
-  return {{"kind", to_string(problem.kind)},
+  return {{"kind", problem.name},
           {"node", id_text(problem.node)},
           {"process", problem.process},
           {"channel", problem.channel.empty() ? Json{} : Json(problem.channel)},
           {"rail", problem.rail < 0 ? Json{} : Json(problem.rail)},
-          {"text", problem.text}};
+          {"text", problem.text},
+          {"peer", problem.peer == 0 ? Json{} : Json(id_text(problem.peer))},
+          {"detail", problem.detail.empty() ? Json{} : Json(problem.detail)}};
+}
+
+Json subscriber_row_json(const SubscriberRow& row) {
+  const auto figure = [&](auto value) { return row.measured ? Json(value) : Json{}; };
+  return {{"node", id_text(row.node)},
+          {"process", row.process},
+          {"channel", row.channel},
+          {"state", row.state},
+          {"path", row.measured ? Json(row.path) : Json{}},
+          {"lag_seconds", figure(seconds(row.lag_time))},
+          {"lag_messages", figure(row.lag_messages)},
+          {"lag_bytes", figure(row.lag_bytes)},
+          {"naks", figure(row.naks)}};
 }
 
 Json publisher_json(const Member& member) {
@@ -51,6 +66,7 @@ Json channel_json(const ChannelRow& channel) {
           {"repairs_per_second", channel.repair_rate},
           {"lag_bytes", channel.lag_bytes},
           {"lost", channel.lost},
+          {"latency_skewed", channel.latency_skewed},
           {"publishers", array_of(channel.publishers, publisher_json)},
           {"subscribers", array_of(channel.subscribers, subscriber_json)}};
 }
@@ -86,7 +102,8 @@ std::string to_json(const View& view) {
   const Json json{{"domain", view.domain},
                   {"problems", array_of(view.problems, problem_json)},
                   {"channels", array_of(view.channels, channel_json)},
-                  {"nodes", array_of(view.nodes, node_json)}};
+                  {"nodes", array_of(view.nodes, node_json)},
+                  {"subscribers", array_of(view.subscribers, subscriber_row_json)}};
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 

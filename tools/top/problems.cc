@@ -6,12 +6,12 @@
 #include <tuple>
 
 #include "tools/top/figures.h"
+#include "tools/top/subscribers.h"
 
 namespace fanfare::top {
 namespace {
 
-constexpr Duration kLongSilence = std::chrono::milliseconds{2500};  // Two announcements are missing.
-constexpr double kNotableBackPressure = 0.1;                        // Of the time.
+constexpr double kNotableBackPressure = 0.1;  // Of the time.
 
 constexpr std::array<std::pair<Counter, std::string_view>, 4> kLossCauses{{
     {Counter::kLostNetwork, "not repaired in time"},
@@ -20,24 +20,29 @@ constexpr std::array<std::pair<Counter, std::string_view>, 4> kLossCauses{{
     {Counter::kLostPublisherGone, "their publisher went away"},
 }};
 
+constexpr std::array<std::string_view, static_cast<size_t>(ProblemKind::kBackPressure) + 1> kKindNames{
+    "",
+    "messages_lost",
+    "mismatch",
+    "rail_down",
+    "publisher_gone",
+    "streams_refused",
+    "subscriber_silent",
+    "subscriber_absent",
+    "slow_subscriber",
+    "receive_queue_full",
+    "repair_budget_spent",
+    "wire_loss",
+    "rail_silent",
+    "node_silent",
+    "key_mismatch",
+    "send_drops",
+    "back_pressure"};
+
 // UD drops without counting, so there the only sign is a queue that ran dry.
 bool overflowed(const RailReport& rail, const Recent& recent) {
   const bool ran_dry = rail.receive_queue_capacity > 0 && rail.receive_queue_low_water == 0;
   return recent[Counter::kReceiveDrops] > 0 || (rail.transport == TransportKind::kVerbs && ran_dry);
-}
-
-bool is_far_behind(const StreamReport& stream, const FollowerReport& follower) {
-  return follower.evicted || (stream.buffer_bytes > 0 && follower.lag_bytes >= stream.buffer_bytes / 2);
-}
-
-// One burst is no slowness.
-bool was_far_behind(const ChannelReport& earlier, uint64_t subscriber) {
-  for (const StreamReport& stream : earlier.streams) {
-    for (const FollowerReport& follower : stream.followers) {
-      if (follower.subscriber == subscriber && is_far_behind(stream, follower)) return true;
-    }
-  }
-  return false;
 }
 
 class Finder {
@@ -71,9 +76,20 @@ class Finder {
 
   void examine_node(const NodeActivity& node) {
     const Place here{node.report->node};
-    if (node.silence >= kLongSilence) {
+    if (node.is_silent()) {
       add(ProblemKind::kNodeSilent, here, node.silence.count(),
           "has not been heard for " + duration_text(node.silence) + ": it is stopped, dead or cut off");
+    }
+    for (const ProblemReport& stated : node.report->problems) {
+      const std::string& process = processes_.at(here.node);
+      problems_.push_back({.kind = ProblemKind::kStated,
+                           .node = here.node,
+                           .process = process,
+                           .rail = stated.rail,
+                           .text = process + " says: " + stated.text,
+                           .name = stated.kind,
+                           .detail = stated.detail,
+                           .peer = stated.peer});
     }
     if (const uint64_t count = node.report->counters[Counter::kMismatches]) {
       add(ProblemKind::kMismatch, here, count, "has disagreed with a peer's settings; its log gives both values");
@@ -115,16 +131,7 @@ class Finder {
   void examine_publishing(const NodeActivity& node, const ChannelActivity& channel) {
     const std::string& name = channel.report->name;
     const uint64_t id = node.report->node;
-    for (const StreamReport& stream : channel.report->streams) {
-      for (const FollowerReport& follower : stream.followers) {
-        const bool stays_behind =
-            is_far_behind(stream, follower) && was_far_behind(*channel.earlier, follower.subscriber);
-        if (!follower.evicted && !stays_behind) continue;
-        add_slow({follower.node, name}, follower.lag_bytes,
-                 "is " + bytes_text(static_cast<double>(follower.lag_bytes)) + " behind " + node.report->name + " on " +
-                     name + (follower.evicted ? ", and evicted" : ""));
-      }
-    }
+    for (const Standing& standing : standings(channel)) examine_subscriber(*node.report, name, standing);
     const double held = channel.counters.rate(Counter::kBackPressureTime) * 1e-9;
     if (held >= kNotableBackPressure) {
       add(ProblemKind::kBackPressure, {id, name}, held,
@@ -135,6 +142,29 @@ class Finder {
         add(ProblemKind::kRepairBudgetSpent, {id, name, static_cast<int>(rail)}, count,
             "put off " + counted(count, "repair") + " of " + name + " on " + node.report->rails[rail].name);
       }
+    }
+  }
+
+  // An unreachable subscriber is not to blame, and its publisher states the cause.
+  void examine_subscriber(const NodeReport& publisher, const std::string& channel, const Standing& standing) {
+    const FollowerReport& follower = *standing.report;
+    if (standing.state == SubscriberState::kOk || standing.state == SubscriberState::kUnreachable) return;
+    if (!follower.process.empty()) processes_.try_emplace(follower.node, follower.process);
+    const Place place{follower.node, channel};
+    std::string lag =
+        bytes_text(static_cast<double>(follower.lag_bytes)) + " behind " + publisher.name + " on " + channel;
+    if (follower.lag_messages > 0) {  // Release 1.0 measures only bytes.
+      lag += " (" + duration_text(follower.lag_time) + ", " + counted(follower.lag_messages, "message") + ")";
+    }
+    if (follower.evicted) lag += ", and evicted";
+
+    if (standing.state == SubscriberState::kAbsent) {
+      add_slow(place, follower.lag_bytes, "subscribes but has not joined, and is " + lag,
+               ProblemKind::kSubscriberAbsent);
+    } else if (standing.state != SubscriberState::kSilent) {
+      add_slow(place, follower.lag_bytes, "is " + lag);
+    } else if (follower.lag_bytes > 0) {
+      add_slow(place, follower.lag_bytes, "is stopped, dead or cut off, and " + lag, ProblemKind::kSubscriberSilent);
     }
   }
 
@@ -165,8 +195,9 @@ class Finder {
   }
 
   // Both ends may notice a slow subscriber.
-  void add_slow(const Place& place, uint64_t size, const std::string& text) {
-    if (slow_.emplace(place.node, place.channel).second) add(ProblemKind::kSlowSubscriber, place, size, text);
+  void add_slow(const Place& place, uint64_t size, const std::string& text,
+                ProblemKind kind = ProblemKind::kSlowSubscriber) {
+    if (slow_.emplace(place.node, place.channel).second) add(kind, place, size, text);
   }
 
   template <typename Number>
@@ -174,7 +205,7 @@ class Finder {
     const auto known = processes_.find(place.node);
     const std::string process = known != processes_.end() ? known->second : "node " + id_text(place.node);
     problems_.push_back({kind, place.node, process, std::string{place.channel}, place.rail, static_cast<double>(size),
-                         process + " " + text});
+                         process + " " + text, std::string{kKindNames[static_cast<size_t>(kind)]}});
   }
 
   std::map<uint64_t, std::string> processes_;
@@ -183,14 +214,6 @@ class Finder {
 };
 
 }  // namespace
-
-std::string_view to_string(ProblemKind kind) {
-  constexpr std::array<std::string_view, static_cast<size_t>(ProblemKind::kBackPressure) + 1> kNames{
-      "messages_lost",   "mismatch",           "rail_down",           "publisher_gone", "streams_refused",
-      "slow_subscriber", "receive_queue_full", "repair_budget_spent", "wire_loss",      "rail_silent",
-      "node_silent",     "key_mismatch",       "send_drops",          "back_pressure"};
-  return kNames[static_cast<size_t>(kind)];
-}
 
 std::string process_of(const NodeReport& node) {
   return node.name + " (" + node.host + ", pid " + std::to_string(node.pid) + ")";

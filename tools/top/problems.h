@@ -11,11 +11,14 @@ namespace fanfare::top {
 
 // Worst first.
 enum class ProblemKind {
+  kStated,  // By a node itself, under a name of its own. It is a cause, where the rest are mostly symptoms.
   kMessagesLost,
   kMismatch,
   kRailDown,
   kPublisherGone,
   kStreamsRefused,
+  kSubscriberSilent,
+  kSubscriberAbsent,
   kSlowSubscriber,
   kReceiveQueueFull,
   kRepairBudgetSpent,
@@ -27,9 +30,6 @@ enum class ProblemKind {
   kBackPressure,
 };
 
-// Such as "wire_loss". Scripts rely on these.
-std::string_view to_string(ProblemKind kind);
-
 struct Problem {
   ProblemKind kind{};
   uint64_t node = 0;    // The culprit, or the nearest to it that can be told.
@@ -38,6 +38,9 @@ struct Problem {
   int rail = -1;
   double size = 0;  // Orders problems of one kind.
   std::string text;
+  std::string name;    // Such as "wire_loss". Scripts rely on these.
+  std::string detail;  // A stated problem's.
+  uint64_t peer = 0;   // Likewise.
 };
 
 // "name (host, pid N)".

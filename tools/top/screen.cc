@@ -55,7 +55,7 @@ Section problems_section(const View& view, size_t width) {
   Section section{.heading = clip("PROBLEMS", width)};
   for (const Problem& problem : view.problems) {
     std::vector<Line>& item = section.items.emplace_back();
-    for (std::string& text : wrap(std::string{to_string(problem.kind)} + ": " + problem.text, width, 2)) {
+    for (std::string& text : wrap(problem.name + ": " + problem.text, width, 2)) {
       item.push_back({std::move(text), Line::kAlarm});
     }
   }
@@ -80,6 +80,29 @@ Section channels_section(const View& view, size_t width) {
                         {"PUBLISHERS"},
                         {"SUBSCRIBERS"}},
                        rows, width);
+}
+
+Section subscribers_section(const View& view, size_t width) {
+  Rows rows;
+  for (const SubscriberRow& row : view.subscribers) {
+    const auto figure = [&](const std::string& text) { return row.measured ? text : "-"; };
+    rows.push_back({row.process, row.channel, row.state, row.path, figure(duration_text(row.lag_time)),
+                    figure(total_text(row.lag_messages)), figure(size_text(row.lag_bytes)),
+                    figure(total_text(row.naks))});
+  }
+  Section section = table_section({{"SUBSCRIBER"},
+                                   {"CHANNEL"},
+                                   {"STATE", Column::kNumber},
+                                   {"PATH", Column::kExtra},
+                                   {"LAG", Column::kNumber},
+                                   {"MSGS", Column::kNumber},
+                                   {"BYTES", Column::kNumber},
+                                   {"NAKS", Column::kExtra}},
+                                  rows, width);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (view.subscribers[i].in_trouble) section.items[i].front().style = Line::kAlarm;
+  }
+  return section;
 }
 
 std::string free_text(const RailRow& rail) {
@@ -129,7 +152,7 @@ Section nodes_section(const View& view, size_t width) {
 }
 
 // Sections take turns to show one more item, for as long as any fits.
-void share_rows(std::array<Section, 3>& sections, size_t rows) {
+void share_rows(std::array<Section, 4>& sections, size_t rows) {
   size_t used = 1;
   for (const Section& section : sections) used += section.height();
   for (bool grew = true; grew;) {
@@ -163,7 +186,7 @@ std::vector<Line> draw(const View& view, ScreenSize size) {
   }
 
   std::array sections{problems_section(view, size.columns), channels_section(view, size.columns),
-                      nodes_section(view, size.columns)};
+                      subscribers_section(view, size.columns), nodes_section(view, size.columns)};
   share_rows(sections, size.rows);
   for (const Section& section : sections) {
     if (section.items.empty()) continue;

@@ -51,6 +51,7 @@ void add_members(const NodeReport& node, const ChannelActivity& channel, Channel
   const ChannelReport& report = *channel.report;
   const Recent& recent = channel.counters;
   if (row.type.empty()) row.type = report.type;
+  row.latency_skewed |= report.latency_skewed;
   if (!report.streams.empty()) {
     row.publishers.push_back({node.node, node.name, node.host, recent.rate(Counter::kMessagesPublished)});
     row.message_rate += recent.rate(Counter::kMessagesPublished);
@@ -126,6 +127,7 @@ void sort_worst_first(View& view) {
 View make_view(const std::string& domain, const std::vector<NodeActivity>& nodes) {
   View view{.domain = domain, .problems = find_problems(nodes), .channels = channel_rows(nodes)};
   for (const NodeActivity& node : nodes) view.nodes.push_back(node_row(node));
+  view.subscribers = subscriber_rows(nodes);
   sort_worst_first(view);
   return view;
 }

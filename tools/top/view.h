@@ -7,6 +7,7 @@
 
 #include "tools/top/history.h"
 #include "tools/top/problems.h"
+#include "tools/top/subscribers.h"
 
 namespace fanfare::top {
 
@@ -58,6 +59,7 @@ struct ChannelRow {
   double repair_rate = 0;
   uint64_t lag_bytes = 0;  // The worst subscriber's.
   uint64_t lost = 0;
+  bool latency_skewed = false;  // At some subscriber.
   std::vector<Member> publishers;
   std::vector<Member> subscribers;
 };
@@ -67,6 +69,7 @@ struct View {
   std::vector<Problem> problems;
   std::vector<ChannelRow> channels;
   std::vector<NodeRow> nodes;
+  std::vector<SubscriberRow> subscribers;
 };
 
 View make_view(const std::string& domain, const std::vector<NodeActivity>& nodes);

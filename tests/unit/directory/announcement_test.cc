@@ -69,6 +69,36 @@ TEST(Announcement, TheLargestReportArrivesWholeInTheSmallestPackets) {
   EXPECT_EQ(worst[1].lag_bytes, 2048U);
 }
 
+TEST(Announcement, ProblemsAndSubscribersInTroubleArriveWithinTheirLimitsAndThenExpire) {
+  Domain domain;
+  Member& a = domain.add("a");
+  Member& b = domain.add("b");
+  for (uint64_t i = 0; i < 20; ++i) {
+    a.self.problems.push_back({std::string(24, 'k'), std::string(16, 'd'), UINT64_MAX - i, 3, std::string(999, 't')});
+  }
+  a.self.problems.push_back({.kind = "other", .text = "\x1b"});
+  StreamReport& stream = a.publish("t").streams[0];
+  for (uint64_t i = 1; i <= 100; ++i) stream.followers.push_back({.subscriber = i, .lag_time = i <= 20 ? 3s : 0s});
+  stream.absentees = {{.subscriber = 101, .process = std::string(300, 'p'), .lag_messages = 7, .silent = true}};
+  domain.run_for(1s);
+
+  for (const Packet& packet : domain.wire) ASSERT_LE(packet.body.size(), 512 - sizeof(wire::ControlHeader));
+  const NodeReport heard = b.directory.peers().at(0).report;
+  ASSERT_EQ(heard.problems.size(), 9U);
+  EXPECT_EQ(std::tuple(heard.problems[0].peer, heard.problems[0].rail, heard.problems[0].text.size()),
+            std::tuple(UINT64_MAX, 3, 380U));
+  EXPECT_EQ(std::tuple(heard.problems[8].rail, heard.problems[8].text), std::tuple(-1, "\\x1b"));
+  const StreamReport& copy = heard.channels.at(0).streams.at(0);
+  ASSERT_EQ(copy.followers.size(), 20U);
+  EXPECT_EQ(copy.followers.back().lag_time, 3s);
+  EXPECT_EQ(copy.absentees.at(0).process, std::string(120, 'p'));
+  EXPECT_EQ(copy.absentees[0].lag_messages, 7U);
+
+  a.self.problems.clear();
+  domain.run_for(4s);
+  EXPECT_TRUE(b.directory.peers().at(0).report.problems.empty());
+}
+
 TEST(Announcement, ANewTopicIsHeardWithin100MillisecondsThoughTwoCopiesAreLost) {
   Domain domain;
   Member& a = domain.add("a");

@@ -29,6 +29,10 @@ NodeReport busy_node() {
   counters.add(Counter::kLostExpired, 5);
   counters.add(Counter::kBackPressureTime, 2'000'000'000);
   channel.counters = counters.read();
+  node.problems = {{.kind = "unicast_blocked", .detail = "from", .peer = 0xc1, .rail = 1, .peer_process = "risk"},
+                   {.kind = "unicast_blocked", .detail = "from", .peer = 0xc2, .rail = 1, .peer_process = "risk"},
+                   {.kind = "clock_skew", .peer = 0xc1, .peer_process = "risk"}};
+  node.clocks = {{.node = 0xc1, .process = "risk", .offset = -30s, .error = 50us}};
   return node;
 }
 
@@ -87,6 +91,25 @@ TEST(Metrics, TwinRailsAndASubscriberOfTwoStreamsRepeatNoSeries) {
   }
   EXPECT_EQ(series(busy_node(), "fanfare_subscriber_lag_bytes").at(0).gauge.value, 64);
   EXPECT_EQ(series(busy_node(), "fanfare_subscriber_naks_total").at(0).counter.value, 3);
+}
+
+TEST(Metrics, EachProblemAndClockHasASeries) {
+  EXPECT_EQ(series(busy_node(), "fanfare_problems").at(0).gauge.value, 3);
+  const auto problems = series(busy_node(), "fanfare_problem_info");
+  std::string labels;
+  for (const auto& label : problems.at(0).label) labels += label.name + "=" + label.value + " ";
+  EXPECT_EQ(labels, "domain=prod node=feed kind=unicast_blocked detail=from rail=1:udp:eth0 peer=c1 process=risk ");
+  EXPECT_EQ(series(busy_node(), "fanfare_clock_offset_seconds").at(0).gauge.value, -30);
+}
+
+TEST(Metrics, AnAbsenteeHasSeriesButIsNoFollower) {
+  NodeReport node = busy_node();
+  node.channels[0].streams[0].absentees = {
+      {.subscriber = 1, .lag_bytes = 99, .lag_messages = 3, .lag_time = 1500ms, .silent = true}};
+  EXPECT_EQ(series(node, "fanfare_channel_followers").at(0).gauge.value, 1);
+  EXPECT_EQ(series(node, "fanfare_subscriber_lag_seconds").at(0).gauge.value, 1.5);
+  EXPECT_EQ(series(node, "fanfare_subscriber_lag_messages").at(0).gauge.value, 3);
+  EXPECT_EQ(series(node, "fanfare_subscriber_silent").at(0).gauge.value, 1);
 }
 
 TEST(Metrics, OnlyTheSubscribersFurthestBehindHaveSeries) {

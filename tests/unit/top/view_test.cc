@@ -42,8 +42,7 @@ class Top : public testing::Test {
 
   Texts problems() {
     Texts texts;
-    for (const Problem& problem : announce().problems)
-      texts.push_back(std::string{to_string(problem.kind)} + ": " + problem.text);
+    for (const Problem& problem : announce().problems) texts.push_back(problem.name + ": " + problem.text);
     return texts;
   }
 
@@ -88,6 +87,40 @@ TEST_F(Top, ASubscriberIsBlamedOnceItsLagLasts) {
   EXPECT_EQ(problems(), Texts{});
   announce();
   EXPECT_EQ(problems(), Texts{"slow_subscriber: risk (b, pid 7) is 1KiB behind feed on orders"});
+}
+
+TEST_F(Top, LagInTimeCountsThoughTheBufferIsNearlyEmpty) {
+  FollowerReport& follower = feed_.channels[0].streams[0].followers[0];
+  follower = {.subscriber = 5, .node = 2, .lag_bytes = 96, .lag_messages = 3, .lag_time = 1s};
+  announce();
+  announce();
+  EXPECT_EQ(problems(), Texts{});
+  follower.lag_time = 4s;
+  EXPECT_EQ(problems(), Texts{"slow_subscriber: risk (b, pid 7) is 96B behind feed on orders (4s, 3 messages)"});
+  EXPECT_EQ(announce().subscribers.at(0).state, "slow");
+}
+
+TEST_F(Top, EverySubscriberHasARowThoughItsNodeIsUnheardOrItsPublisherLeavesItOut) {
+  risk_.channels[0].subscribers = 2;
+  risk_.channels[0].observers = 1;
+  feed_.channels[0].streams[0].absentees = {
+      {.subscriber = 6, .node = 3, .process = "audit (c, pid 8)", .lag_bytes = 64, .silent = true}};
+  Texts rows;
+  for (const SubscriberRow& row : announce().subscribers) {
+    rows.push_back(row.process + " " + row.state + (row.measured ? "" : " unmeasured"));
+  }
+  EXPECT_EQ(rows, (Texts{"audit (c, pid 8) silent", "risk (b, pid 7) ok", "risk (b, pid 7) ok unmeasured",
+                         "risk (b, pid 7) observer unmeasured"}));
+  EXPECT_EQ(problems(),
+            Texts{"subscriber_silent: audit (c, pid 8) is stopped, dead or cut off, and 64B behind feed on orders"});
+}
+
+TEST_F(Top, AStatedCauseComesFirstAndItsVictimIsNotBlamed) {
+  feed_.channels[0].streams[0].followers[0] = {.subscriber = 5, .node = 2, .evicted = true, .unreachable = true};
+  feed_.problems = {{.kind = "a_later_kind", .peer = 2, .text = "mend it"}};
+  risk_.channels[0].counters[Counter::kLostNetwork] = 1;
+  EXPECT_EQ(problems(), (Texts{"a_later_kind: feed (a, pid 7) says: mend it",
+                               "messages_lost: risk (b, pid 7) lost 1 message of orders: not repaired in time"}));
 }
 
 TEST_F(Top, OldLossOnAChannelThatWasOnlyJustHeardOfIsNoProblem) {

@@ -1,0 +1,68 @@
+#include "middleware/diagnosis/problems.h"
+
+#include "config/text.h"
+
+namespace fanfare {
+namespace {
+
+// Scripts and alerts rely on these.
+std::string name_of(Problems::Kind kind) {
+  switch (kind) {
+    case Problems::Kind::kUnicastBlocked:
+      return "unicast_blocked";
+    case Problems::Kind::kMulticastBlocked:
+      return "multicast_blocked";
+    case Problems::Kind::kPeerUnreachable:
+      return "peer_unreachable";
+    case Problems::Kind::kLargePacketsBlocked:
+      return "large_packets_blocked";
+    case Problems::Kind::kKernelDrops:
+      return "kernel_drops";
+    case Problems::Kind::kClockSkew:
+      return "clock_skew";
+  }
+  return "unknown";
+}
+
+}  // namespace
+
+void Problems::state(const Key& key, std::string_view text, std::string_view peer_process, Instant until) {
+  const bool is_new = !entries_.contains(key);
+  size_t& count = counts_[key.kind];
+  if (is_new && count == kMostOfAKind) return;
+  const Entry& entry = entries_[key] = Entry{printable(text), printable(peer_process), until};
+  if (!is_new) return;
+  ++count;
+  log_(LogLevel::kWarning, name_of(key.kind) + ": " + entry.text);
+  if (count < kMostOfAKind) return;
+  log_(LogLevel::kWarning, name_of(key.kind) + ": no more than these " + std::to_string(count) + " are listed");
+}
+
+void Problems::withdraw(const Key& key) {
+  const auto ended = entries_.extract(key);
+  if (!ended) return;
+  --counts_[ended.key().kind];
+  std::string line = name_of(ended.key().kind);
+  for (const std::string& word : {ended.key().detail, ended.mapped().peer_process}) {
+    if (!word.empty()) line += " " + word;
+  }
+  log_(LogLevel::kInfo, line + ": no longer seen");
+}
+
+void Problems::expire(Instant now) {
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto& [key, entry] = *next++;
+    if (now >= entry.until) withdraw(key);
+  }
+}
+
+std::vector<ProblemReport> Problems::report() const {
+  std::vector<ProblemReport> reports;
+  reports.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) {
+    reports.push_back({name_of(key.kind), key.detail, key.peer, key.rail, entry.text, entry.peer_process});
+  }
+  return reports;
+}
+
+}  // namespace fanfare

@@ -1,0 +1,29 @@
+// Collects the problems that running nodes state in their announcements. It only listens.
+#pragma once
+
+#include <map>
+
+#include "middleware/directory/peer.h"
+#include "tools/doctor/findings.h"
+
+namespace fanfare::doctor {
+
+class RunningNodes {
+ public:
+  // Long enough for each node to announce itself.
+  static constexpr Duration kTimeToListen = std::chrono::milliseconds{1100};
+
+  explicit RunningNodes(uint32_t domain) : domain_(domain) {}
+
+  // Ignores whatever is not one of the domain's announcements.
+  void hear(Bytes datagram);
+
+  // What a node on `host` states is a problem, and what any other states is a warning.
+  Findings findings(const std::string& host) const;
+
+ private:
+  uint32_t domain_;
+  std::map<uint64_t, directory::Peer> nodes_;
+};
+
+}  // namespace fanfare::doctor
