@@ -50,6 +50,7 @@ fanfare_library(
     }),
     deps = [
         ":contract",
+        "//transport/net",
         "//transport/udp",
     ] + select({
         ":without_verbs": [],

@@ -1,6 +1,7 @@
 #include "transport/open.h"
 
 #include "transport/check_xdp.h"
+#include "transport/net/absent.h"
 #include "transport/udp/udp_transport.h"
 #ifdef FANFARE_WITH_VERBS
 #include "transport/verbs/open.h"
@@ -17,26 +18,50 @@ namespace {
                "=off`, or choose another transport for the rail"};
 }
 
-}  // namespace
-
-std::unique_ptr<Transport> open_transport(const Config& config, const RailConfig& rail) {
+std::unique_ptr<Transport> open_back_end(const Config& config, const RailConfig& rail, IfAbsent if_absent) {
   switch (rail.transport) {
     case TransportKind::kUdp:
-      return open_udp_transport(config, rail);
+      return open_udp_transport(config, rail, if_absent);
     case TransportKind::kVerbs:
 #ifdef FANFARE_WITH_VERBS
-      return open_verbs_transport(config, rail);
+      return open_verbs_transport(config, rail, if_absent);
 #else
       throw left_out("verbs");
 #endif
     case TransportKind::kXdp:
 #ifdef FANFARE_WITH_XDP
-      return open_xdp_transport(config, rail);
+      return open_xdp_transport(config, rail, if_absent);
 #else
       throw left_out("xdp");
 #endif
   }
   throw ConfigError("a rail's transport must be udp, verbs or xdp");
+}
+
+Error no_rail_exists(const std::vector<std::string>& absences) {
+  std::string text = "this host has none of the rails";
+  for (size_t rail = 0; rail < absences.size(); ++rail)
+    text += ". Rail " + std::to_string(rail) + ": " + absences[rail];
+  return Error{text};
+}
+
+}  // namespace
+
+std::unique_ptr<Transport> open_transport(const Config& config, const RailConfig& rail) {
+  return open_back_end(config, rail, IfAbsent::kThrow);
+}
+
+TransportFactory make_transport_factory() {
+  return [absences = std::vector<std::string>{}](const Config& config, const RailConfig& rail) mutable {
+    try {
+      return open_transport(config, rail);
+    } catch (const Absent& absent) {
+      if (config.rails.size() < 2) throw Error(absent.what());
+      absences.emplace_back(absent.what());
+    }
+    if (absences.size() == config.rails.size()) throw no_rail_exists(absences);
+    return open_back_end(config, rail, IfAbsent::kWait);
+  };
 }
 
 std::vector<std::string> check_xdp([[maybe_unused]] const RailConfig& rail) {

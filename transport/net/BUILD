@@ -9,7 +9,9 @@ fanfare_library(
         "socket.cc",
     ],
     hdrs = [
+        "absent.h",
         "interface.h",
+        "link_reporter.h",
         "link_watch.h",
         "low_water.h",
         "memberships.h",

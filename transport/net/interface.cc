@@ -11,7 +11,9 @@
 #include <charconv>
 #include <memory>
 #include <string_view>
+#include <utility>
 
+#include "transport/net/absent.h"
 #include "transport/net/socket.h"
 
 namespace fanfare::net {
@@ -39,7 +41,7 @@ Subnet parse_subnet(const std::string& text) {
 Interface describe_link(const ifaddrs& entry, const Descriptor& socket) {
   const auto& link = *reinterpret_cast<const sockaddr_ll*>(entry.ifa_addr);
   Interface interface;
-  interface.name = entry.ifa_name;
+  interface.name = interface.label = entry.ifa_name;
   interface.index = link.sll_ifindex;
   interface.ethernet = link.sll_hatype == ARPHRD_ETHER;
   interface.loopback = (entry.ifa_flags & IFF_LOOPBACK) != 0;
@@ -59,6 +61,32 @@ bool has_family(const ifaddrs& entry, int family) {
 // An address may be listed under a label, such as eth0:1.
 std::string_view link_name(std::string_view label) { return label.substr(0, label.find(':')); }
 
+// Linux lists addresses of host and link scope first, and getifaddrs does not give the scope. But the source that the
+// kernel picks for a routable group is global if any is. Connecting sends nothing. Returns 0 if the interface is down.
+uint32_t multicast_source(const Interface& interface) {
+  constexpr Endpoint kRoutableGroup{0xefc0'0000, 1};
+  const Descriptor socket = open_udp_socket();
+  const ip_mreqn device{.imr_ifindex = interface.index};
+  if (setsockopt(socket.get(), IPPROTO_IP, IP_MULTICAST_IF, &device, sizeof device) != 0) return 0;
+  sockaddr_in name = kRoutableGroup.name();
+  socklen_t size = sizeof name;
+  if (connect(socket.get(), reinterpret_cast<sockaddr*>(&name), size) != 0) return 0;
+  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&name), &size);
+  return Endpoint::of(name).address;
+}
+
+// Loopback keeps its first address, because a global one there is a service's, which other hosts can reach.
+Interface choose_address(const std::vector<Interface>& fitting) {
+  if (fitting.size() == 1 || fitting.front().loopback) return fitting.front();
+  constexpr Subnet kLinkLocal{0xa9fe'0000, 0xffff'0000};  // `ip address add` gives these global scope too.
+  const uint32_t global = multicast_source(fitting.front());
+  const auto rank = [&](const Interface& interface) {
+    return std::pair{kLinkLocal.contains(interface.address), interface.address != global};
+  };
+  return *std::min_element(fitting.begin(), fitting.end(),
+                           [&](const Interface& a, const Interface& b) { return rank(a) < rank(b); });
+}
+
 }  // namespace
 
 std::vector<Interface> list_interfaces() {
@@ -74,6 +102,7 @@ std::vector<Interface> list_interfaces() {
     for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
       if (!has_family(*entry, AF_INET) || link_name(entry->ifa_name) != interface.name) continue;
       interface.address = ntohl(reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr.s_addr);
+      interface.label = entry->ifa_name;
       interfaces.push_back(interface);
     }
     if (interface.address == 0) interfaces.push_back(interface);
@@ -85,12 +114,14 @@ std::optional<Interface> find_interface(const RailConfig& rail) {
   const bool by_name = !rail.interface.empty();
   const bool by_subnet = !rail.subnet.empty();
   const Subnet subnet = by_subnet ? parse_subnet(rail.subnet) : Subnet{};
+  std::vector<Interface> fitting;
   for (const Interface& interface : list_interfaces()) {
-    if (by_name && interface.name != rail.interface) continue;
+    if (by_name && interface.name != rail.interface && interface.label != rail.interface) continue;
     if (by_subnet && !subnet.contains(interface.address)) continue;
-    if (by_name || by_subnet || interface.loopback) return interface;
+    if (by_name || by_subnet || interface.loopback) fitting.push_back(interface);
   }
-  return std::nullopt;
+  if (fitting.empty()) return std::nullopt;
+  return choose_address(fitting);
 }
 
 Interface require_interface(const RailConfig& rail) {
@@ -100,10 +131,15 @@ Interface require_interface(const RailConfig& rail) {
   text += rail.subnet.empty() ? " exists" : " has an address in " + rail.subnet;
   const char* separator = "; set the rail's `interface` or `subnet` to one of: ";
   for (const Interface& interface : list_interfaces()) {
-    text += std::exchange(separator, ", ") + interface.name;
+    text += std::exchange(separator, ", ") + interface.label;
     if (interface.address != 0) text += " (" + to_string(interface.address) + ")";
   }
-  throw Error(text);
+  throw Absent(text);
+}
+
+std::string name_of(const RailConfig& rail, const std::optional<Interface>& found) {
+  if (!rail.interface.empty()) return rail.interface;
+  return found ? found->name : rail.subnet;
 }
 
 std::string why_down(const Interface& interface) {

@@ -17,6 +17,7 @@ using MacAddress = std::array<uint8_t, 6>;
 // An interface with one of its IPv4 addresses.
 struct Interface {
   std::string name;
+  std::string label;  // The address's own name: `name`, or an alias such as eth0:1.
   int index = 0;
   uint32_t address = 0;  // 0 if it has none.
   uint32_t mtu = 0;
@@ -34,11 +35,15 @@ struct Interface {
 // An entry for each IPv4 address, and one for each interface that has none.
 std::vector<Interface> list_interfaces();
 
-// The first that fits the rail's `interface` and `subnet`; loopback if it gives neither.
+// The one that fits the rail's `interface`, which may be an alias, and its `subnet`; loopback if it gives neither. Of
+// several addresses, it prefers one of global scope.
 std::optional<Interface> find_interface(const RailConfig& rail);
 
-// The same, but throws an Error that lists what the host does have.
+// The same, but throws Absent, which lists what the host does have.
 Interface require_interface(const RailConfig& rail);
+
+// What to call a rail: the `interface` that it gives, or else the one that was found, or else its `subnet`.
+std::string name_of(const RailConfig& rail, const std::optional<Interface>& found);
 
 // Why the interface is not `up`, with the cure. Empty if it is up.
 std::string why_down(const Interface& interface);

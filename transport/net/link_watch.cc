@@ -20,26 +20,33 @@ Descriptor subscribe_to_netlink() {
   return netlink;
 }
 
-int index_of(const std::optional<Interface>& interface) { return interface ? interface->index : 0; }
-
 }  // namespace
 
-LinkWatch::LinkWatch(RailConfig rail)
-    : rail_(std::move(rail)), netlink_(subscribe_to_netlink()), interface_(require_interface(rail_)) {}
-
-bool LinkWatch::refresh() {
-  read_netlink();
-  if (!stale_) return false;
-  std::optional<Interface> found;
+LinkWatch::LinkWatch(RailConfig rail, IfAbsent if_absent) : rail_(std::move(rail)), netlink_(subscribe_to_netlink()) {
   try {
-    found = find_interface(rail_);
+    adopt(require_interface(rail_));
+  } catch (const Absent& absent) {
+    if (if_absent == IfAbsent::kThrow) throw;
+    absence_ = std::string{absent.what()} + ". Otherwise the rail starts when it appears";
+  }
+}
+
+void LinkWatch::refresh() {
+  read_netlink();
+  if (!stale_) return;
+  try {
+    adopt(find_interface(rail_));
   } catch (const Error&) {
-    return false;  // Out of descriptors or memory. The state stays stale, so the next call asks again.
+    return;  // Out of descriptors or memory. The state stays stale, so the next call asks again.
   }
   stale_ = false;
-  const bool replaced = std::exchange(removed_, false) || index_of(found) != index_of(interface_);
-  if (replaced) ++incarnation_;
-  return std::exchange(interface_, found) != found || replaced;
+}
+
+void LinkWatch::adopt(const std::optional<Interface>& found) {
+  interface_ = found;
+  if (!found) return;
+  absence_.clear();
+  if (std::exchange(device_, found->index) != found->index) ++incarnation_;
 }
 
 // A netlink message only prompts a new query, so all but its start may be cut off.
@@ -50,13 +57,14 @@ void LinkWatch::read_netlink() {
   } message{};
   while (recv(netlink_.get(), &message, sizeof message, 0) >= 0 || errno == ENOBUFS) {
     stale_ = true;
-    removed_ |= message.header.nlmsg_type == RTM_DELLINK && message.link.ifi_family == AF_UNSPEC &&
-                message.link.ifi_index == index_of(interface_);
+    const bool removal = message.header.nlmsg_type == RTM_DELLINK && message.link.ifi_family == AF_UNSPEC;
+    if (removal && message.link.ifi_index == device_) device_ = 0;
   }
 }
 
 std::string LinkWatch::fault() const {
   if (interface_) return why_down(*interface_);
+  if (!absence_.empty()) return absence_;
   const std::string what = rail_.subnet.empty() ? rail_.interface : "the interface on " + rail_.subnet;
   return what + " is gone; the rail resumes when it is back";
 }

@@ -5,29 +5,29 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "transport/descriptor.h"
+#include "transport/net/absent.h"
 #include "transport/net/interface.h"
-#include "transport/transport.h"
 
 namespace fanfare::net {
 
 class LinkWatch {
  public:
-  // Throws Error if the host has no such interface.
-  explicit LinkWatch(RailConfig rail);
+  // Throws Error.
+  LinkWatch(RailConfig rail, IfAbsent if_absent);
 
   // Readable when `refresh` has something to do.
   int descriptor() const { return netlink_.get(); }
 
-  // Catches up with the kernel, and returns whether `interface` or `incarnation` changed.
-  bool refresh();
+  // Catches up with the kernel.
+  void refresh();
 
-  // Empty while the interface is removed.
+  // Empty while the host has no such interface or address.
   const std::optional<Interface>& interface() const { return interface_; }
 
-  // Changes whenever the device does, even for one that comes back under its old index.
+  // Changes whenever the device does, even for one that comes back under its old index. An address that leaves a device
+  // and returns to it does not change this. It is never 0 while there is an interface.
   uint64_t incarnation() const { return incarnation_; }
 
   // Why the link cannot carry traffic, with the cure. Empty if it can.
@@ -35,30 +35,15 @@ class LinkWatch {
 
  private:
   void read_netlink();
+  void adopt(const std::optional<Interface>& found);
 
   RailConfig rail_;
   Descriptor netlink_;
   std::optional<Interface> interface_;
-  uint64_t incarnation_ = 1;
+  std::string absence_;  // Why there is no interface, until there has been one.
+  int device_ = 0;       // The index of the latest interface, unless that has been removed.
+  uint64_t incarnation_ = 0;
   bool stale_ = false;
-  bool removed_ = false;
-};
-
-// Turns a link's successive faults into kDown and kUp events.
-class LinkReporter {
- public:
-  void report(const std::string& fault, const std::string& name, std::vector<LinkEvent>& events) {
-    if (fault == last_fault_) return;
-    if (fault.empty()) {
-      events.push_back({LinkEvent::Kind::kUp, name + " is up"});
-    } else {
-      events.push_back({last_fault_.empty() ? LinkEvent::Kind::kDown : LinkEvent::Kind::kNote, fault});
-    }
-    last_fault_ = fault;
-  }
-
- private:
-  std::string last_fault_;
 };
 
 }  // namespace fanfare::net

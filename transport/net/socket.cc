@@ -24,11 +24,15 @@ Descriptor open_udp_socket() {
   return opened;
 }
 
+bool try_bind(const Descriptor& socket, Endpoint local) {
+  const sockaddr_in name = local.name();
+  return bind(socket.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0;
+}
+
 uint16_t bind_socket(const Descriptor& socket, Endpoint local) {
-  sockaddr_in name = local.name();
+  sockaddr_in name{};
   socklen_t size = sizeof name;
-  if (bind(socket.get(), reinterpret_cast<sockaddr*>(&name), size) != 0 ||
-      getsockname(socket.get(), reinterpret_cast<sockaddr*>(&name), &size) != 0) {
+  if (!try_bind(socket, local) || getsockname(socket.get(), reinterpret_cast<sockaddr*>(&name), &size) != 0) {
     const std::string cause = explain(errno);
     if (local.port == 0) throw Error("cannot bind a UDP port: " + cause + "; widen net.ipv4.ip_local_port_range");
     throw Error("cannot bind UDP port " + std::to_string(local.port) + ": " + cause +

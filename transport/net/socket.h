@@ -43,6 +43,9 @@ struct Endpoint {
   PeerAddress peer() const { return {{uint64_t{port} << 32 | address, 0, 0}}; }
 };
 
+// Returns false, with errno set, on failure. The socket can then be bound to another.
+bool try_bind(const Descriptor& socket, Endpoint local);
+
 // Returns the port, which the kernel chooses if it is 0.
 uint16_t bind_socket(const Descriptor& socket, Endpoint local);
 

@@ -3,12 +3,14 @@ load("//tools/bazel:rules.bzl", "fanfare_library")
 fanfare_library(
     name = "udp",
     srcs = [
+        "private_port.cc",
         "receiver.cc",
         "sender.cc",
         "udp_transport.cc",
     ],
     hdrs = [
         "group_table.h",
+        "private_port.h",
         "receive_offload.h",
         "receiver.h",
         "sender.h",
@@ -22,6 +24,7 @@ fanfare_library(
     ],
     deps = [
         "//config:settings",
+        "//config:units",
         "//transport:contract",
         "//transport/net",
     ],

@@ -2,8 +2,10 @@
 
 #include <linux/filter.h>
 #include <linux/sock_diag.h>
+#include <net/if_arp.h>
 #include <netinet/ip.h>
 #include <netinet/udp.h>
+#include <netpacket/packet.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -47,11 +49,26 @@ void accept_only_multicast(const Descriptor& socket) {
   net::set_option(socket, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{code.size(), code.data()}, "cannot filter a socket");
 }
 
+// The kernel marks its own copy of a multicast as looped back, and passes local unicast through the loopback device.
+void accept_only_this_host(const Descriptor& socket) {
+  std::array<sock_filter, 6> code{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_PKTTYPE)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_LOOPBACK, 2, 0),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_HATYPE)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARPHRD_LOOPBACK, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+  }};
+  net::set_option(socket, SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{code.size(), code.data()}, "cannot filter a socket");
+}
+
 }  // namespace
 
-Receiver::Receiver(const RailConfig& rail, const net::Interface& interface, const Descriptor& private_socket)
+Receiver::Receiver(const RailConfig& rail, const net::Interface& interface, const Descriptor& private_socket,
+                   bool confined)
     : rail_(rail),
       on_loopback_(interface.loopback),
+      confined_(confined),
       private_socket_(private_socket.get()),
       sockets_{private_socket_},
       slots_(rail.receive_offload ? kBatchSlots : kPlainSlots),
@@ -79,6 +96,7 @@ void Receiver::prepare(const Descriptor& socket) const {
   const int buffer = static_cast<int>(std::min<uint64_t>(rail_.socket_buffer, INT_MAX / 2));
   net::set_option(socket, SOL_SOCKET, SO_RCVBUF, buffer, "cannot set socket_buffer");
   net::set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0, "cannot set IP_MULTICAST_ALL");
+  if (confined_) accept_only_this_host(socket);
   if (rail_.receive_offload) {
     net::set_option(socket, SOL_UDP, UDP_GRO, 1, "receive offload needs Linux 5.0, or else `receive_offload: false`");
   }
@@ -222,7 +240,10 @@ uint32_t Receiver::measure_queue(int socket) {
 
 void Receiver::add_counters(LinkCounters& counters) {
   counters.receive_drops += overflows_.load(std::memory_order_relaxed);
-  for (const int socket : sockets_) counters.receive_drops += measure_queue(socket);
+  for (const int socket : sockets_) {
+    const uint32_t drops = measure_queue(socket);
+    if (!confined_) counters.receive_drops += drops;  // The kernel counts other hosts' filtered packets as drops too.
+  }
   counters.receive_queue_low_water = low_water_.fewest_free(capacity_);
 }
 

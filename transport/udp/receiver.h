@@ -24,7 +24,8 @@ namespace fanfare::udp {
 
 class Receiver {
  public:
-  Receiver(const RailConfig& rail, const net::Interface& interface, const Descriptor& private_socket);
+  // With `confined`, it takes only what this host sent.
+  Receiver(const RailConfig& rail, const net::Interface& interface, const Descriptor& private_socket, bool confined);
 
   // ---- Data side, as in Transport. It may start once there is a group socket.
   std::span<const Incoming> receive();
@@ -63,6 +64,7 @@ class Receiver {
 
   const RailConfig rail_;
   const bool on_loopback_;
+  const bool confined_;
   const int private_socket_;
   int first_group_socket_ = -1;
   std::vector<int> sockets_;  // Control side.

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "config/effective.h"
+#include "transport/udp/private_port.h"
 
 namespace fanfare::udp {
 namespace {
@@ -21,8 +22,14 @@ static_assert(Transport::kMaxSendBurst <= 64, "the kernel splits a batch into at
 // With more than this in flight a default queueing discipline drops packets, where the socket would have said "full".
 constexpr uint64_t kMaxSendBuffer = 1 << 20;
 
-// A socket bound to an unused group can share the private port without ever taking a reply from it.
-constexpr uint32_t kUnusedGroup = INADDR_UNSPEC_GROUP;
+// The kernel gives loopback this index in every namespace.
+constexpr int kLoopbackIndex = 1;
+
+// On loopback nothing may come in from outside. Elsewhere the wildcard lets the socket outlive any address.
+uint32_t private_address(const net::Interface& interface) {
+  if (!interface.loopback) return INADDR_ANY;
+  return interface.address != 0 ? interface.address : INADDR_LOOPBACK;
+}
 
 size_t size_of(const Outgoing& datagram) { return datagram.header.size() + datagram.payload.size(); }
 
@@ -55,19 +62,25 @@ Run longest_run(std::span<const Outgoing> burst, size_t packet_size) {
 
 iovec piece(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
+template <typename Value>
+void add_control_message(msghdr& message, int level, int type, const Value& value) {
+  std::byte* const end = static_cast<std::byte*>(message.msg_control) + message.msg_controllen;
+  const cmsghdr header{.cmsg_len = CMSG_LEN(sizeof value), .cmsg_level = level, .cmsg_type = type};
+  std::memcpy(end, &header, sizeof header);
+  std::memcpy(end + CMSG_LEN(0), &value, sizeof value);
+  message.msg_controllen += CMSG_SPACE(sizeof value);
+}
+
 }  // namespace
 
-Sender::Sender(const RailConfig& rail, const net::Interface& interface, const GroupTable& groups)
+Sender::Sender(const RailConfig& rail, const net::Interface& interface, const GroupTable& groups, bool confined)
     : rail_(rail),
       groups_(groups),
       packet_size_(effective_packet_size(rail)),
+      confined_(confined),
       private_socket_(open_sending_socket()),
+      private_port_(bind_private_port(private_socket_, private_address(interface), rail)),
       offload_(rail.send_offload) {
-  // Free binding lets a node start while loopback is down. Sharing is allowed only after the bind, or the kernel could
-  // choose a port that another node has.
-  net::set_option(private_socket_, IPPROTO_IP, IP_FREEBIND, 1, "cannot set IP_FREEBIND");
-  private_port_ = net::bind_socket(private_socket_, {interface.loopback ? INADDR_LOOPBACK : INADDR_ANY, 0});
-  net::set_option(private_socket_, SOL_SOCKET, SO_REUSEADDR, 1, "cannot share the private port");
   for (SendSocket& send_socket : send_sockets_) send_socket.socket = open_send_socket();
   shared_socket_.socket = open_send_socket();
 }
@@ -83,11 +96,10 @@ Descriptor Sender::open_sending_socket() const {
 
 Descriptor Sender::open_send_socket() const {
   Descriptor socket = open_sending_socket();
-  net::set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1, "cannot share the private port");
   net::set_option(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0, "cannot set IP_MULTICAST_ALL");
   // Without this the kernel calls a drop at the device's queue a success.
   net::set_option(socket, IPPROTO_IP, IP_RECVERR, 1, "cannot set IP_RECVERR");
-  net::bind_socket(socket, {kUnusedGroup, private_port_});
+  share_private_port(socket, private_socket_, private_port_);
   return socket;
 }
 
@@ -103,8 +115,9 @@ void Sender::move_to(const net::Interface& interface) {
   };
   for (const SendSocket& send_socket : send_sockets_) renew(send_socket);
   renew(shared_socket_);
-  net::set_option(private_socket_, IPPROTO_IP, IP_UNICAST_IF, htonl(interface.index),
+  net::set_option(private_socket_, IPPROTO_IP, IP_UNICAST_IF, htonl(confined_ ? kLoopbackIndex : interface.index),
                   "cannot send unicast on " + interface.name);
+  source_address_.store(interface.address, std::memory_order_relaxed);
   moves_.fetch_add(1, std::memory_order_release);
 }
 
@@ -130,11 +143,18 @@ size_t Sender::send(std::span<const Outgoing> burst) {
 size_t Sender::send_one(const Outgoing& datagram) {
   Route route = route_of(datagram);
   if (route.socket < 0) return drop(1);
+  if (datagram.peer != nullptr) return send_one_to_peer(datagram, route);
   std::copy(datagram.payload.begin(), datagram.payload.end(),
             std::copy(datagram.header.begin(), datagram.header.end(), lone_datagram_.begin()));
   const long sent =
       syscall(SYS_sendto, route.socket, lone_datagram_.data(), size_of(datagram), 0, route.name(), route.name_size());
   return sent >= 0 ? 1 : settle_failure(route.socket, 1);
+}
+
+size_t Sender::send_one_to_peer(const Outgoing& datagram, const Route& route) {
+  batches_[0].route = route;
+  describe({&datagram, 1}, 0, 0, pieces_.data());
+  return syscall(SYS_sendmsg, route.socket, &messages_[0].msg_hdr, 0) >= 0 ? 1 : settle_failure(route.socket, 1);
 }
 
 // Takes as much of `burst` as one call on one socket can.
@@ -169,7 +189,10 @@ iovec* Sender::describe(std::span<const Outgoing> run, size_t segment_size, size
   Batch& batch = batches_[slot];
   batch.datagrams = run.size();
   msghdr& message = messages_[slot].msg_hdr;
-  message = {.msg_name = batch.route.name(), .msg_namelen = batch.route.name_size(), .msg_iov = pieces};
+  message = {.msg_name = batch.route.name(),
+             .msg_namelen = batch.route.name_size(),
+             .msg_iov = pieces,
+             .msg_control = batch.control.data()};
   for (const Outgoing& datagram : run) {
     *pieces++ = piece(datagram.header);
     *pieces++ = piece(datagram.payload);
@@ -178,14 +201,12 @@ iovec* Sender::describe(std::span<const Outgoing> run, size_t segment_size, size
     }
   }
   message.msg_iovlen = pieces - message.msg_iov;
-  if (run.size() > 1) {
-    const auto size = static_cast<uint16_t>(segment_size);
-    const cmsghdr option{.cmsg_len = CMSG_LEN(sizeof size), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
-    std::memcpy(batch.control.data(), &option, sizeof option);
-    std::memcpy(&batch.control[CMSG_LEN(0)], &size, sizeof size);
-    message.msg_control = batch.control.data();
-    message.msg_controllen = batch.control.size();
+  if (run.front().peer != nullptr) {
+    // Left to itself, the kernel would send from the route's address, which need not be the rail's.
+    const in_pktinfo source{.ipi_spec_dst = {htonl(source_address_.load(std::memory_order_relaxed))}};
+    add_control_message(message, IPPROTO_IP, IP_PKTINFO, source);
   }
+  if (run.size() > 1) add_control_message(message, SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(segment_size));
   return pieces;
 }
 

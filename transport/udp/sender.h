@@ -26,7 +26,8 @@ inline constexpr uint8_t kDefaultHopLimit = 1;
 
 class Sender {
  public:
-  Sender(const RailConfig& rail, const net::Interface& interface, const GroupTable& groups);
+  // `interface` is empty if the host does not have it yet. With `confined`, unicast stays on this host.
+  Sender(const RailConfig& rail, const net::Interface& interface, const GroupTable& groups, bool confined);
 
   // ---- Data side, as in Transport.
   size_t send(std::span<const Outgoing> burst);
@@ -64,7 +65,7 @@ class Sender {
   struct Batch {
     Route route;
     size_t datagrams = 0;
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> control{};
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(in_pktinfo)) + CMSG_SPACE(sizeof(uint16_t))> control{};
   };
 
   Descriptor open_sending_socket() const;
@@ -73,6 +74,7 @@ class Sender {
   Route route_of(const Outgoing& datagram);
   SendSocket& socket_for(uint32_t group, const sockaddr_in& to);
   size_t send_one(const Outgoing& datagram);
+  size_t send_one_to_peer(const Outgoing& datagram, const Route& route);
   size_t send_some(std::span<const Outgoing> burst);
   iovec* describe(std::span<const Outgoing> run, size_t segment_size, size_t slot, iovec* pieces);
   size_t settle_failure(int socket, size_t datagrams);
@@ -81,8 +83,10 @@ class Sender {
   const RailConfig rail_;
   const GroupTable& groups_;
   const uint32_t packet_size_;
+  const bool confined_;
   Descriptor private_socket_;
-  uint16_t private_port_ = 0;
+  const uint16_t private_port_;
+  std::atomic<uint32_t> source_address_{0};
 
   std::array<SendSocket, kSendSockets> send_sockets_;
   SendSocket shared_socket_;

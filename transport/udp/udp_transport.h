@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 
+#include "transport/net/link_reporter.h"
 #include "transport/net/link_watch.h"
 #include "transport/net/memberships.h"
 #include "transport/transport.h"
@@ -18,9 +19,12 @@
 
 namespace fanfare::udp {
 
+inline constexpr const char* kConfinedNote = "hop_limit is 0, so this rail reaches no other host and hears none";
+
 class UdpTransport final : public Transport {
  public:
-  UdpTransport(const Config& config, const RailConfig& rail);
+  // With `confined`, no datagram leaves this host or is taken from another. The rail's `hop_limit` must then be 0.
+  UdpTransport(const Config& config, const RailConfig& rail, IfAbsent if_absent, bool confined);
 
   size_t send(std::span<const Outgoing> burst) override { return sender_.send(burst); }
   std::span<const Incoming> receive() override { return receiver_.receive(); }
@@ -48,21 +52,27 @@ class UdpTransport final : public Transport {
 
  private:
   void follow_link();
+  void leave_device();
   void apply(uint32_t group);
+  bool join(const GroupTable::Entry& wanted);
   void retry_joins();
 
   const uint32_t packet_size_;
   net::LinkWatch link_;
   const std::string interface_name_;
+  const bool confined_;
   GroupTable groups_;
   Sender sender_;
   Receiver receiver_;
   net::Memberships memberships_;
+  // Linux keeps a multicast with a TTL of 0 on the host only if the host is a member of its group. So a confined rail
+  // joins each group that it may send to, on sockets that receive nothing. It stays, since a send may be under way.
+  std::optional<net::Memberships> confining_memberships_;
   std::atomic<bool> up_{false};
 
   std::map<uint32_t, GroupTable::Entry> wanted_;
   std::set<uint32_t> pending_;
-  uint64_t joined_incarnation_ = 0;
+  uint64_t joined_incarnation_ = 0;         // 0 while there is no interface.
   std::optional<uint32_t> source_address_;  // Of the sending sockets, if they are on the present device.
   uint64_t moves_ = 0;
   bool offloading_;
@@ -77,6 +87,6 @@ class UdpTransport final : public Transport {
 
 namespace fanfare {
 
-std::unique_ptr<Transport> open_udp_transport(const Config& config, const RailConfig& rail);
+std::unique_ptr<Transport> open_udp_transport(const Config& config, const RailConfig& rail, IfAbsent if_absent);
 
 }  // namespace fanfare

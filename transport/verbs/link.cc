@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "transport/net/absent.h"
 #include "transport/verbs/rail_address.h"
 
 namespace fanfare::verbs {
@@ -19,7 +20,8 @@ constexpr Duration kDrainPatience = 500ms;
 Link::Link(DataSide& data, Resolver& resolver, const Config& config, const RailConfig& rail)
     : data_(data), resolver_(resolver), qkey_(config.qkey) {
   if (device_names().empty()) {
-    throw Error("this host has no RDMA device. Load its driver and install ibverbs-providers, or use `transport: udp`");
+    throw Absent(
+        "this host has no RDMA device. Load its driver and install ibverbs-providers, or use `transport: udp`");
   }
   if (rail.join == JoinMethod::kRdmaCm) {
     CmBinding binding = bind_rail(rail);

@@ -11,7 +11,7 @@ namespace fanfare::verbs {
 
 class Link {
  public:
-  // Attaches a new queue pair to `data`. Keeps the references. Throws PortDown or Error.
+  // Attaches a new queue pair to `data`. Keeps the references. Throws PortDown, Absent or Error.
   Link(DataSide& data, Resolver& resolver, const Config& config, const RailConfig& rail);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;

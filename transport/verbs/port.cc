@@ -8,6 +8,7 @@
 #include <span>
 
 #include "config/effective.h"
+#include "transport/net/absent.h"
 
 namespace fanfare::verbs {
 namespace {
@@ -147,7 +148,7 @@ bool has_ud_multicast(const ibv_device& device, const ibv_device_attr& limits) {
 Port open_port(const PortChoice& choice, const Config& config, const RailConfig& rail) {
   Context context = open_device(choice.device);
   if (!context && errno == ENODEV) {
-    throw Error("there is no RDMA device " + choice.device + ". `fanfare devices` lists this host's");
+    throw Absent("there is no RDMA device " + choice.device + ". `fanfare devices` lists this host's");
   }
   ibv_device_attr limits{};
   if (!context || ibv_query_device(context.get(), &limits) != 0) {

@@ -54,7 +54,7 @@ struct Port {
 };
 
 // Opens a context of its own, since each asynchronous event reaches only one reader and librdmacm shares its contexts
-// across the process. Throws PortDown, or Error if the port cannot carry this rail.
+// across the process. Throws PortDown or Absent, or Error if the port cannot carry this rail.
 Port open_port(const PortChoice& choice, const Config& config, const RailConfig& rail);
 
 // Queries the port again. Throws PortDown if it is down, or is no longer what the queue pair was built for.

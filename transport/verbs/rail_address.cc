@@ -1,5 +1,6 @@
 #include "transport/verbs/rail_address.h"
 
+#include "transport/net/absent.h"
 #include "transport/net/interface.h"
 #include "transport/verbs/survey.h"
 
@@ -18,19 +19,18 @@ RailConfig with_interface_of_device(RailConfig rail) {
     }
     idle = port.device + "/" + std::to_string(port.number) + " is " + port.state;
   }
-  if (idle.empty()) throw Error("no HCA port fits the rail's `device` and `port`. `fanfare devices` lists this host's");
+  if (idle.empty())
+    throw Absent("no HCA port fits the rail's `device` and `port`. `fanfare devices` lists this host's");
   throw PortDown(idle + " and has no IPv4 address. Bring its interface up with one, or use `join: direct`");
 }
 
 net::Interface require_interface(const RailConfig& rail) try {
   return net::require_interface(names_interface(rail) ? rail : with_interface_of_device(rail));
-} catch (const PortDown&) {
-  throw;
-} catch (const Error& error) {
+} catch (const Absent& error) {
   for (const SurveyedPort& port : survey_ports()) {
     if (!port.infiniband || !port.interface.empty()) continue;
-    throw Error(error.what() + (". " + port.device) +
-                " has no IPoIB address: run `modprobe ib_ipoib` and give it one, or use `join: direct`");
+    throw Absent(error.what() + (". " + port.device) +
+                 " has no IPoIB address: run `modprobe ib_ipoib` and give it one, or use `join: direct`");
   }
   throw;
 }
@@ -48,7 +48,10 @@ CmBinding bind_rail(const RailConfig& rail) {
       if (port.interface == interface.name || (!port.infiniband && port.interface.empty())) throw;
     }
   }
-  throw Error(interface.name + " does not belong to an RDMA device. Name an interface that `fanfare devices` lists");
+  const std::string text =
+      interface.name + " does not belong to an RDMA device. Name an interface that `fanfare devices` lists";
+  if (interface.loopback) throw Error(text);
+  throw Absent(text);  // A card's RDMA driver can load after its network driver.
 }
 
 PortChoice choose_directly(const RailConfig& rail) {

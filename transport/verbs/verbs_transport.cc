@@ -1,5 +1,7 @@
 // The control side of the verbs transport: it remembers what the node wants, and builds a new link whenever the last
 // one has failed.
+#include "transport/net/interface.h"
+#include "transport/net/link_reporter.h"
 #include "transport/verbs/link.h"
 #include "transport/verbs/open.h"
 
@@ -10,16 +12,29 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFirstRebuildDelay = 5ms;
 constexpr Duration kLongestRebuildDelay = 100ms;
+constexpr Duration kLongestAwaitedDelay =
+    500ms;                            // Looking for a device opens every other, and this one may never come.
 constexpr Duration kStableLife = 1s;  // A link that dies younger is rebuilt no sooner than the last.
+
+// For a rail whose port could not be opened to ask for its name.
+std::string configured_name(const RailConfig& rail) {
+  if (!rail.device.empty()) return rail.device + "/" + std::to_string(rail.port);
+  const std::string name = net::name_of(rail, std::nullopt);
+  return name.empty() ? "any" : name;
+}
 
 class VerbsTransport final : public DataSide {
  public:
-  VerbsTransport(Config config, RailConfig rail)
-      : DataSide(config, rail), config_(std::move(config)), rail_(std::move(rail)) {
+  // If the link cannot be built yet, the first `maintain` tries again, and reports it.
+  VerbsTransport(Config config, RailConfig rail, IfAbsent if_absent)
+      : DataSide(config, rail), config_(std::move(config)), rail_(std::move(rail)), reporter_(if_absent) {
     try {
       name_ = link_.emplace(*this, resolver_, config_, rail_).port().name();
-    } catch (const PortDown&) {  // The first `maintain` tries again, and reports it.
-      name_ = rail_.device.empty() ? rail_.interface + rail_.subnet : rail_.device + "/" + std::to_string(rail_.port);
+    } catch (const PortDown&) {
+      name_ = configured_name(rail_);
+    } catch (const Absent&) {
+      if (if_absent == IfAbsent::kThrow) throw;
+      name_ = configured_name(rail_);
     }
   }
 
@@ -68,8 +83,7 @@ class VerbsTransport final : public DataSide {
     built_ = now;
     ++counters_.rebuilds;
     for (const auto& [index, wanted] : wanted_) link_->memberships().set(wanted.first, wanted.second);
-    if (!down_reason_.empty()) events.push_back({LinkEvent::Kind::kUp, link_->port().name() + " is up"});
-    down_reason_.clear();
+    reporter_.report("", link_->port().name(), events);
   }
 
   void track_devices() {
@@ -85,10 +99,9 @@ class VerbsTransport final : public DataSide {
     if (link_ && now >= built_ + kStableLife) back_off_ = {};
     link_.reset();
     next_attempt_ = now + back_off_;
-    back_off_ = std::clamp(2 * back_off_, kFirstRebuildDelay, kLongestRebuildDelay);
-    if (reason == down_reason_) return;
-    events.push_back({down_reason_.empty() ? LinkEvent::Kind::kDown : LinkEvent::Kind::kNote, reason});
-    down_reason_ = reason;
+    back_off_ = std::clamp(2 * back_off_, kFirstRebuildDelay,
+                           reporter_.awaited() ? kLongestAwaitedDelay : kLongestRebuildDelay);
+    reporter_.report(reason, name_, events);
   }
 
   const Config config_;
@@ -99,7 +112,7 @@ class VerbsTransport final : public DataSide {
   Resolver resolver_{*this, rail_};
   std::optional<Link> link_;
 
-  std::string down_reason_;  // Empty unless the last link event was kDown.
+  net::LinkReporter reporter_;
   Instant built_;
   Instant next_attempt_;
   Duration back_off_{};
@@ -112,8 +125,13 @@ class VerbsTransport final : public DataSide {
 
 namespace fanfare {
 
-std::unique_ptr<Transport> open_verbs_transport(const Config& config, const RailConfig& rail) {
-  return std::make_unique<verbs::VerbsTransport>(config, rail);
+std::unique_ptr<Transport> open_verbs_transport(const Config& config, const RailConfig& rail, IfAbsent if_absent) {
+  if (rail.hop_limit == 0) {
+    throw ConfigError(
+        "`hop_limit` is 0, but an HCA cannot keep packets on this host. Write 1 to keep them in the subnet, or use "
+        "`transport: udp`");
+  }
+  return std::make_unique<verbs::VerbsTransport>(config, rail, if_absent);
 }
 
 }  // namespace fanfare

@@ -3,11 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "transport/net/absent.h"
 #include "transport/transport.h"
 
 namespace fanfare {
 
-std::unique_ptr<Transport> open_xdp_transport(const Config& config, const RailConfig& rail);
+std::unique_ptr<Transport> open_xdp_transport(const Config& config, const RailConfig& rail, IfAbsent if_absent);
 
 namespace xdp {
 

@@ -55,17 +55,20 @@ void check_kernel() {
               "; upgrade the kernel, or use `transport: udp`");
 }
 
+void check_frame_size(const RailConfig& rail) {
+  const uint32_t packet_size = effective_packet_size(rail);
+  if (packet_size <= Queue::kMaxPacketBytes) return;
+  throw Error("packet_size " + std::to_string(packet_size) + " does not fit an XDP frame; set it to " +
+              std::to_string(Queue::kMaxPacketBytes) + " or less on every host");
+}
+
 void check_card(const RailConfig& rail, const net::Interface& interface) {
   if (!interface.ethernet) {
     throw Error("XDP needs an Ethernet interface, and " + interface.name +
                 " is not one; set the rail's `interface` to a card, or use `transport: udp`");
   }
-  const uint32_t packet_size = effective_packet_size(rail);
-  if (packet_size > Queue::kMaxPacketBytes) {
-    throw Error("packet_size " + std::to_string(packet_size) + " does not fit an XDP frame; set it to " +
-                std::to_string(Queue::kMaxPacketBytes) + " or less on every host");
-  }
-  if (const std::string why = net::why_too_large(interface, packet_size); !why.empty()) throw Error(why);
+  if (const std::string why = net::why_too_large(interface, effective_packet_size(rail)); !why.empty())
+    throw Error(why);
 }
 
 std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface) {
@@ -94,6 +97,7 @@ std::vector<std::string> find_problems(const RailConfig& rail) {
   };
 
   passes(check_kernel);
+  if (!passes([&] { check_frame_size(rail); })) return problems;
   net::Interface interface;
   if (!passes([&] { check_card(rail, interface = net::require_interface(rail)); })) return problems;
   passes([&] { Program::rehearse(interface, rail.xdp_mode); });

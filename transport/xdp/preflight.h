@@ -15,6 +15,7 @@ Error refusal(const std::string& what, int error);
 
 // Each throws Error.
 void check_kernel();
+void check_frame_size(const RailConfig& rail);
 void check_card(const RailConfig& rail, const net::Interface& interface);
 std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface);
 

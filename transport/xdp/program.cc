@@ -60,10 +60,11 @@ Program::Program(const net::Interface& interface, XdpMode mode, uint16_t owner) 
   if (!share(interface, mode)) attach(interface, mode);
 }
 
+void Program::rehearse() { Program{0}.load(); }
+
 void Program::rehearse(const net::Interface& interface, XdpMode mode) {
-  Program trial{0};
-  trial.load();
-  trial.share(interface, mode);
+  rehearse();
+  Program{0}.share(interface, mode);
 }
 
 // Returns false if the interface has no program.

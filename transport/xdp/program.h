@@ -25,6 +25,9 @@ class Program {
   // Throws the Error that the constructor would, as far as that shows without attaching.
   static void rehearse(const net::Interface& interface, XdpMode mode);
 
+  // The part of that which needs no interface: the kernel and the capabilities.
+  static void rehearse();
+
   bool native() const { return native_; }
 
   // 0 once the interface has been removed.

@@ -20,34 +20,40 @@ constexpr uint8_t kUnicastHopLimit = 64;
 // Multicast through the kernel is only for this host. The card has sent it to the others.
 RailConfig for_kernel(RailConfig rail) {
   check_kernel();
-  check_card(rail, net::require_interface(rail));
+  check_frame_size(rail);
+  if (const std::optional<net::Interface> interface = net::find_interface(rail)) check_card(rail, *interface);
   rail.hop_limit = 0;
   return rail;
 }
 
 }  // namespace
 
-XdpTransport::XdpTransport(const Config& config, const RailConfig& rail)
+XdpTransport::XdpTransport(const Config& config, const RailConfig& rail, IfAbsent if_absent)
     : rail_(rail),
       packet_size_(effective_packet_size(rail)),
       capacity_(Queue::capacity(rail)),
-      kernel_(config, for_kernel(rail)),
-      interface_name_(kernel_.link().interface().value().name),
+      confined_(rail.hop_limit == 0),
+      kernel_(config, for_kernel(rail), if_absent, confined_),
+      interface_name_(net::name_of(rail, kernel_.link().interface())),
       shared_(kernel_.groups().size()),
-      echo_(capacity_, packet_size_) {
+      echo_(capacity_, packet_size_),
+      reporter_(if_absent) {
   if (!receive_set_.try_add(kernel_.receive_descriptor()) || !receive_set_.try_add(attached_.descriptor()) ||
       !control_set_.try_add(kernel_.control_descriptor()) || !control_set_.try_add(neighbours_.descriptor()) ||
       !control_set_.try_add(maintenance_wanted_.descriptor())) {
     net::throw_system_error("cannot fill an epoll set");
   }
+  if (confined_) events_.push_back({LinkEvent::Kind::kNote, udp::kConfinedNote});
   // A driver grants zero copy only while its interface is enabled, so attaching waits for that. Errors do not.
-  const net::Interface& interface = kernel_.link().interface().value();
-  if (interface.enabled) {
-    follow_link(interface, Queue::Plan{}.patience);
+  const std::optional<net::Interface>& interface = kernel_.link().interface();
+  if (!interface) {
+    Program::rehearse();
+  } else if (interface->enabled) {
+    follow_link(*interface, Queue::Plan{}.patience);
   } else if (const auto problems = find_problems(rail); !problems.empty()) {
     throw Error(problems.front());
   }
-  up_.store(interface.enabled && kernel_.up(), std::memory_order_release);
+  up_.store(kernel_.up(), std::memory_order_release);
 }
 
 // ---- Data side.
@@ -58,6 +64,8 @@ size_t XdpTransport::send(std::span<const Outgoing> burst) {
     count_send_drops(burst.size());
     return burst.size();
   }
+  if (confined_) [[unlikely]]
+    return kernel_.send(burst);
   Queue& queue = attachment_.load(std::memory_order_acquire)->send_queue();
   const Envelope envelope{.from_mac = mac_.load(std::memory_order_relaxed),
                           .from = {address_.load(std::memory_order_relaxed), kernel_.private_port()},
@@ -86,7 +94,7 @@ bool XdpTransport::send_to_group(Queue& queue, Envelope envelope, const Outgoing
   envelope.to = {group.address, rail_.udp_port};
   envelope.to_mac = multicast_mac(group.address);
   envelope.hop_limit = rail_.hop_limit.value_or(udp::kDefaultHopLimit);
-  return envelope.hop_limit == 0 || queue.stage(envelope, datagram);
+  return queue.stage(envelope, datagram);
 }
 
 bool XdpTransport::send_to_peer(Queue& queue, Envelope envelope, const Outgoing& datagram) {
@@ -155,7 +163,7 @@ std::span<const Incoming> XdpTransport::receive_from_host() {
   if (const Instant now = Clock::now(); now >= kernel_due_) {
     const auto datagrams = kernel_.receive();
     // A flood from the kernel yields to the echo, which is never more than this node has just sent.
-    if (datagrams.empty() || !echo_.empty()) kernel_due_ = now + kKernelPatience;
+    if (!confined_ && (datagrams.empty() || !echo_.empty())) kernel_due_ = now + kKernelPatience;
     if (!datagrams.empty()) return datagrams;
   }
   return echo_.empty() ? std::span<const Incoming>{} : echo_.take();
@@ -225,7 +233,7 @@ void XdpTransport::follow_link(const net::Interface& interface, Duration patienc
   if (!same_device || attachments_.back()->interface_index() != interface.index) attach(interface, patience);
   const uint32_t old_address = address_.exchange(interface.address, std::memory_order_relaxed);
   if (old_address != interface.address) attachments_.back()->set_claimed({old_address, kernel_.private_port()}, false);
-  attachments_.back()->set_claimed({interface.address, kernel_.private_port()}, interface.address != 0);
+  attachments_.back()->set_claimed({interface.address, kernel_.private_port()}, interface.address != 0 && !confined_);
   mac_.store(pack(interface.mac), std::memory_order_relaxed);
 }
 
@@ -247,7 +255,7 @@ void XdpTransport::survey_local_members(const net::Interface& interface) {
   std::map<uint32_t, int> members = count_local_members(interface.index);
   for (const auto& [index, group] : groups_) {
     const bool receives = kernel_.groups()[index].membership == Membership::kReceive;
-    const bool shared = members[group.ipv4] > (receives ? 1 : 0);
+    const bool shared = !confined_ && members[group.ipv4] > (receives ? 1 : 0);
     if (!shared_[index].exchange(shared, std::memory_order_relaxed) && shared && receives) {
       events_.push_back({LinkEvent::Kind::kNote, "another program on this host has joined " +
                                                      net::to_string(group.ipv4) +
@@ -260,7 +268,7 @@ void XdpTransport::survey_local_members(const net::Interface& interface) {
 
 void XdpTransport::update_claim(const Group& group) {
   if (attachments_.empty()) return;
-  const bool claimed = kernel_.groups()[group.index].membership == Membership::kReceive &&
+  const bool claimed = !confined_ && kernel_.groups()[group.index].membership == Membership::kReceive &&
                        !shared_[group.index].load(std::memory_order_relaxed);
   attachments_.back()->set_claimed({group.ipv4, rail_.udp_port}, claimed);
 }
@@ -278,7 +286,7 @@ LinkCounters XdpTransport::counters() {
   counters.receive_drops += totals_.receive_drops + echo_drops_.load(std::memory_order_relaxed);
   for (const auto& attachment : attachments_) counters.receive_drops += attachment->receive_drops();
   counters.rebuilds = totals_.rebuilds;
-  counters.receive_queue_low_water = low_water_.fewest_free(capacity_);
+  if (!confined_) counters.receive_queue_low_water = low_water_.fewest_free(capacity_);
   return counters;
 }
 
@@ -286,8 +294,8 @@ LinkCounters XdpTransport::counters() {
 
 namespace fanfare {
 
-std::unique_ptr<Transport> open_xdp_transport(const Config& config, const RailConfig& rail) {
-  return std::make_unique<xdp::XdpTransport>(config, rail);
+std::unique_ptr<Transport> open_xdp_transport(const Config& config, const RailConfig& rail, IfAbsent if_absent) {
+  return std::make_unique<xdp::XdpTransport>(config, rail, if_absent);
 }
 
 }  // namespace fanfare

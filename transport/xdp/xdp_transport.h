@@ -14,7 +14,7 @@
 #include <set>
 #include <vector>
 
-#include "transport/net/link_watch.h"
+#include "transport/net/link_reporter.h"
 #include "transport/net/low_water.h"
 #include "transport/net/wakeup.h"
 #include "transport/transport.h"
@@ -27,14 +27,14 @@ namespace fanfare::xdp {
 
 class XdpTransport final : public Transport {
  public:
-  XdpTransport(const Config& config, const RailConfig& rail);
+  XdpTransport(const Config& config, const RailConfig& rail, IfAbsent if_absent);
 
   size_t send(std::span<const Outgoing> burst) override;
   std::span<const Incoming> receive() override;
   bool can_send(uint32_t group) override { return up() && kernel_.can_send(group); }
   void expect(const PeerAddress& peer) override { neighbours_.find(net::Endpoint::of(peer).address); }
   size_t backlog() override;
-  uint32_t receive_capacity() override { return capacity_; }
+  uint32_t receive_capacity() override { return confined_ ? kernel_.receive_capacity() : capacity_; }
   bool arm() override;
 
   void set_membership(const Group& group, Membership membership) override;
@@ -68,6 +68,7 @@ class XdpTransport final : public Transport {
   const RailConfig rail_;
   const uint32_t packet_size_;
   const uint32_t capacity_;
+  const bool confined_;  // By `hop_limit: 0`. All its traffic is then with this host, so the kernel carries it.
   udp::UdpTransport kernel_;
   const std::string interface_name_;
   Neighbours neighbours_;

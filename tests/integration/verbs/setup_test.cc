@@ -1,6 +1,8 @@
 // Opening a rail: what it takes from the configuration, and what it says when it cannot.
 #include <fanfare/devices.h>
 
+#include <map>
+
 #include "tests/integration/verbs/double_testbed.h"
 
 namespace fanfare::test {
@@ -50,6 +52,46 @@ TEST_F(Opening, NamesWhatTheHostLacks) {
   EXPECT_THAT(error({.link = kIwarp}, kRdmaCm), HasSubstr("no UD multicast"));
   EXPECT_THAT(error({.umad_access = false}, kDirect), HasSubstr("/dev/infiniband/umad"));
   EXPECT_THAT(error({.ipoib = false}, kRdmaCm), AllOf(HasSubstr("IPoIB"), HasSubstr("`join: direct`")));
+}
+
+TEST_F(Opening, RefusesAHopLimitOfZero) {
+  for (const fake::Link link : {kInfiniBand, kRoce}) {
+    EXPECT_THAT(error_from(edited(subnet().add_hca({.link = link}).rail(), [](auto& rail) { rail.hop_limit = 0; })),
+                HasSubstr("cannot keep packets on this host"));
+  }
+}
+
+TEST_F(Opening, CanWaitForAnAbsentDeviceHoweverTheRailNamesIt) {
+  const fake::Hca hca = subnet().add_hca();
+  const RailConfig bare{.transport = TransportKind::kVerbs, .receive_queue = 64};
+  const std::map<std::string, RailConfig> rails_by_name{
+      {"verbs:fake0", edited(bare, [](auto& rail) { rail.interface = "fake0"; })},
+      {"verbs:10.1.0.1/32", edited(bare, [](auto& rail) { rail.subnet = "10.1.0.1/32"; })},
+      {"verbs:hca0/1", edited(bare, [](auto& rail) { rail.device = "hca0"; })},
+      {"verbs:any", bare}};
+  const auto wait_and_meet = [&](const std::string& name, const RailConfig& rail, const fake::Hca& other) {
+    hca.set_present(false);
+    EXPECT_THROW(open(rail), Absent) << name;
+    Station& station = adopt(0, open_verbs_transport(with_private_locks(), rail, IfAbsent::kWait));
+    EXPECT_EQ(station->name(), name);
+    station->set_membership(group(1), kReceive);
+    await_event(station, LinkEvent::Kind::kDown);
+    hca.set_present(true);
+    await_event(station, LinkEvent::Kind::kUp);
+    other.set_present(true);
+    Station& peer = open(other.rail(rail.join));
+    join(peer, 1, kReceive);
+    expect_traffic(station, peer);
+    close(station);
+    close(peer);
+  };
+
+  const fake::Hca other = subnet().add_hca();
+  wait_and_meet("verbs:hca0/1", hca.rail(kDirect), other);
+  for (const auto& [name, rail] : rails_by_name) {
+    other.set_present(name != "verbs:any");  // A rail that names nothing would take that one.
+    wait_and_meet(name, rail, other);
+  }
 }
 
 TEST_F(Opening, ACustomQkeyNeedsDirectJoinsOnInfiniBandOnly) {
