@@ -94,8 +94,12 @@ fanfare_library(
     name = "config",
     srcs = [
         "config_file.cc",
+        "placeholders.cc",
+        "placeholders.h",
         "yaml_document.cc",
         "yaml_document.h",
+        "yaml_text.cc",
+        "yaml_text.h",
     ],
     hdrs = ["config_file.h"],
     linkopts = ["-lyaml-cpp"],

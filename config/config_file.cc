@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <map>
 #include <span>
 #include <system_error>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "config/keys.h"
 #include "config/limits.h"
 #include "config/pattern.h"
+#include "config/placeholders.h"
 #include "config/setting_error.h"
 #include "config/text.h"
 #include "config/yaml_document.h"
@@ -37,6 +39,7 @@ std::string cure_for_unknown(std::string_view name, std::span<const std::string_
                          std::pair{"in an entry under rails", key_names<RailConfig>()},
                          std::pair{"under metrics", key_names<MetricsConfig>()},
                          std::pair{"in an entry under topics", key_names<TopicConfig>()}};
+  if (name.starts_with("${")) return "placeholders are expanded only in values, so write the key itself";
   if (name.find(':') != std::string_view::npos) return "put a space after the colon";
   const std::string_view likely = nearest(name, known);
   const std::string guess = likely.empty() ? "" : "did you mean " + std::string{likely} + '?';
@@ -75,6 +78,12 @@ class Loader {
     }
   }
 
+  // For the end of a complaint about a value that the file does not show as it is. Otherwise nothing.
+  std::string source_of(const std::string& path) const {
+    const auto found = expanded_from_.find(path);
+    return found == expanded_from_.end() ? "" : " (expanded from " + found->second + ')';
+  }
+
  private:
   std::string note(std::string path, const YamlValue& where) {
     file_.lines[path] = where.line;
@@ -82,11 +91,13 @@ class Loader {
   }
 
   static void expect(Kind kind, const std::string& path, const YamlValue& value, const std::string& wanted) {
-    if (value.kind != kind) throw SettingError(path, "found " + value.describe() + "; write " + wanted);
+    if (value.kind == kind) return;
+    const std::string hint = has_placeholder(value.text) ? ". A placeholder is always one value" : "";
+    throw SettingError(path, "found " + value.describe() + "; write " + wanted + hint);
   }
 
   template <typename Section>
-  static void read_key(const std::string& path, const Entry& entry, const std::vector<Key>& keys) {
+  void read_key(const std::string& path, const Entry& entry, const std::vector<Key>& keys) {
     const auto key = std::find_if(keys.begin(), keys.end(), [&](const Key& k) { return k.name == entry.key->text; });
     if (key == keys.end()) {
       throw SettingError(path, "unknown key, set to " + entry.value->describe() + "; " +
@@ -96,11 +107,25 @@ class Loader {
     if (is_list) expect(Kind::kList, path, *entry.value, "a list, such as [0, 1]");
     for (const YamlValue* value : is_list ? entry.value->items : std::vector{entry.value}) {
       expect(Kind::kScalar, path, *value, "one value, or leave the key out");
-      try {
-        key->read(value->text);
-      } catch (const ConfigError& error) {
-        throw SettingError(path, error.what() + hint_for(key->name, value->text));
-      }
+      read_value(path, *key, value->text);
+    }
+  }
+
+  // Placeholders are expanded here, and not in the tree, because an alias may put one scalar under several keys.
+  void read_value(const std::string& path, const Key& key, const std::string& written) {
+    std::string text;
+    try {
+      text = key.expands ? expand_placeholders(written) : written;
+    } catch (const ConfigError& error) {
+      expanded_from_.erase(path);
+      throw SettingError(path, error.what());
+    }
+    if (text != written) expanded_from_[path] = in_quotes(written);
+    try {
+      key.read(text);
+    } catch (const ConfigError& error) {
+      if (text == written) expanded_from_.erase(path);  // It was another item of the list.
+      throw SettingError(path, error.what() + hint_for(key.name, text));
     }
   }
 
@@ -156,6 +181,7 @@ class Loader {
   }
 
   ConfigFile& file_;
+  std::map<std::string, std::string> expanded_from_;  // By path.
 };
 
 }  // namespace
@@ -168,11 +194,12 @@ ConfigFile ConfigFile::parse(std::string_view yaml, const std::string& origin) {
                       "; write keys with values, with a space after each colon, as in domain: prod");
   }
   ConfigFile file{.origin = origin};
+  Loader loader{file};
   try {
-    Loader{file}.read(root);
+    loader.read(root);
     file.config.validate();
   } catch (const SettingError& error) {
-    throw ConfigError(file.place_of(error.path()) + error.what());
+    throw ConfigError(file.place_of(error.path()) + error.what() + loader.source_of(error.path()));
   }
   return file;
 }

@@ -21,9 +21,17 @@ std::string yaml_text(std::string_view text) {
   return yaml + '"';
 }
 
+// So that loading it expands nothing.
+std::string without_placeholders(std::string text) {
+  for (size_t at = text.find("${"); at != std::string::npos; at = text.find("${", at + 2)) text.insert(at, 1, '$');
+  return text;
+}
+
 std::string yaml_value(const Key& key) {
   if (key.shape == Key::Shape::kWord) return key.values.front();
-  if (key.shape == Key::Shape::kText) return yaml_text(key.values.front());
+  if (key.shape == Key::Shape::kText) {
+    return yaml_text(key.expands ? without_placeholders(key.values.front()) : key.values.front());
+  }
   std::string list;
   for (const std::string& item : key.values) list.append(list.empty() ? "[" : ", ").append(item);
   return list + ']';

@@ -196,6 +196,23 @@ Key text_key(std::string_view name, std::string& field, void (*check)(std::strin
   return bound;
 }
 
+// As text_key, but a file that has the key must name an interface: a template that left it empty would otherwise put
+// the rail on loopback.
+Key interface_key(std::string& field) {
+  Key bound = text_key("interface", field, check_interface);
+  bound.read = [read = bound.read](std::string_view text) {
+    if (text.empty())
+      refuse(text, "is empty; use a name that `ip link` lists, such as eth0 or lo, or leave the key out");
+    read(text);
+  };
+  return bound;
+}
+
+Key never_expanded(Key bound) {
+  bound.expands = false;
+  return bound;
+}
+
 Key only_if(bool applies, Key bound) {
   bound.applies = applies;
   return bound;
@@ -228,7 +245,7 @@ std::vector<Key> keys_of(RailConfig& rail) {
   const bool xdp = rail.transport == TransportKind::kXdp;
   return {
       key("transport", rail.transport, Choice{{"udp", "verbs", "xdp"}}),
-      text_key("interface", rail.interface, check_interface),
+      interface_key(rail.interface),
       text_key("subnet", rail.subnet, check_subnet),
       key("cpu", rail.cpu, kCpu),
       key("scheduling", rail.scheduling, Choice{{"normal", "fifo", "round_robin"}}),
@@ -268,7 +285,7 @@ std::vector<Key> keys_of(TopicConfig& topic) {
       key("rate_limit", topic.rate_limit, kRate),
       key("repair_budget", topic.repair_budget, kRate),
       key("timestamps", topic.timestamps, Flag{}),
-      text_key("type", topic.type, check_label),
+      never_expanded(text_key("type", topic.type, check_label)),
   };
 }
 

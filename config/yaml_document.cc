@@ -6,23 +6,40 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <optional>
 #include <sstream>
+#include <utility>
 
 #include "config/limits.h"
 #include "config/text.h"
 #include "config/units.h"
+#include "config/yaml_text.h"
 
 namespace fanfare {
 namespace {
 
 using Kind = YamlValue::Kind;
 
-// Builds the tree from the parser's events, so that a limit stops the work as soon as it is passed. An alias shares
-// its anchor's value.
+// Whether a value means the same without it. The parser gives "?" or "!" where there is none.
+bool is_harmless_tag(std::string_view tag) {
+  constexpr std::string_view kStandard = "tag:yaml.org,2002:";
+  constexpr auto kTypes = std::to_array<std::string_view>(
+      {"str", "int", "float", "bool", "null", "timestamp", "seq", "map", "set", "merge"});
+  if (!tag.starts_with(kStandard)) return tag == "?" || tag == "!";
+  return std::find(kTypes.begin(), kTypes.end(), tag.substr(kStandard.size())) != kTypes.end();
+}
+
+// Builds the tree from the parser's events, so that a mistake or a limit stops the work as soon as it is met. An alias
+// shares its anchor's value.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  TreeBuilder(std::deque<YamlValue>& values, const std::string& origin) : values_(values), origin_(origin) {}
+  TreeBuilder(std::deque<YamlValue>& values, const YamlText& text, const std::string& origin)
+      : values_(values), text_(text), origin_(origin) {}
+
+  // Where in the text the latest value starts.
+  int position() const { return position_; }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     // One empty document may follow, since files often end in `---`.
@@ -31,13 +48,13 @@ class TreeBuilder : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    open(Kind::kEmpty, mark, anchor);
+    open(Kind::kEmpty, mark, "?", anchor);
     close();
   }
 
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
-    open(Kind::kScalar, mark, anchor).text = text;
+    open(Kind::kScalar, mark, tag, anchor).text = text_.restore(text);
     count(text.size(), mark);
     close();
   }
@@ -49,18 +66,18 @@ class TreeBuilder : public YAML::EventHandler {
     attach(found->second.value);
   }
 
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(Kind::kList, mark, anchor);
+    open(Kind::kList, mark, tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
 
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(Kind::kMapping, mark, anchor);
+    open(Kind::kMapping, mark, tag, anchor);
   }
   void OnMapEnd() override {
-    pair_up(*open_.back().value);
+    merge(open_.back());
     close();
   }
 
@@ -69,6 +86,8 @@ class TreeBuilder : public YAML::EventHandler {
     YamlValue* value;
     YAML::anchor_t anchor;
     size_t bytes_before;
+    const YamlValue* key = nullptr;  // Of a mapping, while it awaits its value.
+    std::map<std::string_view, YamlValue::Entry> entries_by_key;
   };
 
   struct Anchored {
@@ -85,6 +104,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void count(size_t bytes, const YAML::Mark& mark) {
+    position_ = mark.pos;
     expanded_bytes_ += bytes;
     if (expanded_bytes_ > limits::kExpandedConfigBytes) {
       fail(mark.line + 1, "aliases expand to more than " + format_size(limits::kExpandedConfigBytes) +
@@ -92,113 +112,134 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
-  YamlValue& open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+  // "key: " for the innermost key whose value is being read.
+  std::string current_key() const {
+    const auto found = std::find_if(open_.rbegin(), open_.rend(), [](const Open& open) { return open.key != nullptr; });
+    return found == open_.rend() ? "" : printable(found->key->text.substr(0, limits::kNameBytes)) + ": ";
+  }
+
+  YamlValue& open(Kind kind, const YAML::Mark& mark, std::string_view tag, YAML::anchor_t anchor) {
+    count(1, mark);
+    if (!is_harmless_tag(tag)) {
+      fail(mark.line + 1, current_key() + in_quotes(text_.restore(tag)) +
+                              " is an unknown tag; remove it. For a value from the environment, write ${NAME} or "
+                              "${NAME:-default} with no tag");
+    }
     if (documents_ > 1 && kind != Kind::kEmpty) refuse_second_document(mark);
     if (open_.size() > limits::kConfigDepth) {
       fail(mark.line + 1, "values are nested more than " + std::to_string(limits::kConfigDepth) +
                               " deep; look for a bracket that is never closed");
     }
     open_.push_back({&values_.emplace_back(YamlValue{kind, mark.line + 1}), anchor, expanded_bytes_});
-    count(1, mark);
     return *open_.back().value;
   }
 
   void close() {
-    const Open done = open_.back();
+    const Open done = std::move(open_.back());
     open_.pop_back();
     if (done.anchor != YAML::NullAnchor) anchors_[done.anchor] = {done.value, expanded_bytes_ - done.bytes_before};
     attach(done.value);
   }
 
   void attach(const YamlValue* value) {
-    if (!open_.empty()) open_.back().value->items.push_back(value);
+    if (open_.empty()) return;
+    Open& parent = open_.back();
+    if (parent.value->kind == Kind::kList) {
+      add_item(*parent.value, value);
+    } else if (parent.key != nullptr) {
+      add_entry(parent, {std::exchange(parent.key, nullptr), value});
+    } else if (value->kind == Kind::kScalar) {
+      parent.key = value;
+    } else {
+      fail(value->line, "found " + value->describe() + " where a key belongs; write a name, in quotes");
+    }
   }
 
-  // Until now a mapping's keys and values have alternated in `items`.
-  void pair_up(YamlValue& mapping) const {
-    std::map<std::string_view, YamlValue::Entry> seen;
-    std::vector<const YamlValue*> merged;
-    for (size_t i = 0; i + 1 < mapping.items.size(); i += 2) {
-      const YamlValue::Entry entry{mapping.items[i], mapping.items[i + 1]};
-      if (entry.key->kind != Kind::kScalar) {
-        fail(entry.key->line, "found " + entry.key->describe() + " where a key belongs; write a name, in quotes");
-      }
-      if (const auto [first, is_new] = seen.emplace(entry.key->text, entry); !is_new) {
-        fail(entry.key->line, printable(entry.key->text) + ": duplicate key, set to " + entry.value->describe() +
-                                  " here and to " + first->second.value->describe() + " on line " +
-                                  std::to_string(first->second.key->line) + "; keep one");
-      }
-      if (entry.key->text != "<<") {
-        mapping.entries.push_back(entry);
-      } else {
-        merged = entry.value->kind == Kind::kList ? entry.value->items : std::vector{entry.value};
-      }
+  void add_item(YamlValue& list, const YamlValue* item) const {
+    if (list.items.size() == limits::kConfigListItems) {
+      fail(list.line, current_key() + "the list has more than " + std::to_string(limits::kConfigListItems) +
+                          " items; shorten it, and look for a bracket that is never closed");
     }
-    for (const YamlValue* source : merged) {
+    list.items.push_back(item);
+  }
+
+  void add_entry(Open& mapping, const YamlValue::Entry& entry) const {
+    if (const auto [first, is_new] = mapping.entries_by_key.emplace(entry.key->text, entry); !is_new) {
+      fail(entry.key->line, printable(entry.key->text) + ": duplicate key, set to " + entry.value->describe() +
+                                " here and to " + first->second.value->describe() + " on line " +
+                                std::to_string(first->second.key->line) + "; keep one");
+    }
+    if (entry.key->text != "<<") mapping.value->entries.push_back(entry);
+  }
+
+  void merge(Open& mapping) const {
+    const auto found = mapping.entries_by_key.find("<<");
+    if (found == mapping.entries_by_key.end()) return;
+    const auto [key, sources] = found->second;
+    for (const YamlValue* source : sources->kind == Kind::kList ? sources->items : std::vector{sources}) {
       if (source->kind != Kind::kMapping) {
-        fail(seen.at("<<").key->line, "<<: " + source->describe() + " cannot be merged; give the alias of a mapping");
+        fail(key->line, "<<: " + source->describe() + " cannot be merged; give the alias of a mapping");
       }
       for (const YamlValue::Entry& entry : source->entries) {
-        if (seen.emplace(entry.key->text, entry).second) mapping.entries.push_back(entry);
+        if (mapping.entries_by_key.emplace(entry.key->text, entry).second) mapping.value->entries.push_back(entry);
       }
     }
-    mapping.items.clear();
   }
 
   std::deque<YamlValue>& values_;
+  const YamlText& text_;
   const std::string& origin_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Anchored> anchors_;
   size_t expanded_bytes_ = 0;
   int documents_ = 0;
+  int position_ = 0;
 };
 
-// yaml-cpp silently misreads two things: lines that end in CR alone, which it takes for one line, and a quote that is
-// still open after the last line break, which it closes. Text with a NUL is UTF-16, and must keep its length.
-std::string without_pitfalls(std::string yaml) {
-  if (yaml.find('\n') == std::string::npos) std::replace(yaml.begin(), yaml.end(), '\r', '\n');
-  if (yaml.find('\0') == std::string::npos) yaml.erase(yaml.find_last_not_of(" \t\r\n") + 1);
-  return yaml;
+struct Mistake {
+  int position;
+  std::string message;
+
+  bool operator==(const Mistake&) const = default;
+};
+
+// Fills `values` from the first `size` bytes.
+std::optional<Mistake> parse(const YamlText& text, size_t size, const std::string& origin,
+                             std::deque<YamlValue>& values) {
+  std::istringstream stream{std::string{text.for_parser().substr(0, size)}};
+  TreeBuilder builder{values, text, origin};
+  try {
+    YAML::Parser parser{stream};
+    while (parser.HandleNextDocument(builder)) {
+    }
+    return std::nullopt;
+  } catch (const ConfigError& error) {
+    return Mistake{builder.position(), error.what()};
+  } catch (const YAML::Exception& error) {
+    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+      return Mistake{error.mark.pos, place_in(origin, values.empty() ? 1 : values.back().line) +
+                                         "a quote that opens on or just after this line is never closed; close it"};
+    }
+    return Mistake{error.mark.pos, place_in(origin, error.mark.line + 1) + text.explain(error.msg, error.mark.line)};
+  }
 }
 
-std::string line_of(const std::string& yaml, int index) {
-  std::istringstream lines{yaml};
-  std::string line;
-  for (int i = 0; i <= index; ++i) {
-    if (!std::getline(lines, line)) return "";
+// yaml-cpp reports nothing of a `[` or `{` that could be a key until it has queued every token up to its end, at over
+// 200 bytes for each bracket. So a long text is first parsed in prefixes, each with twice the punctuation of the last.
+// A mistake that comes from cutting the text moves with the cut; one that stays where it is belongs to the text.
+void refuse_early_mistake(const YamlText& text, const std::string& origin) {
+  constexpr std::string_view kPunctuation = "[]{},:?-&*!|>#\"'";
+  size_t next_cut = 2048;
+  size_t seen = 0;
+  std::optional<Mistake> previous;
+  for (size_t i = 0; (i = text.for_parser().find_first_of(kPunctuation, i)) != std::string_view::npos; ++i) {
+    if (++seen < next_cut) continue;
+    next_cut *= 2;
+    std::deque<YamlValue> discarded;
+    std::optional<Mistake> mistake = parse(text, i, origin, discarded);
+    if (mistake && mistake == previous) throw ConfigError(mistake->message);
+    previous = std::move(mistake);
   }
-  if (line.ends_with('\r')) line.pop_back();
-  return line;
-}
-
-// The first word on the line that starts with `*`, without its colon. One with no colon counts only if `any`.
-std::string starred_word(const std::string& line, bool any) {
-  constexpr std::string_view kSeparators = " \t{}[],";
-  std::string fallback;
-  for (size_t star = line.find('*'); star != std::string::npos; star = line.find('*', star + 1)) {
-    if (star > 0 && kSeparators.find(line[star - 1]) == std::string_view::npos) continue;
-    const std::string word = line.substr(star, line.find_first_of(kSeparators, star) - star);
-    if (word.ends_with(':')) return word.substr(0, word.size() - 1);
-    if (any && fallback.empty()) fallback = word;
-  }
-  return fallback;
-}
-
-std::string explain(const YAML::Exception& error, const std::string& yaml) {
-  const std::string line = line_of(yaml, error.mark.line);
-  if (const std::string word = starred_word(line, error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR));
-      !word.empty()) {
-    return printable(word) + ": YAML reads a leading * as an alias, and no anchor has this name; if it is a pattern, " +
-           "put it in quotes: " + in_quotes(word);
-  }
-  std::string cure = "check the indentation, brackets and quotes on this line and the one before";
-  if (line.find('\t') != std::string::npos) cure = "indent with spaces, not tabs";
-  if (const size_t space = yaml.find("\u00a0"); space != std::string::npos) {
-    const std::string_view before{yaml.data(), space};
-    cure += "; line " + std::to_string(1 + std::count(before.begin(), before.end(), '\n')) +
-            " has a no-break space, which YAML does not take for a space";
-  }
-  return "not YAML (" + printable(error.msg) + ") at " + (line.empty() ? "the end" : in_quotes(line)) + "; " + cure;
 }
 
 }  // namespace
@@ -214,20 +255,9 @@ YamlDocument::YamlDocument(std::string_view yaml, const std::string& origin) {
     throw ConfigError(printable(origin) + ": a configuration may be at most " + format_size(limits::kConfigBytes) +
                       "; cover many topics with one pattern");
   }
-  const std::string text = without_pitfalls(std::string{yaml});
-  std::istringstream stream{text};
-  TreeBuilder builder{values_, origin};
-  try {
-    YAML::Parser parser{stream};
-    while (parser.HandleNextDocument(builder)) {
-    }
-  } catch (const YAML::Exception& error) {
-    if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
-      throw ConfigError(place_in(origin, values_.empty() ? 1 : values_.back().line) +
-                        "a quote that opens on or just after this line is never closed; close it");
-    }
-    throw ConfigError(place_in(origin, error.mark.line + 1) + explain(error, text));
-  }
+  const YamlText text{yaml};
+  refuse_early_mistake(text, origin);
+  if (const auto mistake = parse(text, std::string_view::npos, origin, values_)) throw ConfigError(mistake->message);
   if (values_.empty()) values_.emplace_back();
 }
 

@@ -47,7 +47,7 @@ const TopicState& PublisherState::topic(std::string_view name) {
   const Channel channel = runtime_->topics().channel_of(name);
   if (!matches(pattern_, name)) {
     throw ConfigError("this publisher was opened on " + pattern_ + ", which does not match " + printable(name) +
-                      ". Open another publisher for it");
+                      ". Open another publisher for it" + hint_for_dotted_symbol(pattern_, name));
   }
   const TopicState& made = TopicState::make(name, channel, appender_for(channel), topic_arena_);
   topics_[made.name] = &made;

@@ -16,11 +16,13 @@ fanfare_library(
     srcs = [
         "command_line.cc",
         "console.cc",
+        "help_json.cc",
         "stop.cc",
     ],
     hdrs = [
         "command_line.h",
         "console.h",
+        "help_json.h",
         "stop.h",
     ],
     linkopts = ["-lboost_program_options"],
@@ -45,6 +47,7 @@ fanfare_library(
     srcs = [
         "check.cc",
         "endpoint.cc",
+        "escape.cc",
         "input.cc",
         "output.cc",
         "pub.cc",
@@ -53,6 +56,7 @@ fanfare_library(
     hdrs = [
         "check.h",
         "endpoint.h",
+        "escape.h",
         "input.h",
         "output.h",
         "pub.h",

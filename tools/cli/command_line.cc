@@ -63,6 +63,11 @@ void CommandLine::option(const std::string& name, const std::string& value_name,
 }
 
 bool CommandLine::parse(const std::vector<std::string>& args) const {
+  if (args.size() == 1 && args.front() == "--help=json") {
+    std::cout << help_as_json();
+    return false;
+  }
+
   po::options_description described{"Options", 100};
   std::vector<std::string_view> names;
   for (const Option& option : options_) {
@@ -85,8 +90,10 @@ bool CommandLine::parse(const std::vector<std::string>& args) const {
     const std::string typed = error.get_option_name();
     const std::string name = typed.substr(0, typed.find('='));
     const std::string_view likely = nearest(name.substr(name.starts_with("--") ? 2 : 1), names);
+    const bool may_be_operand = !operands_.empty() && !typed.starts_with("--");
+    const std::string cure = may_be_operand ? "; put -- before an argument that starts with a dash" : "";
     refuse_usage("unknown option " + in_quotes(typed) +
-                 (likely.empty() ? "" : "; did you mean --" + std::string{likely} + '?'));
+                 (likely.empty() ? cure : "; did you mean --" + std::string{likely} + '?'));
   } catch (const po::error& error) {
     refuse_usage(printable(error.what()));
   }

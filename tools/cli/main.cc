@@ -14,6 +14,8 @@
 #include "tools/cli/check.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
+#include "tools/cli/escape.h"
+#include "tools/cli/help_json.h"
 #include "tools/cli/pub.h"
 #include "tools/cli/stop.h"
 #include "tools/cli/sub.h"
@@ -25,11 +27,9 @@
 namespace fanfare::cli {
 namespace {
 
-struct Command {
-  std::string_view name;
-  std::string_view summary;
-  int (*run)(const std::vector<std::string>& args);
-};
+constexpr std::string_view kAbout = "Reliable multicast pub/sub over RDMA, UDP and shared memory.";
+constexpr std::string_view kExample =
+    "fanfare sub greetings --count 1 &\n  echo hello | fanfare pub greetings --wait-for 1";
 
 constexpr std::array kCommands{
     Command{"demo", "Watch lost packets being repaired, with no hardware or configuration", run_demo},
@@ -40,16 +40,17 @@ constexpr std::array kCommands{
     Command{"devices", "List this host's HCA ports", run_devices},
     Command{"doctor", "Check a configuration against this host and its network", run_doctor},
     Command{"bench", "Measure latency and throughput between two hosts", run_bench},
+    Command{"escape", "Write a symbol such as BRK.B as one segment of a topic", run_escape},
+    Command{"unescape", "Turn an escaped segment back into its symbol", run_unescape},
 };
 
 std::string help() {
   Table commands;
   for (const Command& command : kCommands)
     commands.push_back({std::string{command.name}, std::string{command.summary}});
-  return "Usage: fanfare COMMAND [ARGUMENT...]\n\nReliable multicast pub/sub over RDMA, UDP and shared memory.\n\n" +
-         format_table(commands, "  ") +
-         "\nEach command has --help, and fanfare --version prints the version.\n\n"
-         "Example:\n  fanfare sub greetings --count 1 &\n  echo hello | fanfare pub greetings --wait-for 1\n";
+  return "Usage: fanfare COMMAND [ARGUMENT...]\n\n" + std::string{kAbout} + "\n\n" + format_table(commands, "  ") +
+         "\nEach command has --help, and fanfare --version prints the version.\n\nExample:\n  " +
+         std::string{kExample} + '\n';
 }
 
 const Command& find_command(std::string_view name) {
@@ -72,6 +73,8 @@ int dispatch(const std::vector<std::string>& args) {
   const std::string& first = args.front();
   if (first == "--version") {
     std::cout << "fanfare " FANFARE_VERSION "\n";
+  } else if (first == "--help=json") {
+    std::cout << overview_as_json(kAbout, kExample, kCommands);
   } else if (first != "--help" && first != "-h" && first != "help") {
     return find_command(first).run({args.begin() + 1, args.end()});
   } else if (args.size() > 1) {

@@ -45,6 +45,15 @@ void check(const Config& config) {
 }  // namespace
 }  // namespace fanfare
 
+// The variables that the corpus and the dictionary name.
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  setenv("STAGE", "prod", 1);
+  setenv("EMPTY", "", 1);
+  setenv("AGAIN", "${STAGE}\", $${", 1);
+  unsetenv("UNSET");
+  return 0;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const auto config = fanfare::load({reinterpret_cast<const char*>(data), size})) fanfare::check(*config);
   return 0;

@@ -251,6 +251,35 @@ static void failures_name_their_cause(void) {
   fanfare_node_destroy(node);
 }
 
+static void a_symbol_is_one_segment(void) {
+  fanfare_error error;
+  char name[3 + FANFARE_NAME_CAPACITY] = "md.";
+  CHECK(fanfare_escape_segment("BRK.B", 5, name + 3, FANFARE_NAME_CAPACITY, &error) == FANFARE_OK);
+
+  Link link = {.node = open_node("")};
+  Inbox inbox = {0};
+  CHECK(fanfare_subscriber_open(link.node, "md.*", 0, &link.subscriber, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_open(link.node, "md.*", &link.publisher, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_topic(link.publisher, "md.BRK.B", &link.topic, &error) == FANFARE_CONFIG_ERROR);
+  CHECK(strstr(error.message, "write \"md.BRK%2EB\""));
+  CHECK(fanfare_publisher_topic(link.publisher, name, &link.topic, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_wait_for_subscribers(link.publisher, 1, kPatience) == FANFARE_OK);
+  CHECK(say(link.topic, "x") == FANFARE_OK);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  CHECK(strcmp(inbox.text, "md.BRK%2EB=x;") == 0);
+  close_link(&link);
+
+  size_t size = 0;
+  CHECK(fanfare_unescape_segment("a%00b...", 5, name, 4, &size, NULL) == FANFARE_OK);
+  CHECK(size == 3 && memcmp(name, "a\0b", 4) == 0);
+  CHECK(fanfare_unescape_segment("abc", 3, name, 3, &size, &error) == FANFARE_TOO_LARGE && size == 0 && !name[0]);
+  CHECK(strstr(error.message, "4 bytes"));
+  CHECK(fanfare_unescape_segment("5%", 2, name, sizeof name, NULL, NULL) == FANFARE_CONFIG_ERROR);
+  CHECK(fanfare_escape_segment(NULL, 0, name, sizeof name, NULL) == FANFARE_OK && strcmp(name, "%") == 0);
+  CHECK(fanfare_escape_segment(NULL, 1, name, sizeof name, NULL) == FANFARE_INVALID_ARGUMENT);
+  CHECK(fanfare_escape_segment("a", 1, NULL, 0, NULL) == FANFARE_INVALID_ARGUMENT);
+}
+
 static void wrong_arguments_are_refused(void) {
   Link link = open_link("");
   fanfare_subscriber* subscriber = NULL;
@@ -284,5 +313,6 @@ const struct fanfare_test_case kCases[] = {
     CASE(subscriptions_come_and_go),         CASE(the_descriptor_wakes_an_event_loop),
     CASE(the_caller_can_drive_the_rails),    CASE(waits_time_out),
     CASE(failures_name_their_cause),         CASE(wrong_arguments_are_refused),
+    CASE(a_symbol_is_one_segment),
 };
 const size_t kCaseCount = sizeof kCases / sizeof *kCases;

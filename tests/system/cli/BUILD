@@ -20,3 +20,18 @@ lab_test(
         "//tools:fanfare",
     ],
 )
+
+lab_test(
+    name = "placeholders_test",
+    data = ["//tools:fanfare"],
+)
+
+lab_test(
+    name = "escape_test",
+    data = ["//tools:fanfare"],
+)
+
+lab_test(
+    name = "large_file_test",
+    data = ["//tools:fanfare"],
+)

@@ -1,6 +1,7 @@
 """`fanfare check`, and through it the JSON Schema and the reference page against the loader."""
 
 import json
+import os
 import re
 import subprocess
 import unittest
@@ -23,25 +24,31 @@ SECTIONS = [
 ]
 
 
-def check(text, *topics):
+def check(text, *topics, **variables):
     command = ["tools/fanfare", "check", "/dev/stdin", *topics]
-    return subprocess.run(command, input=text, capture_output=True, text=True, timeout=60)
+    return subprocess.run(command, input=text, capture_output=True, text=True, timeout=60, env=os.environ | variables)
 
 
 def choices_in(message):
     return set(re.split(", | or ", message.strip().rpartition("; write ")[2]))
 
 
+def literal(rule):
+    """What a key's schema allows other than a placeholder."""
+    return rule.get("anyOf", [rule])[0]
+
+
 def probes(rule):
     """Values on both sides of whatever a key's schema allows."""
+    rule = literal(rule)
     if "enum" in rule:
         return [*rule["enum"], "other"]
-    if "allOf" in rule:
+    if "$ref" in rule:
         return ["1MiB", "1.5 MB", "1MiB/s", "30ms", "never", 5]
     if rule["type"] == "integer":
         return [rule["minimum"] - 1, rule["minimum"], rule["maximum"], rule["maximum"] + 1]
-    if rule["type"] == "array" and "maximum" in rule["items"]:
-        return [[0, rule["items"]["maximum"]], [rule["items"]["maximum"] + 1], [1, 1], 1]
+    if rule["type"] == "array" and (most := literal(rule["items"]).get("maximum")):
+        return [[0, most], [most + 1], [1, 1], 1]
     if rule["type"] == "string":
         return ["a b", "/run", "10.0.0.0/8", "239.1.0.0", "host:80-81", "x" * 16, "x" * 201]
     return [True, "maybe"]
@@ -100,8 +107,8 @@ class SchemaTest(unittest.TestCase):
             self.assertEqual(choices_in(check(json.dumps(place({"zzzz": 1}))).stderr), set(section["properties"]))
             for key, rule in section["properties"].items():
                 self.assertIn(f"`{key}`", reference)
-                if "enum" in rule:
-                    self.assertEqual(choices_in(check(json.dumps(place({key: "?"}))).stderr), set(rule["enum"]))
+                if choices := literal(rule).get("enum"):
+                    self.assertEqual(choices_in(check(json.dumps(place({key: "?"}))).stderr), set(choices))
 
     def test_has_the_loaders_defaults(self):
         printed = yaml.safe_load(check("rails: [{}, {transport: verbs}, {transport: xdp}]").stdout)
@@ -116,6 +123,35 @@ class SchemaTest(unittest.TestCase):
             for key, rule in section["properties"].items():
                 for value in probes(rule):
                     self.assert_agree(place({key: value}))
+
+    def test_takes_a_placeholder_for_every_value_as_the_loader_does(self):
+        variables = {}
+
+        def with_placeholders(key, value):
+            if isinstance(value, dict):
+                return {name: with_placeholders(name, inner) for name, inner in value.items()}
+            if isinstance(value, list):
+                return [with_placeholders(key, item) for item in value]
+            if value is None or key == "type":
+                return value
+            name = f"VALUE_{len(variables)}"
+            variables[name] = str(value)
+            return f"${{{name}}}"
+
+        config = with_placeholders("", yaml.safe_load(EVERY_KEY.read_text()))
+        self.validator.validate(config)
+        self.assertEqual(check(json.dumps(config), **variables).stdout, check(EVERY_KEY.read_text()).stdout)
+        self.assertGreater(len(variables), 40)
+
+        for section, place in SECTIONS:
+            for key, rule in section["properties"].items():
+                if key not in ("rails", "metrics", "topics"):
+                    value = ["${A}"] if rule.get("type") == "array" else "${A}"
+                    self.validator.validate({"rails": [{"transport": "${T}", key: value}]}
+                                            if section is SCHEMA["definitions"]["rail"] else place({key: value}))
+        for config in [{"rails": "${A:-x}"}, {"housekeeping_cpus": "${A:-1}"}, {"groups": "$${A:-1}"}, {"groups": "$A"},
+                       {"groups": "${1:-1}"}, {"groups": "1${A:-6}"}, {"rails": [{"interface": ""}]}]:
+            self.assert_agree(config)
 
     def test_agrees_with_the_loader_on_structure(self):
         for config in [None, [], {"rails": []}, {"rails": [{}] * 4}, {"rails": [{}] * 5}, {"topics": {}},

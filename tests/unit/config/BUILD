@@ -6,6 +6,8 @@ fanfare_test(
     srcs = [
         "growth_test.cc",
         "loader_test.cc",
+        "placeholders_test.cc",
+        "segment_test.cc",
         "values_test.cc",
     ],
     data = [

@@ -252,6 +252,26 @@ TEST(Loader, BoundsSizeNestingAndAliases) {
             "f.yaml:7: aliases expand to more than 2MiB; use fewer, and cover many topics with one pattern");
 }
 
+TEST(Loader, TakesTheLongestListThatAKeyAllows) {
+  std::string queues = "rails: [{transport: xdp, queues: [0";
+  for (size_t i = 1; i < limits::kConfigListItems; ++i) queues += ", " + std::to_string(i);
+  EXPECT_EQ(refusal(queues + "]}]"), "accepted");
+  EXPECT_TRUE(refusal(queues + ", 0]}]").starts_with("f.yaml:1: queues: the list has more than 4096 items"));
+}
+
+// A text with much punctuation is first parsed in prefixes. The comment moves their ends through every kind of token.
+TEST(Loader, TakesALongFileWhereverAPrefixEnds) {
+  const std::string entries = "  a: &x {type: \"[-,]\"}, # -\n  'b-c': {<<: [*x, {group: 1}]}, d-e: *x";
+  const std::string rule = "\n# " + repeated("-", 2048) + '\n';
+  for (const std::string& yaml :
+       {"{topics: {\n" + entries + rule + "}, rails: [{}" + rule + "]}", "topics:\n  {" + entries + rule + '}',
+        "topics:\n  a-: &x {}\n  a--:\n    <<:" + rule + "      *x\n" + rule}) {
+    for (size_t dashes = 1995; dashes < 2048; ++dashes) {
+      EXPECT_EQ(refusal("# " + repeated("-", dashes) + '\n' + yaml), "accepted") << dashes;
+    }
+  }
+}
+
 TEST(Loader, SaysWhyAFileCannotBeRead) {
   EXPECT_EQ(error_of([] { Config::load("absent.yaml"); }),
             "absent.yaml: No such file or directory; give the path of a readable YAML file");
