@@ -70,7 +70,7 @@ lab_test(
         "v1_test.py",
         "//tools/package:headers",
         "//tools/package:libfanfare.so.1",
-        "//tools/package:stage.py",
+        "//tools/package:scripts",
     ],
     env = select({
         "//tools/package:address_sanitizer": {"FANFARE_SANITIZED": "1"},
@@ -107,6 +107,11 @@ lab_test(
         "cpu:2",  # A guest each.
         "guests",
     ],
+)
+
+lab_test(
+    name = "symbol_names_test",
+    data = INTEROP,
 )
 
 lab_test(

@@ -5,10 +5,12 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 SONAME = "libfanfare.so.1"
 
-exports_files([
-    "stage.py",
-    "symbol_versions.lds",
-])
+exports_files(["symbol_versions.lds"])
+
+filegroup(
+    name = "scripts",
+    srcs = glob(["*.py"]),
+)
 
 config_setting(
     name = "address_sanitizer",
@@ -76,14 +78,13 @@ file_list(
 
 filegroup(
     name = "ingredients",
-    srcs = glob([
-        "*.in",
-        "*.py",
-    ]) + [
+    srcs = glob(["*.in"]) + [
         SONAME,
+        "completion.sh",
         "fanfare.o",
         "link_flags.txt",
         ":headers",
+        ":scripts",
         ":shared_files",
         "//tools:fanfare",
     ],

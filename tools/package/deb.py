@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tools.package.stage import read_link_flags, read_version, stage
+from tools.package.stage import MAN_PAGE, read_link_flags, read_version, stage
 
 DESCRIPTION = """reliable multicast pub/sub over RDMA, UDP, AF_XDP and shared memory
  The fanfare command, C and C++ headers, shared and static libraries, example
@@ -41,6 +41,7 @@ def build(work: Path, folder: Path) -> Path:
     stage(root / "usr", Path("/usr"), libdir)
     programs = [root / "usr/bin/fanfare", root / "usr" / libdir / f"libfanfare.so.{version}"]
     subprocess.run(["strip", "--strip-unneeded", *programs], check=True)
+    subprocess.run(["gzip", "--best", "--no-name", root / "usr" / MAN_PAGE], check=True)
     files = sorted(path for path in root.rglob("*") if path.is_file() and not path.is_symlink())
 
     (root / "DEBIAN").mkdir()

@@ -7,8 +7,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from tools.package import command_help, completion, man_page
+
 BUILT = Path("tools/package")
 SHARE = Path("share/fanfare")
+MAN_PAGE = Path("share/man/man1/fanfare.1")
+COMPLETION = Path("share/bash-completion/completions/fanfare")
 
 
 def read_version() -> str:
@@ -36,6 +40,14 @@ def fill_in(template: Path, folder: Path, values: dict[str, str]) -> None:
     (folder / template.stem).write_text(re.sub(r"@(\w+)@", lambda name: values[name[1]], template.read_text()))
 
 
+def stage_help(tree: Path, prefix: Path) -> None:
+    program = command_help.describe(Path("tools/fanfare"))
+    values = {"VERSION": program.version, "SHARE": man_page.roff(str(prefix / SHARE)).replace(" ", "\\ ")}
+    fill_in(BUILT / "fanfare.1.in", tree / MAN_PAGE.parent, values | man_page.parts(program))
+    (tree / COMPLETION).parent.mkdir(parents=True, exist_ok=True)
+    (tree / COMPLETION).write_text(completion.script(program))
+
+
 def stage(tree: Path, prefix: Path, libdir: Path) -> None:
     """Fills `tree` with what belongs under `prefix`."""
     os.umask(0o022)
@@ -45,6 +57,7 @@ def stage(tree: Path, prefix: Path, libdir: Path) -> None:
     lib = tree / libdir
 
     place(Path("tools/fanfare"), tree / "bin/fanfare", 0o755)
+    stage_help(tree, prefix)
     for header in listed("headers"):
         place(header, tree / "include/fanfare" / header.name)
     for file in listed("shared_files"):

@@ -12,6 +12,11 @@ lab_test(
     ],
 )
 
+lab_test(
+    name = "help_test",
+    data = ["//tools/package:ingredients"],
+)
+
 # These hold the samples to the project's warnings and lint.
 cc_library(
     name = "hello_cc",
