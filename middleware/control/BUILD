@@ -12,6 +12,7 @@ fanfare_library(
         "//config:units",
         "//config:validate",
         "//middleware/delivery",
+        "//middleware/diagnosis",
         "//middleware/diagnosis:problems",
         "//middleware/directory",
         "//middleware/local",

@@ -68,15 +68,26 @@ void Audience::expect(uint64_t node, const Subscribers& subscribers, Instant now
   for (const uint64_t id : subscribers.ids) {
     if (!has_joined(id)) absent.push_back(id);
   }
-  const size_t joined = subscribers.count > absent.size() ? count_joined(node) : 0;
+  const auto before = absences_.find(node);
+  const size_t joined = subscribers.count > 0 || !absent.empty() || before != absences_.end() ? count_joined(node) : 0;
   while (joined + absent.size() < subscribers.count) absent.push_back(node + absent.size());
+  if (before != absences_.end()) count_unserved(before->second, absent.size(), joined);
   if (absent.empty()) {
     absences_.erase(node);
   } else {
     absent.resize(std::min(absent.size(), limits::kSubscribersPerStream));
     if (!absences_.contains(node)) make_room_for_absence();
-    absences_.try_emplace(node, Absence{.since = now}).first->second.subscribers = std::move(absent);
+    Absence& absence = absences_.try_emplace(node, Absence{.since = now, .from = log_.head()}).first->second;
+    absence.subscribers = std::move(absent);
+    absence.joined = joined;
   }
+}
+
+// A subscriber that was given up, or could never answer, and then leaves without joining has still missed the stream.
+void Audience::count_unserved(const Absence& absence, size_t absent, size_t joined) {
+  if ((!absence.given_up && !absence.blocked) || log_.head() == log_.origin().position) return;
+  const size_t accounted_for = absent + joined - std::min(joined, absence.joined);
+  uncounted_failures_ += absence.subscribers.size() - std::min(absence.subscribers.size(), accounted_for);
 }
 
 bool Audience::is_awaited() const {

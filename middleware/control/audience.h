@@ -19,6 +19,9 @@ class Audience {
   struct Absence {
     std::vector<uint64_t> subscribers;  // With a made-up id for each that is only counted.
     Instant since;
+    Position from = 0;         // The log's head then.
+    size_t joined = 0;         // The node's other subscribers, which have.
+    bool blocked = false;      // The network between the two nodes is at fault.
     bool known_alive = false;  // The node's process, on this host, was alive after the absence began.
     bool given_up = false;
   };
@@ -37,6 +40,8 @@ class Audience {
 
   const std::map<uint64_t, FollowerState>& followers() const { return followers_; }
   std::map<uint64_t, Absence>& absences() { return absences_; }
+  const std::map<uint64_t, Absence>& absences() const { return absences_; }
+  const std::map<uint64_t, FollowerState>& departed() const { return departed_; }
   bool is_awaited() const;
   size_t rows() const { return followers_.size() + departed_.size(); }
 
@@ -47,6 +52,7 @@ class Audience {
   enum Outcome { kComplete, kBehind, kLost, kEvicted };
 
   void make_room_for_absence();
+  void count_unserved(const Absence& absence, size_t absent, size_t joined);
   void add_departed(const FollowerState& follower);
   void add_outcomes(std::map<uint64_t, Outcome>& outcomes) const;
   bool has_joined(uint64_t subscriber) const;
@@ -56,7 +62,7 @@ class Audience {
   std::map<uint64_t, FollowerState> followers_;
   std::map<uint64_t, FollowerState> departed_;
   std::map<uint64_t, Absence> absences_;  // By node.
-  size_t uncounted_failures_ = 0;         // Subscribers that lack messages, and found no row.
+  size_t uncounted_failures_ = 0;         // Subscribers that lack messages, and have no row.
 };
 
 }  // namespace fanfare

@@ -1,9 +1,15 @@
 #include "middleware/diagnosis/problems.h"
 
+#include <algorithm>
+#include <array>
+
 #include "config/text.h"
 
 namespace fanfare {
 namespace {
+
+constexpr std::array kPathKinds{Problems::Kind::kUnicastBlocked, Problems::Kind::kMulticastBlocked,
+                                Problems::Kind::kPeerUnreachable, Problems::Kind::kLargePacketsBlocked};
 
 // Scripts and alerts rely on these.
 std::string name_of(Problems::Kind kind) {
@@ -54,6 +60,18 @@ void Problems::expire(Instant now) {
     const auto& [key, entry] = *next++;
     if (now >= entry.until) withdraw(key);
   }
+}
+
+bool Problems::is_blocked(uint64_t peer, size_t rail) const {
+  return std::any_of(kPathKinds.begin(), kPathKinds.end(), [&](Kind kind) {
+    const int index = static_cast<int>(rail);
+    return entries_.lower_bound({kind, peer, index}) != entries_.lower_bound({kind, peer, index + 1});
+  });
+}
+
+bool Problems::any_blocked() const {
+  return std::any_of(kPathKinds.begin(), kPathKinds.end(),
+                     [&](Kind kind) { return counts_.contains(kind) && counts_.at(kind) > 0; });
 }
 
 std::vector<ProblemReport> Problems::report() const {

@@ -50,6 +50,10 @@ class Problems {
   // Withdraws the problems whose time is up.
   void expire(Instant now);
 
+  // Whether a problem says that packets to or from the peer vanish on the rail, or on any path at all.
+  bool is_blocked(uint64_t peer, size_t rail) const;
+  bool any_blocked() const;
+
   std::vector<ProblemReport> report() const;
 
  private:

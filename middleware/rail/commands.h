@@ -12,8 +12,8 @@ namespace fanfare {
 struct Broadcast {
   static constexpr size_t kBytes = limits::kMinPacketBytes - sizeof(wire::ControlHeader);
 
-  static Broadcast of(wire::Type type, Bytes body, uint64_t node = 0) {
-    Broadcast broadcast{.type = type, .size = static_cast<uint16_t>(body.size()), .node = node};
+  static Broadcast of(wire::Type type, Bytes body, const Remote& sender = {}, Instant at = {}) {
+    Broadcast broadcast{type, static_cast<uint16_t>(body.size()), sender.node, sender.address, at};
     std::copy(body.begin(), body.end(), broadcast.bytes.begin());
     return broadcast;
   }
@@ -22,7 +22,12 @@ struct Broadcast {
 
   wire::Type type{};
   uint16_t size = 0;
-  uint64_t node = 0;  // The sender, of one that was received.
+
+  // Of one that was received.
+  uint64_t node = 0;
+  PeerAddress from;
+  Instant received_at;
+
   std::array<std::byte, kBytes> bytes{};
 };
 
@@ -62,6 +67,12 @@ struct Introduce {  // By unicast, to the stream's publisher.
   uint64_t stream;
   Broadcast packet;
 };
+struct SendProbe {
+  std::optional<PeerAddress> peer;  // Or else to `group`.
+  uint32_t group;
+  bool full_size;  // Padded to the rail's packet size.
+  Broadcast packet;
+};
 struct Ping {};  // Its fence shows that the rail is being polled.
 struct Decide {
   uint64_t stream;
@@ -78,9 +89,9 @@ struct Detach {
 
 }  // namespace command
 
-using Command =
-    std::variant<command::AddPublication, command::RemovePublication, command::AddLocal, command::RemoveLocal, Interest,
-                 command::DropInterest, command::Reconsider, command::Decide, command::Attach, command::Detach,
-                 command::Remind, command::Abandon, command::Trim, command::Introduce, command::Ping, Broadcast>;
+using Command = std::variant<command::AddPublication, command::RemovePublication, command::AddLocal,
+                             command::RemoveLocal, Interest, command::DropInterest, command::Reconsider,
+                             command::Decide, command::Attach, command::Detach, command::Remind, command::Abandon,
+                             command::Trim, command::Introduce, command::SendProbe, command::Ping, Broadcast>;
 
 }  // namespace fanfare

@@ -131,6 +131,10 @@ void Rail::handle_command(const Command& command, Instant now) {
           [&](const command::Abandon& abandon) { receiving_.abandon(abandon.stream, now); },
           [&](const command::Trim& trim) { trim.link->receiver.trim(*trim.spare); },
           [&](const command::Introduce& introduce) { receiving_.introduce(introduce.stream, introduce.packet.body()); },
+          [&](const command::SendProbe& probe) {
+            const Destination to = probe.peer ? Destination::of(*probe.peer) : Destination::of_group(probe.group);
+            egress_.outbox().add_control(to, probe.packet.type, probe.packet.body(), probe.full_size);
+          },
           [&](const command::Ping&) {},
           [&](const command::Decide& decide) {
             receiving_.decide(decide.stream, decide.generation, decide.refused, now);
@@ -201,7 +205,7 @@ void Rail::on_control_packet(const Incoming& datagram, Instant now) {
       return sending_.on_roll_call(wire::Entries<uint64_t>{packet.body}, now);
     case Type::kDirectory:
       // The control thread polls announcements often enough, so wake it only if they pile up.
-      if (!announcements_.push(Broadcast::of(type, packet.body, from.node))) counters_.add(Counter::kQueueOverflows);
+      if (!announcements_.push(Broadcast::of(type, packet.body, from, now))) counters_.add(Counter::kQueueOverflows);
       if (announcements_.write_available() < kAnnouncements - 128) control_.wake();
       return;
     case Type::kData:

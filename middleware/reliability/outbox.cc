@@ -15,13 +15,14 @@ bool goes_to(const Outgoing& packet, Destination to) {
 Outbox::Outbox(const Identity& identity, uint32_t packet_size, Counters& counters)
     : identity_(identity), packet_size_(packet_size), counters_(counters), buffers_(kCapacity * packet_size) {}
 
-void Outbox::add_control(Destination to, wire::Type type, Bytes body) {
+void Outbox::add_control(Destination to, wire::Type type, Bytes body, bool full_size) {
   if (room() == 0) return counters_.add(Counter::kSendDrops);
   const wire::ControlHeader header{.prefix = {.type = type, .domain = identity_.domain},
                                    .length = static_cast<uint16_t>(sizeof(wire::ControlHeader) + body.size()),
                                    .pid = identity_.pid,
                                    .node = identity_.node};
-  std::byte* buffer = open(to, header.length, {});
+  std::byte* buffer = open(to, full_size ? packet_size_ : header.length, {});
+  if (full_size) std::fill_n(buffer, packet_size_, std::byte{});
   wire::store(buffer, header);
   std::copy(body.begin(), body.end(), buffer + sizeof header);
 }

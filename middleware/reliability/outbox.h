@@ -57,8 +57,8 @@ class Outbox {
   }
 
   // These two drop and count an entry that finds no room. That is safe, because every control packet is repeated until
-  // it has had its effect.
-  void add_control(Destination to, wire::Type type, Bytes body);
+  // it has had its effect. With `full_size`, zeros pad the packet to the rail's packet size.
+  void add_control(Destination to, wire::Type type, Bytes body, bool full_size = false);
 
   // Shares a packet with earlier entries of the same type and destination.
   template <typename Entry>

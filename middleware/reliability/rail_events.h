@@ -44,6 +44,9 @@ struct FollowerState {
   uint32_t pid = 0;
   uint32_t naks = 0;
   uint64_t lag_bytes = 0;
+  Position consumed = 0;
+  Instant joined_at;
+  Instant heard_at;       // When `consumed` was last confirmed.
   Position received = 0;  // When the subscriber left.
   Mark start;             // Of a local subscriber.
   uint32_t slot = 0;      // On its progress page. It distinguishes successive attachments.

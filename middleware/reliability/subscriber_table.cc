@@ -40,8 +40,12 @@ SubscriberTable::StatusEffect SubscriberTable::on_status(const Remote& from, con
   const bool stale = had_left && !follower->state.died && wire::distance(follower->left_at, status.timestamp) <= 0;
   if (stale || (had_left && (leaving || follower->changed))) return StatusEffect::kIgnored;
   if (follower == nullptr || had_left) {
-    follower = add_remote(
-        {.stream = send_stream_.stream, .subscriber = status.subscriber, .node = from.node, .pid = from.pid}, now);
+    follower = add_remote({.stream = send_stream_.stream,
+                           .subscriber = status.subscriber,
+                           .node = from.node,
+                           .pid = from.pid,
+                           .joined_at = now},
+                          now);
   }
   if (follower == nullptr) return leaving ? StatusEffect::kIgnored : StatusEffect::kRefused;
   if (follower->local != nullptr) return StatusEffect::kIgnored;
@@ -73,6 +77,7 @@ void SubscriberTable::add_local(const LocalJoin& join, Instant now) {
                                                     .subscriber = join.subscriber,
                                                     .node = join.node,
                                                     .pid = join.pid,
+                                                    .joined_at = now,
                                                     .start = start,
                                                     .slot = join.slot,
                                                     .local = true,
@@ -182,12 +187,16 @@ Instant SubscriberTable::check_eviction(Follower& follower, Position offered, bo
 
 void SubscriberTable::report(Follower& follower, Position head, RailEventQueue& rail_events, Instant now) {
   const uint64_t lag = head - std::min(head, follower.consumed);
-  const bool worth_repeating = lag != follower.state.lag_bytes || follower.state.naks != 0;
+  const bool worth_repeating = lag != 0 || follower.consumed != follower.state.consumed || follower.state.naks != 0;
   const bool periodic =
       follower.state.status != SubscriberStatus::kLeft && now >= follower.reported_at + kReportInterval;
   if (!follower.changed && !(periodic && worth_repeating)) return;
-  follower.state.lag_bytes = lag;
-  if (!rail_events.post(follower.state, follower.changed)) return;
+  FollowerState state = follower.state;
+  state.lag_bytes = lag;
+  state.consumed = follower.consumed;
+  state.heard_at = follower.heard_at;
+  if (!rail_events.post(state, follower.changed)) return;
+  follower.state = state;
   follower.changed = false;
   follower.reported_at = now;
 }

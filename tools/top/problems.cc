@@ -163,7 +163,7 @@ class Finder {
                ProblemKind::kSubscriberAbsent);
     } else if (standing.state != SubscriberState::kSilent) {
       add_slow(place, follower.lag_bytes, "is " + lag);
-    } else if (follower.lag_bytes > 0) {
+    } else if (follower.lag_bytes > 0 || standing.was_silent) {
       add_slow(place, follower.lag_bytes, "is stopped, dead or cut off, and " + lag, ProblemKind::kSubscriberSilent);
     }
   }

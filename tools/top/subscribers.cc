@@ -33,6 +33,14 @@ bool was_behind(const ChannelReport& earlier, uint64_t subscriber) {
   return false;
 }
 
+bool was_silent(const ChannelReport& earlier, uint64_t subscriber) {
+  const auto matches = [&](const FollowerReport& one) { return one.subscriber == subscriber && one.silent; };
+  return std::any_of(earlier.streams.begin(), earlier.streams.end(), [&](const StreamReport& stream) {
+    return std::any_of(stream.followers.begin(), stream.followers.end(), matches) ||
+           std::any_of(stream.absentees.begin(), stream.absentees.end(), matches);
+  });
+}
+
 SubscriberState judge(const ChannelActivity& channel, const StreamReport& stream, const FollowerReport& follower) {
   if (follower.unreachable) return SubscriberState::kUnreachable;
   if (follower.silent) return SubscriberState::kSilent;
@@ -49,7 +57,9 @@ class RowMaker {
 
   void add_measured(const ChannelActivity& channel) {
     const std::string& name = channel.report->name;
-    for (const auto& [follower, state] : standings(channel)) {
+    for (const Standing& standing : standings(channel)) {
+      const FollowerReport* follower = standing.report;
+      const SubscriberState state = standing.state;
       const auto [place, is_new] = places_.try_emplace({name, follower->subscriber}, rows_.size());
       if (is_new) {
         ++measured_[{name, follower->node}];
@@ -117,6 +127,7 @@ std::vector<Standing> standings(const ChannelActivity& channel) {
       all.push_back({&absentee, std::min(judge(channel, stream, absentee), SubscriberState::kAbsent)});
     }
   }
+  for (Standing& one : all) one.was_silent = one.report->silent && was_silent(*channel.earlier, one.report->subscriber);
   return all;
 }
 

@@ -15,6 +15,7 @@ enum class SubscriberState { kUnreachable, kSilent, kAbsent, kEvicted, kSlow, kO
 struct Standing {
   const FollowerReport* report = nullptr;
   SubscriberState state = SubscriberState::kOk;
+  bool was_silent = false;  // At the start of the window too.
 };
 
 std::vector<Standing> standings(const ChannelActivity& channel);

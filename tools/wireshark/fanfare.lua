@@ -185,6 +185,10 @@ local counters = {"counters", fields = message("counter.", counter_names)}
 local stream = {"stream", fields = message("directory.stream.", {
   {"id", hex = true}, "buffer_bytes", "buffer_used_bytes", "born_microseconds", "first_sequence", "end_sequence",
 })}
+local follower = {
+  {"stream", hex = true}, {"subscriber", hex = true}, {"node", hex = true}, "lag_bytes", "naks", "flags",
+  "lag_messages", "lag_microseconds", {"process", text = true},
+}
 
 local part = message("directory.", {
   "uptime_microseconds", "round", "rail_index", "rail_count", "packet_size", "query", "farewell",
@@ -201,9 +205,9 @@ local part = message("directory.", {
     "subscribers", "observers", counters,
     {"rail_counters", fields = message("directory.rail_counters.", {"rail", counters})},
     stream,
-    {"follower", fields = message("directory.follower.", {
-      {"stream", hex = true}, {"subscriber", hex = true}, {"node", hex = true}, "lag_bytes", "naks", "flags",
-    })},
+    {"follower", fields = message("directory.follower.", follower)},
+    {"absentee", fields = message("directory.absentee.", follower)},
+    "latency_skewed",
   })},
   [19] = {"pattern", text = true},
   [20] = {"entry", fields = message("directory.entry.", {{"pattern", text = true}, "channels"})},
@@ -212,6 +216,14 @@ local part = message("directory.", {
   })},
   [22] = {"unsubscribed", text = true},
   [23] = {"closed_stream", fields = message("directory.closed_stream.", {{"channel", text = true}, [12] = stream})},
+  [24] = {"problem", fields = message("directory.problem.", {
+    {"kind", text = true}, {"detail", text = true}, {"peer", hex = true}, "rail_plus_one", {"text", text = true},
+  })},
+  [25] = {"probe", fields = message("directory.probe.", {
+    "kind", {"addressee", hex = true}, "echo", "flags", "tests", "failed", "group", "held_nanoseconds",
+    "wall_time_nanoseconds",
+  })},
+  [26] = {"path_note", fields = message("directory.path_note.", {{"addressee", hex = true}, "flags"})},
 })
 
 -- Returns the value and the offset after it.

@@ -71,5 +71,14 @@ class Dissector(Deployment):
                       for index, name in re.findall(r"(?m)^\| (\d+) \| `(\w+)`", Path("docs/metrics.md").read_text()))
         self.assertEqual(list(enumerate(re.findall(r'"(\w+)"', table))), rows)
 
+    def test_a_problem_a_probe_and_a_note(self):
+        directory = next(packet for packet in golden_packets() if packet[2] == 7)
+        items = bytes([49, 7, 3, 1, *b"k", 11, 2, *b"hi", 51, 4, 2, 1, 14, 9, 53, 4, 2, 5, 4, 8])
+        packet = directory[:8] + (24 + len(items)).to_bytes(2, "little") + directory[10:24] + items
+        expected = {"problem.kind": ["k"], "problem.text": ["hi"], "probe.kind": ["1"], "probe.group": ["9"],
+                    "path_note.flags": ["8"]}
+        frames = dissect(self.capture_of([packet]), *(f"fanfare.directory.{field}" for field in expected))
+        self.assertEqual({field: values(frames, f"fanfare.directory.{field}") for field in expected}, expected)
+
     def test_a_real_transfer(self):
         check_a_lossy_transfer(self, self.a, self.b)

@@ -1,0 +1,157 @@
+#include "middleware/control/diagnosis.h"
+
+#include "config/effective.h"
+#include "middleware/control/publications.h"
+#include "middleware/directory/encode.h"
+
+namespace fanfare {
+namespace {
+
+constexpr Duration kSampleGap = 230ms;
+constexpr Duration kSymptomGap = 500ms;
+constexpr Duration kYoungStream = 1s;   // Its subscribers may still be joining.
+constexpr size_t kLongestProcess = 80;  // With more, the directory would cut the cure from a problem's text.
+
+bool lacks_peers(const NodeReport& report) {
+  const auto is_unheard = [](const ChannelReport& channel) {
+    const auto unfollowed = [](const StreamReport& stream) { return stream.followers.empty(); };
+    return (channel.subscribers + channel.observers > 0 && channel.counters[Counter::kMessagesDelivered] == 0) ||
+           std::any_of(channel.streams.begin(), channel.streams.end(), unfollowed);
+  };
+  return (report.channels.empty() && !report.patterns.empty()) ||
+         std::any_of(report.channels.begin(), report.channels.end(), is_unheard);
+}
+
+}  // namespace
+
+Diagnosis::Diagnosis(Context& context, const Directory& directory, const Subscriptions& subscriptions,
+                     const Publications& publications)
+    : context_(context),
+      directory_(directory),
+      subscriptions_(subscriptions),
+      publications_(publications),
+      totals_(context.rails.size()),
+      publishes_to_(size_t{context.config.groups} + 1) {
+  for (const RailConfig& rail : effective_rails(context.config)) packet_sizes_.push_back(effective_packet_size(rail));
+}
+
+bool Diagnosis::on_packet(size_t rail, const Broadcast& packet, Instant now) {
+  const diagnosis::PathPart part = diagnosis::decode_path_part(packet.body());
+  // An answer says how long its call was held, so it needs the time anew.
+  if (part.probe) now = context_.environment.now();
+  paths_.on_part({rail, packet.node, packet.from, packet.received_at}, part, now);
+  return part.probe || !part.notes.empty();
+}
+
+// Nodes that can see each other's local sockets share a clock, and no network lies between them.
+bool Diagnosis::can_probe(uint64_t node) const {
+  const bool local = context_.self.local_scope != 0 && directory_.local_scope(node) == context_.self.local_scope;
+  return !local && (directory_.capabilities(node) & wire::kAnswersProbes) != 0;
+}
+
+void Diagnosis::on_stream(uint64_t node, uint64_t channel, uint64_t stream, Instant born) {
+  const std::shared_ptr<ChannelState> state = context_.channels.find(channel);
+  if (!state || state->subscribers + state->observers == 0 || !can_probe(node)) return;
+  const Instant now = context_.environment.now();
+  paths_.on_publisher(node, state->subscribers == 0, now);
+  clocks_.on_stream(node, state->channel.name, now);
+  if (now < born + kYoungStream) return;
+  const Group& group = state->channel.group;
+  for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
+    if (is_receiving(stream, rail) || !context_.rails[rail].transport().joined(group)) continue;
+    paths_.suspect_group(node, rail, group.index, now);
+  }
+}
+
+bool Diagnosis::is_receiving(uint64_t stream, size_t rail) const {
+  for (const auto& [id, entry] : subscriptions_.entries()) {
+    const auto image = entry->images.find(stream);
+    if (image == entry->images.end()) continue;
+    const RecvStream* recv_stream = image->second->recv_stream.get();
+    return recv_stream == nullptr || !recv_stream->rail_windows[rail]->dormant.get();
+  }
+  return false;
+}
+
+void Diagnosis::run(Instant now) {
+  if (now >= next_sample_) {
+    next_sample_ = now + kSampleGap;
+    const std::vector<const Publication*> publications = publications_.list();
+    lags_.sample(publications, now);
+    publishes_to_.assign(publishes_to_.size(), false);
+    for (const Publication* publication : publications) {
+      publishes_to_[publication->send_stream.group] = true;
+      for (const auto& [node, absence] : publication->audience.absences()) {
+        if (can_probe(node)) paths_.on_absence(node, now);
+      }
+    }
+  }
+  // A call carries the time at which it left.
+  paths_.run(context_.environment.now());
+  context_.problems.expire(now);
+}
+
+void Diagnosis::complete(NodeReport& report) {
+  const Instant now = context_.environment.now();
+  if (now >= next_look_) {
+    next_look_ = now + kSymptomGap;
+    look_for_symptoms(report, now);
+  }
+  lags_.annotate(publications_.list(), report, now);
+  clocks_.annotate(report, now);
+  report.problems = context_.problems.report();
+}
+
+void Diagnosis::look_for_symptoms(const NodeReport& report, Instant now) {
+  const bool unheard = lacks_peers(report) || context_.problems.any_blocked();
+  for (size_t rail = 0; rail < totals_.size(); ++rail) {
+    Totals totals{.receive_drops = report.rails[rail].counters[Counter::kReceiveDrops],
+                  .gaps = context_.channels.past(rail)[Counter::kGaps],
+                  .nak_retries = context_.channels.past(rail)[Counter::kNakRetries]};
+    for (const ChannelReport& channel : report.channels) {
+      totals.gaps += channel.rail_counters[rail][Counter::kGaps];
+      totals.nak_retries += channel.rail_counters[rail][Counter::kNakRetries];
+    }
+    const Totals before = std::exchange(totals_[rail], totals);
+    const bool socket_drops = totals.receive_drops > before.receive_drops;
+    if (socket_drops) paths_.on_local_drops(rail);
+    if (totals.nak_retries > before.nak_retries) paths_.suspect_size(rail, now);
+
+    const std::string interface = diagnosis::kernel_interface_of(report.rails[rail].name);
+    if (interface.empty()) continue;
+    kernels_.try_emplace(rail, rail, interface, context_.problems)
+        .first->second.check({.socket_drops = socket_drops, .gaps = totals.gaps > before.gaps, .unheard = unheard},
+                             now);
+  }
+}
+
+bool Diagnosis::works(size_t rail) const {
+  return context_.rails.works(rail) && !context_.rails.is_backed_up(rail) &&
+         context_.rails[rail].transport().joined(context_.topics.directory_group());
+}
+
+bool Diagnosis::can_multicast(size_t rail, uint32_t group) const {
+  return group == 0 || (group < publishes_to_.size() && publishes_to_[group] &&
+                        context_.rails[rail].transport().joined(context_.topics.group(group - 1)));
+}
+
+bool Diagnosis::send(size_t rail, const diagnosis::PathMonitor::Target& target, const std::string& items) {
+  if (!works(rail) || (!target.peer && !can_multicast(rail, target.group))) return false;
+  const std::string body = directory::encode({.uptime = context_.environment.now() - context_.started_at,
+                                              .rail = static_cast<uint32_t>(rail),
+                                              .rail_count = static_cast<uint32_t>(context_.rails.size()),
+                                              .packet_size = packet_sizes_[rail]}) +
+                           items;
+  context_.rails.post(rail, command::SendProbe{target.peer, target.group, target.full_size,
+                                               Broadcast::of(wire::Type::kDirectory, std::as_bytes(std::span{body}))});
+  return true;
+}
+
+std::string Diagnosis::describe(uint64_t node) const {
+  std::string process = directory_.describe(node);
+  if (process.size() > kLongestProcess)
+    process.replace(kLongestProcess / 2 - 3, process.size() - kLongestProcess + 3, "...");
+  return process.empty() ? "a node that has not been heard by multicast" : process;
+}
+
+}  // namespace fanfare
