@@ -14,6 +14,7 @@ fanfare_library(
         "//config:text",
         "//config:units",
         "//middleware/devices",
+        "//middleware/diagnosis:kernel_counters",
         "//middleware/directory",
         "//middleware/topic",
         "//tools/cli:command",

@@ -7,6 +7,7 @@
 #include "tools/cli/table.h"
 #include "tools/doctor/commands.h"
 #include "tools/doctor/host_checks.h"
+#include "tools/doctor/kernel_check.h"
 #include "tools/doctor/peer_check.h"
 
 namespace fanfare::cli {
@@ -54,8 +55,10 @@ int run_doctor(const std::vector<std::string>& args) {
     rail.transport = doctor::open_and_check(file.config, settings, rail.findings);
     any_open = any_open || rail.transport != nullptr;
   }
+  std::vector<doctor::KernelCheck> kernel_checks(rails.begin(), rails.end());
   doctor::PeerCheck check{file.config, rails};
   const size_t heard = any_open ? check.run(std::max<uint64_t>(peers, 1), timeout, interrupted) : 0;
+  for (doctor::KernelCheck& kernel_check : kernel_checks) kernel_check.finish(file.config);
 
   Findings all;
   for (size_t i = 0; i < rails.size(); ++i) {

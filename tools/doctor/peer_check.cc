@@ -1,5 +1,6 @@
 #include "tools/doctor/peer_check.h"
 
+#include <net/if.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -7,7 +8,9 @@
 #include <cstring>
 #include <random>
 
+#include "middleware/diagnosis/kernel_counters.h"
 #include "middleware/topic/topic_map.h"
+#include "transport/net/socket.h"
 
 namespace fanfare::doctor {
 namespace {
@@ -27,6 +30,15 @@ Group probe_group(Config config) {
   return TopicMap{config}.group(0);
 }
 
+Descriptor open_second_port(const Transport& transport) {
+  const std::string interface = diagnosis::kernel_interface_of(transport.name());
+  if (interface.empty()) return {};
+  Descriptor socket = net::open_udp_socket();
+  net::set_option(socket, IPPROTO_IP, IP_UNICAST_IF, htonl(if_nametoindex(interface.c_str())),
+                  "cannot send unicast on " + interface);
+  return socket;
+}
+
 uint64_t random_id() {
   std::random_device source;
   return std::uniform_int_distribution<uint64_t>{1}(source);
@@ -43,7 +55,12 @@ struct PeerCheck::Probe {
   uint8_t is_answer = 0;
   uint8_t is_full = 0;
   uint8_t satisfied = 0;
-  std::array<char, 68> host{};
+  std::array<char, 65> host{};
+
+  // Release 1.0 sends zeros here, as the end of a longer `host`.
+  uint8_t has_second_port = 0;
+  uint8_t is_from_second_port = 0;
+  uint8_t heard_second_port = 0;  // The addressee's.
 };
 
 PeerCheck::PeerCheck(const Config& config, std::vector<RailUnderTest>& rails)
@@ -54,6 +71,7 @@ PeerCheck::PeerCheck(const Config& config, std::vector<RailUnderTest>& rails)
       id_(random_id()),
       last_heard_(rails.size()) {
   for (const RailUnderTest& rail : rails_) {
+    second_ports_.push_back(rail.transport ? open_second_port(*rail.transport) : Descriptor{});
     if (!rail.transport) continue;
     rail.transport->set_membership(probe_group_, Membership::kReceive);
     // Nothing is sent to it, but the join shows whether this host fits the groups that the domain already has.
@@ -123,11 +141,25 @@ void PeerCheck::call(size_t rail) {
   send(rail, {.addressee = last_heard_[rail], .is_full = 1}, nullptr);
 }
 
-void PeerCheck::send(size_t rail, Probe probe, const PeerAddress* to) {
+void PeerCheck::sign(size_t rail, Probe& probe) const {
   probe.sender = id_;
   probe.rail = static_cast<uint8_t>(rail);
   probe.satisfied = !peers_.empty() && satisfied() ? 1 : 0;
-  gethostname(probe.host.data(), probe.host.size() - 1);
+  gethostname(probe.host.data(), probe.host.size());
+  probe.has_second_port = second_ports_[rail] ? 1 : 0;
+  const auto addressee = peers_.find(probe.addressee);
+  probe.heard_second_port = addressee != peers_.end() && addressee->second.rails[rail].second_port_heard ? 1 : 0;
+}
+
+// One that cannot be sent is like one that is lost, and the next call brings another.
+void PeerCheck::answer_from_second_port(size_t rail, Probe probe, const PeerAddress& to) {
+  sign(rail, probe);
+  const sockaddr_in name = net::Endpoint::of(to).name();
+  sendto(second_ports_[rail].get(), &probe, sizeof probe, 0, reinterpret_cast<const sockaddr*>(&name), sizeof name);
+}
+
+void PeerCheck::send(size_t rail, Probe probe, const PeerAddress* to) {
+  sign(rail, probe);
   const std::vector<std::byte> filler(probe.is_full != 0 ? rails_[rail].packet_size - sizeof probe : 0);
   const Outgoing datagram{to, probe_group_.index, std::as_bytes(std::span{&probe, 1}), filler};
   rails_[rail].transport->send({&datagram, 1});
@@ -149,11 +181,18 @@ void PeerCheck::hear(size_t rail, const Incoming& datagram, Instant now) {
   Contact& contact = peer.rails[rail];
   peer.satisfied = probe.satisfied != 0;
   contact.heard_us = contact.heard_us || probe.addressee == id_;
+  contact.has_second_port = probe.has_second_port != 0;
+  contact.heard_our_second_port |= probe.addressee == id_ && probe.heard_second_port != 0;
   if (probe.is_answer == 0) {
     contact.heard = true;
     last_heard_[rail] = probe.sender;
     send(rail, {.addressee = probe.sender, .is_answer = 1, .is_full = probe.is_full}, &datagram.from);
+    if (second_ports_[rail] && contact.has_second_port && !contact.heard_our_second_port) {
+      answer_from_second_port(rail, {.addressee = probe.sender, .is_answer = 1, .is_from_second_port = 1},
+                              datagram.from);
+    }
   } else if (probe.addressee == id_) {
+    contact.second_port_heard |= probe.is_from_second_port != 0;
     (probe.is_full != 0 ? contact.answered_full : contact.answered_small) = true;
   }
 }
@@ -193,6 +232,21 @@ Finding PeerCheck::judge(size_t rail, const Peer& peer) const {
   const Contact& contact = peer.rails[rail];
   const std::string size = std::to_string(rails_[rail].packet_size);
   const auto problem = [&](const std::string& text) { return Finding{Verdict::kProblem, peer.host + text}; };
+  const bool tested = second_ports_[rail] && contact.has_second_port && contact.heard && contact.heard_us;
+  if (tested && !(contact.second_port_heard && contact.heard_our_second_port)) {
+    const bool inward = !contact.second_port_heard;
+    const bool both = inward && !contact.heard_our_second_port;
+    const std::string way = both     ? "in both directions"
+                            : inward ? "from " + peer.host + " to this host"
+                                     : "from this host to " + peer.host;
+    return problem(": multicast works, but unicast is blocked " + way +
+                   ", so nothing would be repaired. Set the rail's " +
+                   "`unicast_port` and open those UDP ports in the firewall of " +
+                   (both     ? "each host"
+                    : inward ? "this host"
+                             : peer.host) +
+                   ", or else check the routes");
+  }
   if (contact.answered_full && contact.heard) {
     return {Verdict::kOk, peer.host + ": multicast out and unicast back, with packets of " + size};
   }
@@ -201,13 +255,17 @@ Finding PeerCheck::judge(size_t rail, const Peer& peer) const {
                    ". Lower `packet_size` on every host, or raise the MTU of the group and of each link on the way");
   }
   if (contact.answered_full) {
-    return problem(" answers, but its own multicast does not arrive. Check IGMP snooping and this host's firewall");
+    return problem(
+        ": unicast works and multicast does not, from there to this host. Check IGMP snooping and its querier, this "
+        "host's firewall and `hop_limit`");
   }
   if (contact.heard_us) {
     return problem(" gets this host's multicast, but its unicast does not come back. Check routes and firewalls");
   }
   if (contact.heard) {
-    return problem(" is heard, but does not get this host's multicast. Check IGMP snooping and its firewall");
+    return problem(
+        " is heard, but does not get this host's multicast. Check IGMP snooping and its querier, that host's firewall "
+        "and rp_filter, and `hop_limit`");
   }
   return problem(" is heard on another rail but not on this one. Check that both hosts have it on the same network");
 }

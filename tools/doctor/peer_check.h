@@ -1,5 +1,8 @@
 // Tests each rail against other doctors that run at the same time. Each calls by multicast, with small and with
 // full-sized packets, and answers the others' calls by unicast.
+//
+// Two doctors' answers would open a stateful firewall to each other, which a subscriber's NAKs do not. So on UDP each
+// also answers from a second port, to which nothing is ever sent.
 #pragma once
 
 #include <fanfare/config.h>
@@ -10,6 +13,7 @@
 
 #include "tools/doctor/findings.h"
 #include "tools/doctor/running_nodes.h"
+#include "transport/descriptor.h"
 #include "transport/transport.h"
 
 namespace fanfare::doctor {
@@ -40,6 +44,9 @@ class PeerCheck {
     bool heard_us = false;
     bool answered_small = false;
     bool answered_full = false;
+    bool has_second_port = false;
+    bool second_port_heard = false;  // Here.
+    bool heard_our_second_port = false;
   };
 
   struct Peer {
@@ -52,6 +59,8 @@ class PeerCheck {
   void call(size_t rail);
   void hear(size_t rail, const Incoming& datagram, Instant now);
   void send(size_t rail, Probe probe, const PeerAddress* to);
+  void sign(size_t rail, Probe& probe) const;
+  void answer_from_second_port(size_t rail, Probe probe, const PeerAddress& to);
   void wait_for_traffic();
   bool satisfied() const;
   void judge(size_t rail);
@@ -62,7 +71,8 @@ class PeerCheck {
   Group directory_group_;
   RunningNodes nodes_;
   uint64_t id_;
-  std::vector<uint64_t> last_heard_;  // On each rail.
+  std::vector<uint64_t> last_heard_;      // On each rail.
+  std::vector<Descriptor> second_ports_;  // By rail. A verbs rail has none.
   std::map<uint64_t, Peer> peers_;
   size_t expected_ = 0;
   int calls_owed_ = 0;
