@@ -56,6 +56,14 @@ class PackageTest(LabTest):
             self.assert_greets(build / "hello_shared", source)
             self.assert_greets(build / "hello_static", source)
 
+    def test_cmake_leaves_a_user_of_the_c_api_its_own_standard(self):
+        build = self.configure(self.root / "usr", "CXX", "old_standard.cc")
+        run("cmake", "--build", build, "--target", "c_api_shared", "c_api_static")
+        self.assertIn("libfanfare.so.1", needed(build / "c_api_shared"))
+        self.assertNotIn("libfanfare.so.1", needed(build / "c_api_static"))
+        for program in ("c_api_shared", "c_api_static"):
+            self.assertEqual(self.host.run(build / program), "201402\n")
+
     def test_cmake_refuses_a_later_version(self):
         for version in ("1.999", "2.0"):
             with self.assertRaisesRegex(AssertionError, r"compatible\s+with\s+requested\s+version"):
