@@ -140,17 +140,7 @@ void check_group_base(std::string_view text) {
 
 void check_listen(std::string_view text) {
   check_word(text);
-  const std::string cure = "write it as in 127.0.0.1:9464, or with a range of ports as in 0.0.0.0:9464-9479";
-  const size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos || colon == 0) refuse(text, "needs an address and a port; " + cure);
-  const std::string_view ports = text.substr(colon + 1);
-  const size_t dash = ports.find('-');
-  try {
-    const uint64_t first = parse_integer(ports.substr(0, dash), 0, 65'535);
-    if (dash != std::string_view::npos) parse_integer(ports.substr(dash + 1), first, 65'535);
-  } catch (const ConfigError&) {
-    refuse(text, "does not end in a port or a rising range of ports; " + cure);
-  }
+  parse_listen_address(text);
 }
 
 void check_port_range(std::string_view text) { parse_port_range(text); }

@@ -15,6 +15,7 @@
 #include "middleware/control/stream_memory.h"
 #include "middleware/wire/record.h"
 #include "tools/cli/endpoint.h"
+#include "tools/cli/open_ports.h"
 #include "tools/cli/table.h"
 
 namespace fanfare::cli {
@@ -116,7 +117,8 @@ int run_check(const std::vector<std::string>& args) {
   std::vector<std::string> asked;
   CommandLine line{"check",
                    "Validates a configuration without touching hardware or the network. It prints the effective\n"
-                   "settings, the channel and group of each declared topic and each TOPIC, and the memory needed.",
+                   "settings, the channel and group of each declared topic and each TOPIC, the memory needed,\n"
+                   "and the ports to open in a firewall.",
                    "fanfare check topics.yaml md.eq.AAPL"};
   line.operand("FILE", path);
   line.operands("TOPIC", asked);
@@ -129,7 +131,7 @@ int run_check(const std::vector<std::string>& args) {
   std::cout << "# Valid. These are the effective settings, whose hash is "
             << format_hex(config_hash(config), 16).substr(2) << ".\n"
             << effective_yaml(config) << describe_channels(config, topics, mappings) << describe_shared_groups(mappings)
-            << describe_memory(config);
+            << describe_memory(config) << describe_open_ports(config, topics);
   return kDone;
 }
 
