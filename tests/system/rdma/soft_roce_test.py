@@ -3,7 +3,7 @@
 from unittest import mock
 
 from tests.support.harness import Direction
-from tests.support.scenarios import delivery, failover, samples
+from tests.support.scenarios import command, delivery, failover, samples
 
 VERBS = {"transport": "verbs"}
 UDP = {"transport": "udp"}
@@ -29,6 +29,14 @@ class SoftRoce(failover.RailFaults):
         self.assertGreater(self.deliver(samples.scans(self.lab)).dropped_back, 0)
 
     test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
+
+    def test_an_hca_is_absent_at_the_start(self):
+        with failover.device_removed(self.sink.ports[0]):
+            traffic = self.start("failover")
+            traffic.audience.remote[0].wait_for(f"{command.rail_down(0)}.*eth0 does not belong to an RDMA device")
+        for subscriber in traffic.audience.remote:
+            subscriber.wait_for(command.rail_up(0))
+        self.finish_on_one_rail(traffic, 0)
 
     def test_mirror_survives_a_port_going_down(self):
         self.survive("mirror", self.sink, failover.port_down)
