@@ -21,7 +21,7 @@ class Audience {
     Instant since;
     Position from = 0;         // The log's head then.
     size_t joined = 0;         // The node's other subscribers, which have.
-    bool blocked = false;      // The network between the two nodes is at fault.
+    bool blocked = false;      // Its node has said that nothing it sends here is answered.
     bool known_alive = false;  // The node's process, on this host, was alive after the absence began.
     bool given_up = false;
   };

@@ -25,7 +25,7 @@ bool lacks_peers(const NodeReport& report) {
 }  // namespace
 
 Diagnosis::Diagnosis(Context& context, const Directory& directory, const Subscriptions& subscriptions,
-                     const Publications& publications)
+                     Publications& publications)
     : context_(context),
       directory_(directory),
       subscriptions_(subscriptions),
@@ -83,6 +83,7 @@ void Diagnosis::run(Instant now) {
       publishes_to_[publication->send_stream.group] = true;
       for (const auto& [node, absence] : publication->audience.absences()) {
         if (can_probe(node)) paths_.on_absence(node, now);
+        if (paths_.complains(node, now)) publications_.expected().on_blocked(publication->send_stream.stream, node);
       }
     }
   }

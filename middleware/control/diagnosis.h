@@ -11,7 +11,7 @@ namespace fanfare {
 class Diagnosis final : diagnosis::PathMonitor::Host {
  public:
   Diagnosis(Context& context, const Directory& directory, const Subscriptions& subscriptions,
-            const Publications& publications);
+            Publications& publications);
 
   // Call for each DIRECTORY packet, before the directory. Returns true if it holds nothing for the directory.
   bool on_packet(size_t rail, const Broadcast& packet, Instant now);
@@ -47,7 +47,7 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
   Context& context_;
   const Directory& directory_;
   const Subscriptions& subscriptions_;
-  const Publications& publications_;
+  Publications& publications_;
   diagnosis::ClockMonitor clocks_{*this, context_.problems};
   diagnosis::PathMonitor paths_{*this, context_.identity.node, context_.rails.size(), context_.problems, clocks_};
   std::map<size_t, diagnosis::KernelMonitor> kernels_;  // By rail.

@@ -23,6 +23,9 @@ class ExpectedSubscribers {
   void on_follower(Publication& publication, uint64_t node);
   void on_forgotten(uint64_t node, Instant now);
 
+  // The node's absent subscribers are trying to answer the stream, and cannot.
+  void on_blocked(uint64_t stream, uint64_t node) { streams_.at(stream)->audience.absences().at(node).blocked = true; }
+
   // Acts on those changes, and gives up absent subscribers that are overdue. Returns when to call again.
   Instant run(Instant now);
 

@@ -132,10 +132,12 @@ void Path::on_note(unsigned flags, Instant now) {
   }
 }
 
+bool Path::has_complaint(Instant now) const { return now < complained_at_ + kFresh; }
+
 unsigned Path::note(bool insistent, Instant now) const {
   // A peer that has fallen silent is not complained of for ever.
   const unsigned own = insistent && now < round_at_ + kFresh ? call_flags() : 0;
-  if (now >= complained_at_ + kFresh) return own;
+  if (!has_complaint(now)) return own;
   return own | (now < unanswered_call_at_ + 2 * kFresh ? kCallsArrive : kCallsMissing);
 }
 

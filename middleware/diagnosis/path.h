@@ -49,6 +49,7 @@ class Path {
 
   void on_call(const Probe& call, Instant now);
   void on_note(unsigned flags, Instant now);
+  bool has_complaint(Instant now) const;
   Instant contacted_at() const { return std::max(called_at_, complained_at_); }
 
   // ---- As either. Only an `insistent` caller has a verdict on unicast.

@@ -68,6 +68,12 @@ std::optional<Instant> PathMonitor::contacted_at(uint64_t node) const {
   return latest;
 }
 
+bool PathMonitor::complains(uint64_t node, Instant now) const {
+  if (!peers_.contains(node)) return false;
+  const std::vector<Path>& paths = peers_.at(node).paths;
+  return std::any_of(paths.begin(), paths.end(), [&](const Path& path) { return path.has_complaint(now); });
+}
+
 // A mention is dated by the peer's rounds, so a publisher whose multicast has stopped coming is still called.
 PathMonitor::Role PathMonitor::role_towards(const Peer& peer, Instant now) {
   Instant round_at = Instant::min();

@@ -59,6 +59,9 @@ class PathMonitor {
   // When the peer last called or complained, on any rail.
   std::optional<Instant> contacted_at(uint64_t node) const;
 
+  // Whether the peer has lately said, of some rail, that its calls go unanswered.
+  bool complains(uint64_t node, Instant now) const;
+
   // Call it at least every 40 ms.
   void run(Instant now);
 

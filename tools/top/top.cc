@@ -97,10 +97,11 @@ int run_top(const std::vector<std::string>& args) {
   bool once = false;
   bool json = false;
   Duration window = 3s;
-  CommandLine line{"top",
-                   "Shows the domain's problems, channels and nodes, worst first. It only listens to the directory, so "
-                   "it slows nobody. Press q to leave.",
-                   "fanfare top --config prod.yaml"};
+  CommandLine line{
+      "top",
+      "Shows the domain's problems, channels, subscribers and nodes, worst first. It only listens to the directory, so "
+      "it slows nobody. Press q to leave.",
+      "fanfare top --config prod.yaml"};
   line.config(file);
   line.flag("once", once, "watch for one window, print what it saw and exit");
   line.flag("json", json, "print each view as one line of JSON");
