@@ -151,7 +151,10 @@ class TreeBuilder : public YAML::EventHandler {
     } else if (value->kind == Kind::kScalar) {
       parent.key = value;
     } else {
-      fail(value->line, "found " + value->describe() + " where a key belongs; write a name, in quotes");
+      const std::string cure = value->kind == Kind::kMapping
+                                   ? "if it is a template's {{ }}, fill that in or use ${NAME}"
+                                   : "write a name, in quotes";
+      fail(value->line, "found " + value->describe() + " where a key belongs; " + cure);
     }
   }
 

@@ -76,6 +76,8 @@ std::string YamlText::explain(const std::string& message, int line_index) const 
   }
   std::string cure = "check the indentation, brackets and quotes on this line and the one before";
   if (has_placeholder(line)) cure = "put each value that has a ${ in quotes, and " + cure;
+  if (line.starts_with("```")) cure = "remove the lines of backticks, which belong to the page that it was copied from";
+  if (text_.find("\n=======") != std::string::npos) cure = "resolve the merge conflict";
   if (line.find('\t') != std::string::npos) cure = "indent with spaces, not tabs";
   if (const size_t space = text_.find("\u00a0"); space != std::string::npos) {
     const std::string_view before{text_.data(), space};

@@ -40,7 +40,9 @@ class SymbolNamesTest(LabTest):
             subscriber.wait_for("^ready$")
         line = self.lab.write("line", "x\n")
         for program in programs:
-            for publisher in [self.source.start(program, "pub", topic, line, "--wait-for", 4, *config) for topic in topics]:
+            publishers = [self.source.start(program, "pub", topic, line, "--wait-for", 4, *config) for topic in topics]
+            for publisher in publishers:
                 publisher.finish()
         for subscriber in subscribers:
-            self.assertCountEqual(re.findall(r"(?m)^(\S+) stream \w+ sequence 1", subscriber.finish().stderr), 2 * topics)
+            received = re.findall(r"(?m)^(\S+) stream \w+ sequence 1", subscriber.finish().stderr)
+            self.assertCountEqual(received, 2 * topics)

@@ -33,11 +33,14 @@ class LargeFileTest(unittest.TestCase):
         self.assert_refused(f"# {'word ' * 200}\n" * 500, "[", "nested more than 16 deep")
 
     def test_endless_lists_and_mappings(self):
-        for start, repeated, complaint in [("[", ",", "4096 items"), ("[", "a,", "4096 items"), ("[", "[],", "4096 items"),
-                                           ("", "-\n", "4096 items"), ("{", "a,", "duplicate key"),
-                                           ("{", ",", "where a key belongs"), ("", "&a ", "not YAML"),
-                                           ("[", '"" ', "not YAML"), ("[a b: c: d ", "[", "not YAML|nested")]:
-            self.assert_refused(start, repeated, f"({complaint})")
+        for start, repeated in [("[", ","), ("[", "a,"), ("[", "[],"), ("", "-\n")]:
+            self.assert_refused(start, repeated, "more than 4096 items")
+        self.assert_refused("{", "a,", "duplicate key")
+        self.assert_refused("{", ",", "where a key belongs")
+
+    def test_endless_text_after_a_syntax_error(self):
+        for start, repeated in [("", "&a "), ("[", '"" '), ('["a" "b" ', "[")]:
+            self.assert_refused(start, repeated, "not YAML")
 
     def test_thousands_of_topics_load_in_any_style(self):
         config = {"rails": [{}], "topics": {f"md.[{i}]": {"type": "{'[", "group": i % 256} for i in range(2000)}}
