@@ -266,9 +266,10 @@ TEST(Loader, TakesTheLongestListThatAKeyAllows) {
 TEST(Loader, TakesALongFileWhereverAPrefixEnds) {
   const std::string entries = "  a: &x {type: \"[-,]\"}, # -\n  'b-c': {<<: [*x, {group: 1}]}, d-e: *x";
   const std::string rule = "\n# " + repeated("-", 2048) + '\n';
-  for (const std::string& yaml :
-       {"{topics: {\n" + entries + rule + "}, rails: [{}" + rule + "]}", "topics:\n  {" + entries + rule + '}',
-        "topics:\n  a-: &x {}\n  a--:\n    <<:" + rule + "      *x\n" + rule}) {
+  const std::vector<std::string> files{"{topics: {\n" + entries + rule + "}, rails: [{}" + rule + "]}",
+                                       "topics:\n  {" + entries + rule + '}',
+                                       "topics:\n  a-: &x {}\n  a--:\n    <<:" + rule + "      *x\n" + rule};
+  for (const std::string& yaml : files) {
     for (size_t dashes = 1995; dashes < 2048; ++dashes) {
       EXPECT_EQ(refusal("# " + repeated("-", dashes) + '\n' + yaml), "accepted") << dashes;
     }
