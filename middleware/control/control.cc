@@ -18,11 +18,17 @@ Control::Control(const Config& config, const TransportFactory& open, Environment
       directory_(*this, context_.identity.node, std::vector<size_t>(context_.rails.size(), Broadcast::kBytes),
                  context_.started_at, context_.config.topics),
       subscriptions_(context_, context_.started_at),
-      publications_(context_, directory_, subscriptions_) {}
+      publications_(context_, directory_, subscriptions_) {
+  if (!context_.rendezvous) return;
+  local_discovery_.emplace(*context_.rendezvous, context_.identity.node, publications_.log_server(),
+                           subscriptions_.log_client(), context_.problems,
+                           [this](uint64_t node) { return directory_.describe(node); });
+}
 
 Publication& Control::publish(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now) {
   Publication& publication = publications_.open(channel, entry, std::move(memory), now);
   announce_to_own_subscribers(publication, now);
+  discover_locally(now);  // The stream may be over before the next pass.
   return publication;
 }
 
@@ -57,6 +63,7 @@ Instant Control::run(Instant now) {
   read_rail_events(now);
   const bool local_activity = context_.rendezvous && context_.rendezvous->take_activity();
   due = std::min(due, publications_.run(local_activity, now));
+  due = std::min(due, discover_locally(now));
   due = std::min(due, subscriptions_.run(local_activity, now));
   if (now >= own_announcement_at_) {
     // A peer's stream is announced again in each round, which retries it if it was refused. This does the same for the
@@ -77,6 +84,14 @@ Instant Control::run(Instant now) {
   if (context_.router.flush() || has_announcements()) due = std::min(due, now + 1ms);
   ++passes_;
   return has_rail_events() ? now : due;
+}
+
+Instant Control::discover_locally(Instant now) {
+  if (!local_discovery_) return kEndOfTime;
+  return local_discovery_->run({.publishes = !publications_.empty(),
+                                .subscribes = !subscriptions_.entries().empty(),
+                                .has_rail = context_.rails.any_works()},
+                               now);
 }
 
 Instant Control::maintain_rail(size_t rail, Instant now) {

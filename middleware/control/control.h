@@ -4,6 +4,7 @@
 
 #include "middleware/control/publications.h"
 #include "middleware/control/subscriptions.h"
+#include "middleware/local/local_discovery.h"
 
 namespace fanfare {
 
@@ -46,6 +47,7 @@ class Control final : Directory::Host {
   void on_rail_silence(size_t rail, bool silent, const std::string& text) override;
 
   Instant maintain_rail(size_t rail, Instant now);
+  Instant discover_locally(Instant now);
   bool has_announcements() const;
   void read_announcements(size_t rail, Instant now);
   void on_discovery(size_t rail, const Discovery& discovery, Instant now);
@@ -57,7 +59,8 @@ class Control final : Directory::Host {
   Directory directory_;
   Subscriptions subscriptions_;
   Publications publications_;
-  std::set<uint64_t> introduced_to_;  // The publishing nodes that got an introduction lately.
+  std::optional<LocalDiscovery> local_discovery_;  // With shared memory.
+  std::set<uint64_t> introduced_to_;               // The publishing nodes that got an introduction lately.
   Instant introductions_expire_at_;
   Instant own_announcement_at_;
   uint64_t passes_ = 0;

@@ -5,11 +5,6 @@ namespace {
 
 constexpr Duration kAbsenceCheck = 100ms;
 
-// `evict_after`, but long enough for a join, and finite: an absent subscriber may be unable to hear the stream at all.
-Duration longest_absence(const SendStream& send_stream) {
-  return std::clamp(send_stream.settings->evict_after, timing::kStart, timing::kForget);
-}
-
 }  // namespace
 
 void ExpectedSubscribers::add(Publication& publication, Instant now) {
@@ -82,7 +77,7 @@ void ExpectedSubscribers::give_up(Publication& publication, uint64_t node, Insta
 
 void ExpectedSubscribers::give_up_overdue(Publication& publication, Instant now) {
   for (const auto& [node, absence] : publication.audience.absences()) {
-    if (now >= absence.since + longest_absence(publication.send_stream)) give_up(publication, node, now);
+    if (now >= absence.since + publication.send_stream.longest_absence()) give_up(publication, node, now);
   }
 }
 

@@ -172,6 +172,7 @@ Instant Publications::run(bool local_activity, Instant now) {
     expected_.on_subscribers(context_.identity.node, channel);
   }
   forget_departures(now);
+  if (server_) server_->await_answers(!context_.rails.any_works(), now);
   const Instant due = expected_.run(now);
   events_.run(now);
   return due;

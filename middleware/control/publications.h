@@ -32,6 +32,8 @@ class Publications final : LogServer::Host {
   std::multimap<uint64_t, StreamReport> reports_by_channel() const;
 
   std::vector<const Publication*> list() const;
+  bool empty() const { return publications_.empty(); }
+  LogServer& log_server() { return server_.value(); }  // With shared memory.
   LocalReaderSlots& reader_slots() { return reader_slots_; }
 
  private:

@@ -27,6 +27,9 @@ class Rails {
   const Placement& placement(size_t rail) const { return entries_[rail].placement; }
   const std::string& name(size_t rail) const { return entries_[rail].name; }
   bool works(size_t rail) const { return entries_[rail].works(); }  // Its port is up, and no join is failing.
+  bool any_works() const {
+    return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.works(); });
+  }
 
   // Never fails: commands that do not fit the rail's queue yet are kept here, in order.
   void post(size_t rail, const Command& command);

@@ -190,7 +190,7 @@ bool Subscriptions::reap() {
 }
 
 Instant Subscriptions::run(bool local_activity, Instant now) {
-  if (local_) local_->run(local_activity, !entries_.empty(), now);
+  if (local_) local_->run(local_activity, now);
   if (now >= retry_offers_at_) {
     retry_offers_at_ = now + kOfferRetry;
     const bool shortage = uses_.take_shortage();

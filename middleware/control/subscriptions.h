@@ -24,6 +24,7 @@ class Subscriptions final : LogClient::Host {
   bool is_ready(const SubscriberEntry& entry) const { return uses_.is_ready(entry); }
   static bool awaits_local_answer(const SubscriberEntry& entry);
   const SubscriberEntries& entries() const { return entries_; }
+  LogClient& log_client() { return local_.value(); }  // With shared memory.
   bool exists(uint64_t subscriber) const { return entries_.contains(subscriber); }
 
   // Whether this node's own streams should be announced to its subscribers again.

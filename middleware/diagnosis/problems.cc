@@ -26,6 +26,8 @@ std::string name_of(Problems::Kind kind) {
       return "kernel_drops";
     case Problems::Kind::kClockSkew:
       return "clock_skew";
+    case Problems::Kind::kSharedMemoryRefused:
+      return "shared_memory_refused";
   }
   return "unknown";
 }

@@ -22,6 +22,7 @@ class Problems {
     kLargePacketsBlocked,
     kKernelDrops,
     kClockSkew,
+    kSharedMemoryRefused,
   };
 
   // What makes two statements the same problem.

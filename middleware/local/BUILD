@@ -9,6 +9,7 @@ fanfare_library(
     one_unit = True,
     deps = [
         "//middleware/delivery",
+        "//middleware/diagnosis:problems",
         "//middleware/topic",
         "//transport:close_on_fork",
     ],

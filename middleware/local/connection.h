@@ -25,6 +25,9 @@ class Connection {
   std::optional<LocalMessageWithFds> receive() { return socket_->receive(); }
   bool is_closed() const { return socket_->is_closed(); }
 
+  // Ends this object's use, and forgets what it has yet to send.
+  std::unique_ptr<LocalSocket> release() { return std::move(socket_); }
+
  private:
   std::unique_ptr<LocalSocket> socket_;
   std::deque<LocalMessageWithFds> unsent_;

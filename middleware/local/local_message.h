@@ -1,4 +1,4 @@
-// What two nodes on one host say to each other over a Unix socket. The subscribing node connects.
+// What two nodes on one host say to each other over a Unix socket. The subscribing node connects, or is invited.
 #pragma once
 
 #include <array>
@@ -24,6 +24,12 @@ struct LocalMessage {
     kGrant,     // `subscriber`, `stream`, `slot`, `mark`, `capacity`, kGuaranteedStart, kInPlace. Brings the log.
     kRefuse,    // `subscriber`, `stream`.
     kPulse,
+
+    // Release 1.0 ignores the rest.
+    kInvite,    // `node`, which has connected to serve its logs. The other then speaks as if it had connected.
+    kQuery,     // `slot`, from the publishing node.
+    kAnswer,    // The same `slot`, once the subscribing node has asked for all that it wants of the offers before it.
+    kDistrust,  // `node`, which hangs up because of the other's credentials.
   };
   enum Flag : uint8_t { kObserver = 1, kResume = 2, kGuaranteedStart = 4, kInPlace = 8 };
 

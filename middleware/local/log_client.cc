@@ -3,7 +3,6 @@
 namespace fanfare {
 namespace {
 
-constexpr Duration kSeekInterval = 40ms;
 constexpr Duration kBarredTime = 10s;
 
 }  // namespace
@@ -15,8 +14,17 @@ bool LogClient::reach(uint64_t node, Instant now) {
   return socket && servers_.try_emplace(node, std::move(socket), now).second;
 }
 
+void LogClient::adopt(uint64_t node, std::unique_ptr<LocalSocket> socket, Instant now) {
+  const auto [server, is_new] = servers_.try_emplace(node, std::move(socket), now);
+  if (!is_new) return;
+  server->second.answered = true;
+  barred_until_.erase(node);
+  update_at_ = now;
+}
+
 void LogClient::attach(uint64_t node, const Request& request, Instant now) {
   Server& server = servers_.at(node);
+  if (!server.answered && server.registered.empty()) server.heard_at = now;
   const auto [registration, is_new] = server.registered.try_emplace(request.subscriber, Registration::kAskedOnce);
   if (is_new || registration->second == Registration::kRefused) {
     if (!is_new) registration->second = Registration::kAskedAgain;
@@ -65,11 +73,7 @@ std::vector<LogClient::Offer> LogClient::offers() const {
   return all;
 }
 
-void LogClient::run(bool activity, bool seeking, Instant now) {
-  if (seeking && now >= seek_at_) {
-    seek_at_ = now + kSeekInterval;
-    for (const uint64_t node : rendezvous_.listed()) reach(node, now);
-  }
+void LogClient::run(bool activity, Instant now) {
   if (!activity && now < update_at_) return;
   update_at_ = now + timing::kIdleHeartbeat;
   std::erase_if(barred_until_, [&](const auto& barred) { return now >= barred.second; });
@@ -81,7 +85,7 @@ void LogClient::run(bool activity, bool seeking, Instant now) {
     server.connection.flush();
     // A node that is out of descriptors leaves a connection in its backlog. Its rails may still work.
     const bool overdue = now - server.heard_at > timing::kVanish;
-    if (server.connection.is_closed() || (overdue && !server.answered)) {
+    if (server.connection.is_closed() || (overdue && !server.answered && !server.registered.empty())) {
       entry = servers_.erase(entry);
       barred_until_[node] = now + kBarredTime;
       host_.on_presence(node, Presence::kGone);
@@ -119,6 +123,10 @@ void LogClient::read(uint64_t node, Server& server, Instant now) {
       if (server.registered.contains(message.subscriber))
         server.registered.at(message.subscriber) = Registration::kRefused;
       host_.on_refusal(message.subscriber, message.stream);
+    } else if (message.kind == LocalMessage::Kind::kQuery) {
+      server.connection.send({.kind = LocalMessage::Kind::kAnswer, .slot = message.slot});
+    } else if (message.kind == LocalMessage::Kind::kDistrust) {
+      rendezvous_.on_distrusted_by(node);
     }
   }
 }

@@ -53,6 +53,9 @@ class LogClient {
   // Whether the node is on this host and accepts this node's connection.
   bool reach(uint64_t node, Instant now);
 
+  // Takes the connection of a node that has invited this one, unless it has been reached already.
+  void adopt(uint64_t node, std::unique_ptr<LocalSocket> socket, Instant now);
+
   // For a node that was reached. The answer is a grant, a refusal, or Presence::kGone.
   void attach(uint64_t node, const Request& request, Instant now);
   void detach(uint64_t node, uint64_t subscriber, uint64_t stream);
@@ -60,8 +63,7 @@ class LogClient {
 
   std::vector<Offer> offers() const;
 
-  // With `seeking`, it also looks for new nodes in the socket directory.
-  void run(bool activity, bool seeking, Instant now);
+  void run(bool activity, Instant now);
 
  private:
   // A refusal may mean that no reader slot was free, so the next request registers again.
@@ -86,7 +88,6 @@ class LogClient {
   Host& host_;
   std::map<uint64_t, Server> servers_;
   std::map<uint64_t, Instant> barred_until_;  // Nodes that hung up or never answered. They may not trust this node.
-  Instant seek_at_;
   Instant update_at_;
 };
 

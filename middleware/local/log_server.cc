@@ -1,6 +1,12 @@
 #include "middleware/local/log_server.h"
 
 namespace fanfare {
+namespace {
+
+// A node that was stopped may have thousands of invitations waiting, and each takes descriptors until it has been read.
+constexpr size_t kAcceptsPerRun = 32;
+
+}  // namespace
 
 void LogServer::offer(SendStream& send_stream, const std::string& channel, Instant now) {
   LocalMessage message{.kind = LocalMessage::Kind::kOffer,
@@ -9,8 +15,23 @@ void LogServer::offer(SendStream& send_stream, const std::string& channel, Insta
                        .capacity = send_stream.log.capacity(),
                        .mark = send_stream.log.origin()};
   channel.copy(message.name.data(), message.name.size());
-  const Offer& offer = offers_[send_stream.stream] = {&send_stream, message};
+  const Offer& offer = offers_[send_stream.stream] = {&send_stream, message, ++serial_};
   for (Client& client : clients_) send_offer(client, offer, now);
+}
+
+bool LogServer::invite(uint64_t node, uint64_t own_node, Instant now) {
+  std::unique_ptr<LocalSocket> socket = rendezvous_.connect(node);
+  if (!socket) return false;
+  Client& client = clients_.emplace_back(std::move(socket));
+  client.invited = true;
+  client.connection.send({.kind = LocalMessage::Kind::kInvite, .node = own_node});
+  greet(client, now);
+  return true;
+}
+
+void LogServer::greet(Client& client, Instant now) {
+  client.connection.send({.kind = LocalMessage::Kind::kPulse});
+  for (const auto& [stream, offer] : offers_) send_offer(client, offer, now);
 }
 
 void LogServer::send_offer(Client& client, const Offer& offer, Instant now) {
@@ -60,24 +81,76 @@ void LogServer::run(bool activity, Instant now) {
   if (has_queued_) add_queued();
   const bool pulse = now >= pulse_at_;
   if (pulse) pulse_at_ = now + 1s;
-  if (!activity && !pulse) return;
+  if (!activity && !pulse && !has_backlog_) return;
 
-  while (auto socket = rendezvous_.accept()) {
+  for (Client& client : clients_) attend_to(client, pulse, now);
+  accept(now);
+  clients_.remove_if([](const Client& client) { return client.dropped || client.connection.is_closed(); });
+}
+
+// A connection is read before it is greeted, since most invitations are there by then and need no offers.
+void LogServer::accept(Instant now) {
+  for (size_t accepted = 0; accepted < kAcceptsPerRun; ++accepted) {
+    std::unique_ptr<LocalSocket> socket = rendezvous_.accept();
+    has_backlog_ = socket != nullptr;
+    if (!socket) return;
     Client& client = clients_.emplace_back(std::move(socket));
-    for (const auto& [stream, offer] : offers_) send_offer(client, offer, now);
+    attend_to(client, false, now);
+    if (!client.dropped) greet(client, now);
   }
+}
+
+void LogServer::attend_to(Client& client, bool pulse, Instant now) {
+  while (auto datagram = client.connection.receive()) {
+    serve(client, std::move(*datagram), now);
+    if (client.dropped) return;
+  }
+  client.connection.flush();
+  if (pulse && !client.readers.empty() && !client.connection.is_backed_up())
+    client.connection.send({.kind = LocalMessage::Kind::kPulse});
+  while (client.connection.is_closed() && !client.readers.empty())
+    unregister(client, client.readers.begin()->first, true);
+}
+
+void LogServer::await_answers(bool needed, Instant now) {
+  if (!std::exchange(awaits_answers_, needed) && !needed) return;
+  uint32_t answered = serial_;
   for (Client& client : clients_) {
-    while (auto datagram = client.connection.receive()) serve(client, std::move(*datagram), now);
-    client.connection.flush();
-    if (pulse && !client.connection.is_backed_up()) client.connection.send({.kind = LocalMessage::Kind::kPulse});
-    while (client.connection.is_closed() && !client.readers.empty())
-      unregister(client, client.readers.begin()->first, true);
+    // One query at a time, so that none pile up for a node that is stopped.
+    if (needed && client.answered == client.queried && client.queried != serial_)
+      client.connection.send({.kind = LocalMessage::Kind::kQuery, .slot = client.queried = serial_});
+    answered = std::min(answered, client.answered);
   }
-  clients_.remove_if([](const Client& client) { return client.connection.is_closed(); });
+  for (const auto& [stream, offer] : offers_) {
+    SendStream& send_stream = *offer.send_stream;
+    const bool young = needed && now < send_stream.born + send_stream.longest_absence();
+    send_stream.offer_unanswered.update(young && (offer.serial > answered || is_granting(stream)));
+  }
+}
+
+// Until the grant, the conductor may not have the subscriber in its table.
+bool LogServer::is_granting(uint64_t stream) const {
+  for (const Client& client : clients_) {
+    for (const auto& [subscriber, reader] : client.readers) {
+      const auto attachment = reader.attachments.find(stream);
+      if (attachment != reader.attachments.end() && attachment->second.state != Attachment::State::kGranted)
+        return true;
+    }
+  }
+  return false;
 }
 
 void LogServer::serve(Client& client, LocalMessageWithFds datagram, Instant now) {
   const LocalMessage& message = datagram.message;
+  if (message.kind == LocalMessage::Kind::kDistrust) return rendezvous_.on_distrusted_by(message.node);
+  if (message.kind == LocalMessage::Kind::kAnswer && message.slot == client.queried) client.answered = message.slot;
+  if (client.readers.empty()) {
+    if (message.kind == LocalMessage::Kind::kInvite)
+      invitations_.push_back({message.node, client.connection.release()});
+    // Release 1.0 takes an invitation for a subscriber's connection.
+    client.dropped = message.kind == LocalMessage::Kind::kInvite || (client.invited && message.capabilities == 0);
+    if (client.dropped) return;
+  }
   const auto reader = client.readers.find(message.subscriber);
   const bool registered = reader != client.readers.end();
   if (message.kind == LocalMessage::Kind::kRegister && !registered) register_reader(client, datagram);

@@ -36,6 +36,20 @@ class LogServer {
   void offer(SendStream& send_stream, const std::string& channel, Instant now);
   void withdraw(uint64_t stream);
 
+  // Connects to a node that may be unable to find this one, and offers it every log. Returns whether it could.
+  bool invite(uint64_t node, uint64_t own_node, Instant now);
+
+  // The connections on which other nodes have invited this one.
+  struct Invitation {
+    uint64_t node = 0;
+    std::unique_ptr<LocalSocket> socket;
+  };
+  std::vector<Invitation> take_invitations() { return std::exchange(invitations_, {}); }
+
+  // With no rail, a stopped subscriber finds nothing in its receive queue, and the directory does not know of it. So
+  // while `needed`, a young stream's close waits until every connected node has read its offer. Call it in each pass.
+  void await_answers(bool needed, Instant now);
+
   // An attachment's first report gives its start, and is answered with the grant. Returns false for a report about an
   // attachment that has ended.
   bool on_follower_state(const FollowerState& follower);
@@ -62,12 +76,20 @@ class LogServer {
 
     Connection connection;
     std::map<uint64_t, LocalReader> readers;
+    bool invited = false;
+    bool dropped = false;  // Its connection is released, or of no use.
+    uint32_t queried = 0;  // These two are serial numbers of offers.
+    uint32_t answered = 0;
   };
   struct Offer {
     SendStream* send_stream = nullptr;
     LocalMessage message;
+    uint32_t serial = 0;
   };
 
+  void accept(Instant now);
+  void attend_to(Client& client, bool pulse, Instant now);
+  void greet(Client& client, Instant now);
   void serve(Client& client, LocalMessageWithFds datagram, Instant now);
   void register_reader(Client& client, LocalMessageWithFds& datagram);
   bool attach(Client& client, const LocalMessage& message, Instant now);
@@ -75,6 +97,7 @@ class LogServer {
   void add_queued();
   void detach(LocalReader& reader, uint64_t stream, bool died);
   void unregister(Client& client, uint64_t subscriber, bool died);
+  bool is_granting(uint64_t stream) const;
   static void send_offer(Client& client, const Offer& offer, Instant now);
 
   Rendezvous& rendezvous_;
@@ -82,8 +105,12 @@ class LogServer {
   Host& host_;
   std::map<uint64_t, Offer> offers_;
   std::list<Client> clients_;
+  std::vector<Invitation> invitations_;
+  uint32_t serial_ = 0;
   Instant pulse_at_;
   bool has_queued_ = false;
+  bool has_backlog_ = false;
+  bool awaits_answers_ = false;
 };
 
 }  // namespace fanfare

@@ -1,6 +1,5 @@
 #include "middleware/local/unix_rendezvous.h"
 
-#include <grp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -9,9 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <climits>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "middleware/local/unix_socket.h"
 #include "middleware/sync/system_error.h"
@@ -28,10 +27,9 @@ std::string hex(uint64_t value) {
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
 }
 
-template <typename Number>
-std::optional<Number> parse(std::string_view text, int base) {
-  Number value = 0;
-  const auto result = std::from_chars(text.begin(), text.end(), value, base);
+std::optional<uint64_t> parse_hex(std::string_view text) {
+  uint64_t value = 0;
+  const auto result = std::from_chars(text.begin(), text.end(), value, 16);
   return result.ec == std::errc{} && result.ptr == text.end() ? std::optional{value} : std::nullopt;
 }
 
@@ -44,29 +42,17 @@ bool at_path(Call call, const Descriptor& socket, const std::string& path) {
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0;
 }
 
-gid_t find_group(const std::string& name) {
-  if (const auto number = parse<gid_t>(name, 10)) return *number;
-  std::vector<char> buffer(1 << 20);
-  group entry{};
-  group* found = nullptr;
-  ::getgrnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found);
-  if (found == nullptr) {
-    throw ConfigError("shared_memory_group: this host has no group '" + name + "'. Create it, or give a numeric id");
-  }
-  return found->gr_gid;
-}
-
 }  // namespace
 
 UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t node)
     : directory_(config.shared_memory_directory),
       prefix_("fanfare-" + hex(domain) + "-"),
       node_(node),
+      trust_(config.shared_memory_group),
       poller_(::epoll_create1(EPOLL_CLOEXEC)),
       listener_(::socket(AF_UNIX, kSocketType, 0)) {
   if (!poller_ || !listener_) throw_resource_error("make a Unix socket");
   close_on_fork(listener_.get());
-  if (!config.shared_memory_group.empty()) group_ = find_group(config.shared_memory_group);
   if (path_of(UINT64_MAX).size() + 1 >= sizeof(sockaddr_un::sun_path)) {
     throw ConfigError("shared_memory_directory: '" + directory_ +
                       "' is too long for a socket's path. Use at most 70 bytes");
@@ -77,7 +63,8 @@ UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t n
   const std::string draft = directory_.empty() ? path : path + "~";
   bool listening = at_path(::bind, listener_, draft) && ::listen(listener_.get(), SOMAXCONN) == 0;
   if (listening && !directory_.empty()) {
-    listening = ::chmod(draft.c_str(), group_ ? 0666 : 0600) == 0 && ::rename(draft.c_str(), path.c_str()) == 0;
+    listening =
+        ::chmod(draft.c_str(), trust_.has_group() ? 0666 : 0600) == 0 && ::rename(draft.c_str(), path.c_str()) == 0;
   }
   if (!listening) {
     throw Error("cannot listen for subscribers on this host: " + std::generic_category().message(errno) +
@@ -105,7 +92,7 @@ bool UnixRendezvous::take_activity() {
 
 std::unique_ptr<LocalSocket> UnixRendezvous::accept() {
   while (Descriptor socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)}) {
-    if (is_trusted(socket)) return std::make_unique<UnixSocket>(std::move(socket), poller_.get());
+    if (std::unique_ptr<LocalSocket> trusted = if_trusted(std::move(socket), 0)) return trusted;
   }
   return nullptr;
 }
@@ -114,10 +101,11 @@ std::unique_ptr<LocalSocket> UnixRendezvous::connect(uint64_t node) {
   Descriptor socket{::socket(AF_UNIX, kSocketType, 0)};
   const std::string path = path_of(node);
   const bool connected = socket && at_path(::connect, socket, path);
-  if (!connected && errno != ECONNREFUSED) return nullptr;
-  if (connected && !PeerProcess{socket}.has_ended()) {
-    return is_trusted(socket) ? std::make_unique<UnixSocket>(std::move(socket), poller_.get()) : nullptr;
+  if (!connected && errno != ECONNREFUSED) {
+    if (errno == EACCES) refuse_forbidden(node);
+    return nullptr;
   }
+  if (connected && !PeerProcess{socket}.has_ended()) return if_trusted(std::move(socket), node);
   if (!directory_.empty()) ::unlink(path.c_str());  // A killed node's.
   return nullptr;
 }
@@ -138,29 +126,46 @@ bool UnixRendezvous::has_exited(uint64_t node) {
   return errno == ECONNREFUSED || errno == ENOENT;
 }
 
-bool UnixRendezvous::is_trusted(const Descriptor& socket) const {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return false;
-  if (peer.uid == ::geteuid() || peer.gid == group_) return true;
-  if (!group_) return false;
-  std::vector<gid_t> groups(NGROUPS_MAX);
-  size = static_cast<socklen_t>(groups.size() * sizeof(gid_t));
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) return false;
-  groups.resize(size / sizeof(gid_t));
-  return std::find(groups.begin(), groups.end(), *group_) != groups.end();
+// The peer may trust this node, and would then take the hang-up for a death unless it is told.
+std::unique_ptr<LocalSocket> UnixRendezvous::if_trusted(Descriptor socket, uint64_t node) {
+  std::optional<std::string> objection = trust_.objection_to(socket);
+  auto connected = std::make_unique<UnixSocket>(std::move(socket), poller_.get());
+  if (!objection) return connected;
+  connected->send({{.kind = LocalMessage::Kind::kDistrust, .node = node_}, {}});
+  add_refusal(node, std::move(*objection));
+  return nullptr;
+}
+
+void UnixRendezvous::refuse_forbidden(uint64_t node) {
+  struct stat file {};
+  if (::stat(path_of(node).c_str(), &file) != 0) return add_refusal(node, "permission to connect to it is denied");
+  add_refusal(node, "its socket file, " + prefix_ + hex(node) + ", belongs to user " + std::to_string(file.st_uid) +
+                        ", and this node's user, " + std::to_string(::geteuid()) + ", has no permission for it");
+}
+
+std::vector<std::string> UnixRendezvous::socket_names() const {
+  std::vector<std::string> names;
+  if (directory_.empty()) {
+    // A line ends with the socket's address, in which `@` stands for the zero byte of an abstract one.
+    std::ifstream table{"/proc/thread-self/net/unix"};
+    for (std::string line; std::getline(table, line);) {
+      if (const size_t at = line.rfind(" @"); at != std::string::npos) names.push_back(line.substr(at + 2));
+    }
+    return names;
+  }
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry{directory_, error}, end; entry != end; entry.increment(error))
+    names.push_back(entry->path().filename());
+  return names;
 }
 
 std::vector<uint64_t> UnixRendezvous::listed() const {
-  std::vector<uint64_t> nodes;
-  if (directory_.empty()) return nodes;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry{directory_, error}, end; entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
+  std::set<uint64_t> nodes;  // Each connection that a listener has accepted repeats its address.
+  for (const std::string_view name : socket_names()) {
     if (!name.starts_with(prefix_)) continue;
-    if (const auto node = parse<uint64_t>(std::string_view{name}.substr(prefix_.size()), 16)) nodes.push_back(*node);
+    if (const auto node = parse_hex(name.substr(prefix_.size()))) nodes.insert(*node);
   }
-  return nodes;
+  return {nodes.begin(), nodes.end()};
 }
 
 }  // namespace fanfare

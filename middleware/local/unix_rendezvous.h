@@ -1,14 +1,11 @@
-// Nodes meet on Unix sockets, and trust the same user or the configured group. By default each listens on an abstract
-// socket, which belongs to its network namespace and vanishes with it. With `shared_memory_directory` the sockets are
-// files there.
+// Nodes meet on Unix sockets. By default each listens on an abstract socket, which belongs to its network namespace and
+// vanishes with it. With `shared_memory_directory` the sockets are files there.
 #pragma once
 
-#include <sys/types.h>
-
-#include <optional>
 #include <string>
 
 #include "middleware/local/rendezvous.h"
+#include "middleware/local/trust.h"
 
 namespace fanfare {
 
@@ -25,17 +22,20 @@ class UnixRendezvous final : public Rendezvous {
   std::unique_ptr<LocalSocket> accept() override;
   std::unique_ptr<LocalSocket> connect(uint64_t node) override;
   std::vector<uint64_t> listed() const override;
+  bool has_directory() const override { return !directory_.empty(); }
   uint64_t scope() const override;
   bool has_exited(uint64_t node) override;
 
  private:
   std::string path_of(uint64_t node) const;
-  bool is_trusted(const Descriptor& socket) const;
+  std::unique_ptr<LocalSocket> if_trusted(Descriptor socket, uint64_t node);
+  void refuse_forbidden(uint64_t node);
+  std::vector<std::string> socket_names() const;
 
   std::string directory_;
   std::string prefix_;
   uint64_t node_;
-  std::optional<gid_t> group_;
+  Trust trust_;
   Descriptor poller_;
   Descriptor listener_;
 };

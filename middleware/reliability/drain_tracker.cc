@@ -21,7 +21,8 @@ Instant DrainTracker::update(const SubscriberTable::Summary& subscribers, Instan
   const bool delivered = send_stream_.all_sent.get() && (subscribers.all_received || !send_stream_.reliable());
   all_received_at_ = delivered ? std::min(all_received_at_, now) : kEndOfTime;
   const bool acknowledged = subscribers.all_saw_close || now >= after(all_received_at_, timing::kLeave);
-  const bool awaited = send_stream_.awaited.get() && head != send_stream_.log.origin().position;
+  const bool awaited =
+      (send_stream_.awaited.get() || send_stream_.offer_unanswered.get()) && head != send_stream_.log.origin().position;
   const bool started = now >= std::max(send_stream_.start_ends(), joining_until) && !awaited;
   send_stream_.drained.update(delivered && acknowledged && started && subscribers.all_reported);
   return send_stream_.drained.get() ? kEndOfTime : now + 2ms;

@@ -66,6 +66,10 @@ struct SendStream : SendStreamPlan {
     return first_usable + timing::kStart;
   }
 
+  // How long a subscriber that has yet to join is waited for: `evict_after`, but long enough for a join, and finite,
+  // since it may be unable to hear the stream at all.
+  Duration longest_absence() const { return std::clamp(settings->evict_after, timing::kStart, timing::kForget); }
+
   void mark_ready(size_t rail) const {
     wakeups[rail]->ready.add(slot);
     wakeups[rail]->sleeper.waker().wake();
@@ -82,6 +86,7 @@ struct SendStream : SendStreamPlan {
   alignas(kFalseSharingBytes) std::atomic<uint64_t> parked{0};
   Shared<uint64_t> local_readers;  // The control thread: a bit for each local subscriber to wake.
   Shared<bool> awaited;            // The control thread: a subscriber that the directory knows has yet to join.
+  Shared<bool> offer_unanswered;   // The control thread: no rail works, and a node on this host may want the stream.
 
   // Written by the primary rail.
   alignas(kFalseSharingBytes) Shared<Position> expired;

@@ -110,7 +110,7 @@ TEST_P(ShortStream, VanishesForASubscriberThatGotOnlyItsData) {
   world.run_for(100ms);
   sender().kill();
   ASSERT_TRUE(world.run_until([this] { return account().state == State::kVanished; }, 7s));
-  EXPECT_EQ(account().next, 1U);
+  EXPECT_EQ(account().next, GetParam() == 0 ? 21U : 1U);  // On its publisher's host it needs no packet.
 }
 
 TEST_P(ShortStream, ReachesAnExactSubscriberThatItsPublisherNeverHeardOf) {

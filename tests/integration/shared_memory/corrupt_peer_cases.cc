@@ -115,11 +115,13 @@ TEST_F(CorruptPeer, ThatNeverAcceptsAConnectionIsGivenUpForTheRails) {
   LogClient client{rendezvous.emplace(settings, 1, 3), {.domain = 1, .node = 3}, "", host};
   const Instant start{1h};
   ASSERT_TRUE(client.reach(2, start));
-  client.run(true, false, start + 4s);
+  ProgressPage page;
+  client.attach(2, {.subscriber = 1, .progress_page = &page, .stream = 1}, start + 1h);  // Its time runs from here.
+  client.run(true, start + 1h + 4s);
   EXPECT_TRUE(host.told.empty());
-  client.run(true, false, start + 6s);
+  client.run(true, start + 1h + 6s);
   EXPECT_EQ(host.told, std::vector{Presence::kGone});
-  EXPECT_FALSE(client.reach(2, start + 6s));
+  EXPECT_FALSE(client.reach(2, start + 1h + 6s));
 }
 
 TEST_F(CorruptPublisher, MemoryThatCouldFaultIsNeverMapped) {

@@ -68,6 +68,7 @@ class Host::Member::Listener final : public Rendezvous {
   bool take_activity() override { return std::exchange(member_.active_, false); }
 
   std::unique_ptr<LocalSocket> accept() override {
+    for (; member_.strangers_ > 0; --member_.strangers_) add_refusal(0, "it runs as another user");
     if (member_.backlog_.empty()) return nullptr;
     std::unique_ptr<LocalSocket> socket = std::move(member_.backlog_.front());
     member_.backlog_.pop_front();
@@ -77,6 +78,12 @@ class Host::Member::Listener final : public Rendezvous {
   std::unique_ptr<LocalSocket> connect(uint64_t node) override {
     if (has_exited(node) || !member_.listening_) return nullptr;
     Member& peer = *host_.members_.at(node);
+    if (peer.user != member_.user) {
+      add_refusal(node, "it runs as user " + std::to_string(peer.user));
+      ++peer.strangers_;
+      peer.signal();
+      return nullptr;
+    }
     const auto out = std::make_shared<Pipe>(Pipe{.writer = member_, .reader = peer});
     const auto in = std::make_shared<Pipe>(Pipe{.writer = peer, .reader = member_});
     peer.backlog_.push_back(std::make_unique<Socket>(out, in));
@@ -84,7 +91,15 @@ class Host::Member::Listener final : public Rendezvous {
     return std::make_unique<Socket>(in, out);
   }
 
-  std::vector<uint64_t> listed() const override { return {}; }
+  std::vector<uint64_t> listed() const override {
+    std::vector<uint64_t> nodes;
+    for (const auto& [node, peer] : host_.members_) {
+      if (peer->listening_ && peer->domain_ == member_.domain_) nodes.push_back(node);
+    }
+    return nodes;
+  }
+
+  bool has_directory() const override { return false; }
   uint64_t scope() const override { return host_.id_; }
 
   bool has_exited(uint64_t node) override {

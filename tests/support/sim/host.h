@@ -18,6 +18,7 @@ class Host {
     // As when the kernel ends a process: its peers see each socket close, and nothing that it does later is sent.
     void sever();
 
+    uint32_t user = 0;  // Only one user's nodes share memory.
     std::function<void()> on_activity = [] {};
     std::function<void(const LocalMessage&)> on_message = [](const LocalMessage&) {};
 
@@ -32,6 +33,7 @@ class Host {
     uint32_t domain_ = 0;
     bool listening_ = false;
     bool active_ = false;
+    size_t strangers_ = 0;  // Other users' connections, which it has yet to accept.
     std::deque<std::unique_ptr<LocalSocket>> backlog_;
     std::vector<std::weak_ptr<Pipe>> outgoing_;
   };

@@ -60,6 +60,7 @@ Machine Plan::draw_machine() {
                   .scheduling_jitter = random_.one_of<Duration>({0s, 2us, 100us}),
                   .host = static_cast<uint32_t>(random_.next() % hosts_),
                   .tables = tables_};
+  if (random_.percent(5)) machine.user = 1;
   if (random_.percent(40)) machine.origin.position = kWrap - 8 * random_.between(1, 10'000);
   if (random_.percent(40)) machine.origin.sequence = kWrap - random_.between(1, 100);
   return machine;

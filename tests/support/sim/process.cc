@@ -116,6 +116,7 @@ Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t se
       domain_(config.domain),
       caller_drives_(config.threading == Threading::kCaller),
       control_(std::make_unique<ControlThread>(*this)) {
+  member_.user = machine.user;
   const auto open = [&](const Config&, const RailConfig&) {
     return ports_.emplace_back(&network.add_port(ports_.size(), machine.link))->open();
   };

@@ -23,6 +23,7 @@ struct Machine {
   Mark origin{0, 1};
   std::optional<uint32_t> host;  // Processes on one host share memory. By default each has its own.
   TableSizes tables;
+  uint32_t user = 0;
 };
 
 // What happens when a node maps a stream's memory.

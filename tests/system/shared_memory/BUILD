@@ -19,3 +19,14 @@ lab_test(
     data = [":peer"],
     privileged = True,
 )
+
+lab_test(
+    name = "no_rail_test",
+    data = ["//tests/support/scenarios"],
+)
+
+lab_test(
+    name = "refusal_test",
+    privileged = True,
+    data = ["//tests/support/scenarios"],
+)
