@@ -45,7 +45,8 @@ class Ports(case.TwoHosts):
         self.open_only_what_check_prints(config)
         others = self.source.ports[0].count(Direction.BOTH, "udp sport != 17381-17389")
         # On XDP the second subscriber also makes the kernel, and so the firewall, carry the multicast.
-        subscribers = [self.subscribe(self.sink, file) for file in (config, self.config({**PINNED, "transport": "udp"}))]
+        on_sockets = self.config({**PINNED, "transport": "udp"})
+        subscribers = [self.subscribe(self.sink, file) for file in (config, on_sockets)]
         self.assertEqual(case.private_ports(self.sink), [17381, 17382])
         self.deliver_through_loss(config, subscribers)
         self.assertEqual(others.packets, 0)
@@ -107,7 +108,8 @@ class SharedRange(case.TwoHosts):
         self.subscribe(self.sink, self.config({"unicast_port": "17381-17382"}))
         self.subscribe(self.sink, self.config({**PINNED, "unicast_port": "17381-17382"}))
         self.assertEqual(case.private_ports(self.sink), [17381, 17382])
-        self.assertIn("unicast_port: port 17382 is in use", self.refusal(self.sink, self.config({"unicast_port": 17382})))
+        said = self.refusal(self.sink, self.config({"unicast_port": 17382}))
+        self.assertIn("unicast_port: port 17382 is in use", said)
 
     def test_the_kernel_never_chooses_udp_port(self):
         self.set_sysctl("net.ipv4.ip_local_port_range", "17380 17381")
@@ -119,7 +121,8 @@ class SharedRange(case.TwoHosts):
 
     def test_a_privileged_port_is_refused_with_the_cure(self):
         unprivileged = ["setpriv", "--bounding-set", "-net_bind_service"]
-        node = self.sink.start(*unprivileged, command.FANFARE, "sub", "t", "--config", self.config({"unicast_port": 999}))
+        config = self.config({"unicast_port": 999})
+        node = self.sink.start(*unprivileged, command.FANFARE, "sub", "t", "--config", config)
         self.assertRegex(node.finish(1).stderr, "unicast_port: cannot bind UDP port 999.*above 1023")
 
     def test_ports_that_no_host_could_take_are_refused_with_their_place(self):
@@ -141,7 +144,7 @@ class Check(case.TwoHosts):
 
     @staticmethod
     def rows(printed):
-        return [re.split(" {2,}", line)[1:5] for line in printed.splitlines() if re.match(r"# +\S +(UDP|TCP|IGMP) ", line)]
+        return [re.split(" {2,}", line)[1:5] for line in re.findall(r"(?m)^# +\S +(?:UDP|TCP|IGMP) .*", printed)]
 
     def test_it_lists_each_rails_ports_and_the_metrics_and_loads_back(self):
         printed = self.check(PINNED, {"transport": "xdp", "subnet": "10.2.0.0/24", "udp_port": 4000},
