@@ -1,16 +1,23 @@
 # Prometheus alert rules: name this file under `rule_files`. They suit a scrape interval of 15 s or less.
 # docs/troubleshooting.md gives the cure for each.
+#
+# A counter's series is born with its node or channel, and `increase` sees nothing that came before the first scrape.
+# So each rule for a rise also fires for a series that is above 0 and did not exist a minute ago.
 groups:
   - name: fanfare
     rules:
       - alert: FanfareMessagesLost
-        expr: increase(fanfare_messages_lost_total[1m]) > 0
+        expr: |
+          increase(fanfare_messages_lost_total[1m]) > 0
+          or (fanfare_messages_lost_total > 0 unless fanfare_messages_lost_total offset 1m)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.node }} at {{ $labels.instance }} lost messages of {{ $labels.channel }} ({{ $labels.cause }})"
 
       - alert: FanfarePublisherGone
-        expr: increase(fanfare_streams_vanished_total[1m]) > 0
+        expr: |
+          increase(fanfare_streams_vanished_total[1m]) > 0
+          or (fanfare_streams_vanished_total > 0 unless fanfare_streams_vanished_total offset 1m)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.node }} at {{ $labels.instance }} saw a publisher of {{ $labels.channel }} vanish"
@@ -33,15 +40,60 @@ groups:
 
       - alert: FanfareSlowSubscriber
         expr: |
-          fanfare_subscriber_lag_bytes / ignoring (subscriber, process) group_left fanfare_buffer_bytes >= 0.5
-          or fanfare_subscriber_evicted == 1
+          (fanfare_subscriber_lag_bytes / ignoring (subscriber, process) group_left fanfare_buffer_bytes >= 0.5
+           or fanfare_subscriber_lag_seconds >= 2
+           or fanfare_subscriber_evicted == 1)
+          unless fanfare_subscriber_silent == 1
+          unless fanfare_subscriber_unreachable == 1
         for: 15s
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.process }} is far behind {{ $labels.node }} on {{ $labels.channel }}"
 
+      - alert: FanfareSubscriberSilent
+        expr: fanfare_subscriber_silent == 1 unless fanfare_subscriber_unreachable == 1
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.process }} has stopped answering {{ $labels.node }} on {{ $labels.channel }}"
+
+      # A node states these only after seconds of evidence, so they need no `for`.
+      - alert: FanfareUnicastBlocked
+        expr: fanfare_problem_info{kind="unicast_blocked"}
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.node }} at {{ $labels.instance }}: unicast {{ $labels.detail }} {{ $labels.process }} is blocked
+            on rail {{ $labels.rail }}. Set unicast_port and open those ports in the firewall
+
+      - alert: FanfareMulticastBlocked
+        expr: fanfare_problem_info{kind="multicast_blocked"}
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.node }} at {{ $labels.instance }}: unicast works and multicast does not,
+            {{ $labels.detail }} {{ $labels.process }} on rail {{ $labels.rail }}. Check IGMP snooping and its querier
+
+      - alert: FanfareClockSkew
+        expr: fanfare_problem_info{kind="clock_skew"}
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} finds the clock of {{ $labels.process }} {{ $labels.detail }}"
+
+      # Every other kind, a later release's too.
+      - alert: FanfareProblem
+        expr: fanfare_problem_info{kind!~"unicast_blocked|multicast_blocked|clock_skew"}
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.node }} at {{ $labels.instance }} reports {{ $labels.kind }}
+            {{- with $labels.detail }} {{ . }}{{ end }}{{ with $labels.process }} {{ . }}{{ end }}. Its log gives the cure
+
       - alert: FanfareRepairBudgetSpent
-        expr: increase(fanfare_repairs_over_budget_total[1m]) > 0
+        expr: |
+          increase(fanfare_repairs_over_budget_total[1m]) > 0
+          or (fanfare_repairs_over_budget_total > 0 unless fanfare_repairs_over_budget_total offset 1m)
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.node }} at {{ $labels.instance }} is putting off repairs of {{ $labels.channel }}"
@@ -49,6 +101,7 @@ groups:
       - alert: FanfareReceiveQueueFull
         expr: |
           increase(fanfare_receive_drops_total[1m]) > 0
+          or (fanfare_receive_drops_total > 0 unless fanfare_receive_drops_total offset 1m)
           or (fanfare_receive_queue_low_water_packets == 0 and fanfare_rail_up == 1)
         labels: {severity: warning}
         annotations:

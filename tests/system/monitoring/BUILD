@@ -16,6 +16,21 @@ lab_test(
 )
 
 lab_test(
+    name = "paths_test",
+    data = DEPLOYMENT,
+)
+
+lab_test(
+    name = "kernel_drops_test",
+    data = DEPLOYMENT,
+)
+
+lab_test(
+    name = "lags_test",
+    data = DEPLOYMENT,
+)
+
+lab_test(
     name = "prometheus_test",
     data = DEPLOYMENT + [
         "alerts_test.yml",

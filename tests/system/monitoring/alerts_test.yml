@@ -10,7 +10,7 @@ tests:
       - series: 'fanfare_messages_lost_total{node="feed", instance="a", channel="orders", cause="expired"}'
         values: 9x20
     alert_rule_test:
-      - {alertname: FanfareMessagesLost, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareMessagesLost, eval_time: 1m30s, exp_alerts: []}
       - alertname: FanfareMessagesLost
         eval_time: 2m30s
         exp_alerts:
@@ -162,3 +162,147 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, node: feed, instance: a}
             exp_annotations: {summary: "feed at a has disagreed with a peer's settings"}
+
+  - name: fanfare_messages_lost_total is above 0 at the first scrape
+    interval: 15s
+    input_series:
+      - series: 'fanfare_messages_lost_total{node="feed", instance="a", channel="orders", cause="network"}'
+        values: _x8 5x20
+    alert_rule_test:
+      - {alertname: FanfareMessagesLost, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareMessagesLost
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a, channel: "orders", cause: "network"}
+            exp_annotations: {summary: "feed at a lost messages of orders (network)"}
+      - {alertname: FanfareMessagesLost, eval_time: 4m, exp_alerts: []}
+
+  - name: fanfare_streams_vanished_total is above 0 at the first scrape
+    interval: 15s
+    input_series:
+      - series: 'fanfare_streams_vanished_total{node="feed", instance="a", channel="orders"}'
+        values: _x8 5x20
+    alert_rule_test:
+      - {alertname: FanfarePublisherGone, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfarePublisherGone
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a, channel: "orders"}
+            exp_annotations: {summary: "feed at a saw a publisher of orders vanish"}
+      - {alertname: FanfarePublisherGone, eval_time: 4m, exp_alerts: []}
+
+  - name: fanfare_repairs_over_budget_total is above 0 at the first scrape
+    interval: 15s
+    input_series:
+      - series: 'fanfare_repairs_over_budget_total{node="feed", instance="a", channel="orders"}'
+        values: _x8 5x20
+    alert_rule_test:
+      - {alertname: FanfareRepairBudgetSpent, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareRepairBudgetSpent
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, channel: "orders"}
+            exp_annotations: {summary: "feed at a is putting off repairs of orders"}
+      - {alertname: FanfareRepairBudgetSpent, eval_time: 4m, exp_alerts: []}
+
+  - name: fanfare_receive_drops_total is above 0 at the first scrape
+    interval: 15s
+    input_series:
+      - series: 'fanfare_receive_drops_total{node="feed", instance="a", rail="0"}'
+        values: _x8 5x20
+    alert_rule_test:
+      - {alertname: FanfareReceiveQueueFull, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareReceiveQueueFull
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, rail: "0"}
+            exp_annotations: {summary: "feed at a filled its receive queue on rail 0"}
+      - {alertname: FanfareReceiveQueueFull, eval_time: 4m, exp_alerts: []}
+
+  - name: of three subscribers that are seconds behind, one is slow, one is silent and one is unreachable
+    interval: 15s
+    input_series:
+      - series: 'fanfare_subscriber_lag_seconds{node="feed", channel="orders", process="risk1"}'
+        values: 0x7 3x12
+      - series: 'fanfare_subscriber_lag_seconds{node="feed", channel="orders", process="risk2"}'
+        values: 0x7 3x12
+      - series: 'fanfare_subscriber_silent{node="feed", channel="orders", process="risk2"}'
+        values: 0x7 1x12
+      - series: 'fanfare_subscriber_lag_seconds{node="feed", channel="orders", process="risk3"}'
+        values: 0x7 3x12
+      - series: 'fanfare_subscriber_silent{node="feed", channel="orders", process="risk3"}'
+        values: 0x7 1x12
+      - series: 'fanfare_subscriber_unreachable{node="feed", channel="orders", process="risk3"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfareSlowSubscriber, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareSlowSubscriber
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, channel: orders, process: risk1}
+            exp_annotations: {summary: "risk1 is far behind feed on orders"}
+      - {alertname: FanfareSubscriberSilent, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareSubscriberSilent
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, channel: orders, process: risk2}
+            exp_annotations: {summary: "risk2 has stopped answering feed on orders"}
+
+  - name: a node states unicast_blocked
+    interval: 15s
+    input_series:
+      - series: 'fanfare_problem_info{node="feed", instance="a", kind="unicast_blocked", detail="from", rail="0", process="risk"}'
+        values: _x8 1x12
+    alert_rule_test:
+      - {alertname: FanfareUnicastBlocked, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareProblem, eval_time: 2m30s, exp_alerts: []}
+      - alertname: FanfareUnicastBlocked
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a, kind: unicast_blocked, detail: from, rail: "0", process: risk}
+            exp_annotations:
+              summary: "feed at a: unicast from risk is blocked on rail 0. Set unicast_port and open those ports in the firewall"
+
+  - name: a node states multicast_blocked
+    interval: 15s
+    input_series:
+      - series: 'fanfare_problem_info{node="feed", instance="a", kind="multicast_blocked", detail="to", rail="0", process="risk"}'
+        values: _x8 1x12
+    alert_rule_test:
+      - {alertname: FanfareMulticastBlocked, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareProblem, eval_time: 2m30s, exp_alerts: []}
+      - alertname: FanfareMulticastBlocked
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: feed, instance: a, kind: multicast_blocked, detail: to, rail: "0", process: risk}
+            exp_annotations:
+              summary: "feed at a: unicast works and multicast does not, to risk on rail 0. Check IGMP snooping and its querier"
+
+  - name: a node states clock_skew
+    interval: 15s
+    input_series:
+      - series: 'fanfare_problem_info{node="feed", instance="a", kind="clock_skew", detail="ahead", rail="0", process="risk"}'
+        values: _x8 1x12
+    alert_rule_test:
+      - {alertname: FanfareClockSkew, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareProblem, eval_time: 3m30s, exp_alerts: []}
+      - alertname: FanfareClockSkew
+        eval_time: 3m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, kind: clock_skew, detail: ahead, rail: "0", process: risk}
+            exp_annotations:
+              summary: "feed at a finds the clock of risk ahead"
+
+  - name: a node states kernel_drops
+    interval: 15s
+    input_series:
+      - series: 'fanfare_problem_info{node="feed", instance="a", kind="kernel_drops", detail="rp_filter"}'
+        values: _x8 1x12
+    alert_rule_test:
+      - {alertname: FanfareProblem, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareProblem
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: feed, instance: a, kind: kernel_drops, detail: rp_filter}
+            exp_annotations:
+              summary: "feed at a reports kernel_drops rp_filter. Its log gives the cure"

@@ -54,7 +54,7 @@ class Prometheus(Deployment):
     def test_every_dashboard_query_returns_data_under_loss(self):
         self.start_prometheus()
         self.subscribe(self.b, self.config("risk", "{timestamps: true}"), AWKWARD_TOPIC)
-        self.publish(self.a, self.config("feed", "{timestamps: true}"), AWKWARD_TOPIC)
+        self.publish(self.a, self.config("feed", "{timestamps: true}"), AWKWARD_TOPIC, clock="-30s")
         loss = self.b.ports[0].blackhole(Direction.IN, "meta l4proto udp numgen random mod 100 < 3")
         wait_until(lambda: self.query("rate(fanfare_repair_time_seconds_count[10s]) > 0"), "repairs in Prometheus")
         self.assertGreater(loss.packets, 0)
@@ -72,6 +72,18 @@ class Prometheus(Deployment):
             call("promtool", "check", "metrics", stdin=scrape)
         for metric in set(re.findall(r"fanfare_\w+", ALERTS.read_text())):
             self.assertIn(f"\n{metric}{{", "".join(scrapes), "an alert needs it")
+
+    def test_a_blocked_path_fires_an_alert_at_each_end_with_its_direction(self):
+        self.start_prometheus()
+        self.subscribe(self.b, self.config("risk"))
+        self.a.ports[0].blackhole(Direction.IN, f"meta l4proto udp ip daddr {self.a.ports[0].address}")
+        self.publish(self.a, self.config("feed"), wait_for=0)
+
+        def firing():
+            alerts = self.query('ALERTS{alertname="FanfareUnicastBlocked", alertstate="firing"}')
+            return {(alert["metric"]["node"], alert["metric"]["detail"]) for alert in alerts}
+
+        wait_until(lambda: firing() == {("feed", "from"), ("risk", "to")}, "both alerts")
 
     def test_processes_share_a_range_and_a_departed_subscriber_has_no_series(self):
         config = self.config("shared")
