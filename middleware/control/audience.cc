@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "middleware/control/prepared.h"
+
 namespace fanfare {
 namespace {
 
@@ -16,25 +18,31 @@ bool bears_on_close(const FollowerState& follower) { return has_failed(follower)
 }  // namespace
 
 SubscriberStatus Audience::on_follower_state(FollowerState follower) {
-  const auto previous = followers_.extract(follower.subscriber);
-  const auto departed = departed_.extract(follower.subscriber);
+  // The subscriber's row is reused, so that a failed allocation cannot lose it.
+  auto previous = followers_.extract(follower.subscriber);
+  auto departed = departed_.extract(follower.subscriber);
+  const SubscriberStatus before = previous ? previous.mapped().status : SubscriberStatus::kLeft;
   follower.lost |= (previous && previous.mapped().lost) || (departed && departed.mapped().lost);
+  Row row = previous   ? std::move(previous)
+            : departed ? std::move(departed)
+                       : prepare_row(followers_, follower.subscriber, follower);
+  row.mapped() = follower;
   if (follower.status != SubscriberStatus::kLeft) {
-    followers_[follower.subscriber] = follower;
+    followers_.insert(std::move(row));
   } else if (is_reading(follower) || follower.died || follower.lost) {
-    add_departed(follower);
+    add_departed(std::move(row));
   }
-  return previous ? previous.mapped().status : SubscriberStatus::kLeft;
+  return before;
 }
 
 // A subscriber that left cleanly matters only until the directory knows that too, so a full table drops its row first.
-void Audience::add_departed(const FollowerState& follower) {
+void Audience::add_departed(Row departure) {
   if (departed_.size() == limits::kSubscribersPerStream) {
     std::erase_if(departed_, [&](const auto& row) { return !bears_on_close(row.second); });
   }
   if (departed_.size() < limits::kSubscribersPerStream) {
-    departed_[follower.subscriber] = follower;
-  } else if (has_failed(follower)) {
+    departed_.insert(std::move(departure));
+  } else if (has_failed(departure.mapped())) {
     ++uncounted_failures_;
   }
 }

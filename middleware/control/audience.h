@@ -50,10 +50,11 @@ class Audience {
 
  private:
   enum Outcome { kComplete, kBehind, kLost, kEvicted };
+  using Row = std::map<uint64_t, FollowerState>::node_type;
 
   void make_room_for_absence();
   void count_unserved(const Absence& absence, size_t absent, size_t joined);
-  void add_departed(const FollowerState& follower);
+  void add_departed(Row departure);
   void add_outcomes(std::map<uint64_t, Outcome>& outcomes) const;
   bool has_joined(uint64_t subscriber) const;
   size_t count_joined(uint64_t node) const;

@@ -63,30 +63,39 @@ void ChannelUses::drop_everywhere(uint64_t channel) {
 }
 
 bool ChannelUses::add(SubscriberEntry& entry, const Channel& channel, const std::string& pattern, Instant since) {
-  SubscriberEntry::Use& use = entry.uses[channel.id];
-  use.patterns.emplace(pattern, since);
-  if (use.state) return false;
+  if (const auto known = entry.uses.find(channel.id); known != entry.uses.end()) {
+    known->second.patterns.emplace(pattern, since);
+    return false;
+  }
+  auto row = prepare_row(entry.uses, channel.id, SubscriberEntry::Use{.patterns = {{pattern, since}}});
+  auto used = prepare_row(used_, channel.id);
+  auto uncalled = prepare_row(uncalled_, channel.id, channel.group);
+  SubscriberEntry::Use& use = row.mapped();
   use.state = context_.channels.open(channel);
   use.membership = context_.rails.join(channel.group, Membership::kReceive);
+  context_.resubscribed.insert(channel.name);
+  context_.rails.prepare();
+  context_.router.add(entry.events, channel.name);
+
   ChannelState& state = *use.state;
-  used_.insert(channel.id);
+  entry.uses.insert(std::move(row));
+  used_.insert(std::move(used));
+  uncalled_.insert(std::move(uncalled));
   ++(entry.options.observe ? state.observers : state.subscribers);
   state.generation = ++generations_;
   context_.rails.post_all(Interest{channel.id, state.generation, state.subscribers == 0});
-  context_.router.add(entry.events, channel.name);
   context_.profile_changed = true;
-  context_.resubscribed.insert(channel.name);
-  uncalled_[channel.id] = channel.group;
   return true;
 }
 
 void ChannelUses::drop(SubscriberEntry& entry, uint64_t channel) {
   images_.cancel(entry, channel);
+  context_.rails.prepare();
   const SubscriberEntry::Use use = std::move(entry.uses.extract(channel).mapped());
   ChannelState& state = *use.state;
   context_.router.remove(entry.events, state.channel.name);
   --(entry.options.observe ? state.observers : state.subscribers);
-  context_.resubscribed.insert(state.channel.name);
+  context_.attempt([&] { context_.resubscribed.insert(state.channel.name); });
   context_.profile_changed = true;
   if (state.subscribers + state.observers > 0) return;
   used_.erase(channel);

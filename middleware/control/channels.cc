@@ -3,7 +3,7 @@
 namespace fanfare {
 
 std::shared_ptr<ChannelState> Channels::open(const Channel& channel) {
-  if (auto state = channels_[channel.id].lock()) return state;
+  if (auto state = find(channel.id)) return state;
   const auto close = [this](ChannelState* closing) {
     const std::unique_ptr<ChannelState> owned{closing};
     past_ += closing->tally.read();

@@ -24,6 +24,20 @@ struct Context {
   // Random, and never 0.
   uint64_t new_id() { return std::max<uint64_t>(random(), 1); }
 
+  // Runs `step`, and returns false if an allocation failed in it. Each step of the control side leaves the state sound
+  // when that happens, and keeps its input. What can be derived again is, once `failed_allocations` has changed.
+  template <typename Step>
+  bool attempt(Step&& step) {
+    try {
+      step();
+      return true;
+    } catch (const std::bad_alloc&) {
+      counters.add(Counter::kFailedAllocations);
+      return false;
+    }
+  }
+  uint64_t failed_allocations() const { return counters.get(Counter::kFailedAllocations); }
+
   Placement placement(Placement::Faults faults);
 
   // Charges a log to `memory` until the last of this node's publishers and subscribers has released it.

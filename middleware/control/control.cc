@@ -27,14 +27,14 @@ Control::Control(const Config& config, const TransportFactory& open, Environment
 
 Publication& Control::publish(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now) {
   Publication& publication = publications_.open(channel, entry, std::move(memory), now);
-  announce_to_own_subscribers(publication, now);
-  discover_locally(now);  // The stream may be over before the next pass.
+  context_.attempt([&] { announce_to_own_subscribers(publication, now); });
+  context_.attempt([&] { discover_locally(now); });  // The stream may be over before the next pass.
   return publication;
 }
 
 std::shared_ptr<Publication> Control::unpublish(Publication& publication, Instant now) {
   std::shared_ptr<Publication> removed = publications_.remove(publication, now);
-  announce_to_own_subscribers(publication, now);
+  context_.attempt([&] { announce_to_own_subscribers(publication, now); });
   return removed;
 }
 
@@ -57,33 +57,50 @@ void Control::subscribe(SubscriberEntry& entry, const std::string& pattern, Inst
   for (const std::string& topic : directory_.topics()) subscriptions_.on_topic(topic, now);
 }
 
+// Each step is attempted by itself, so that one which finds no memory does not hold up those that would free some.
 Instant Control::run(Instant now) {
   Instant due = now + kLongestPass;
-  for (size_t rail = 0; rail < context_.rails.size(); ++rail) due = std::min(due, maintain_rail(rail, now));
-  read_rail_events(now);
-  const bool local_activity = context_.rendezvous && context_.rendezvous->take_activity();
-  due = std::min(due, publications_.run(local_activity, now));
-  due = std::min(due, discover_locally(now));
-  due = std::min(due, subscriptions_.run(local_activity, now));
+  const auto step = [&](auto&& work) { context_.attempt([&] { due = std::min(due, work()); }); };
+  const bool resumed = resume(now);
+  for (size_t rail = 0; rail < context_.rails.size(); ++rail) step([&] { return maintain_rail(rail, now); });
+  context_.attempt([&] { read_rail_events(now); });
+  const bool local_activity = context_.rendezvous && (context_.rendezvous->take_activity() || resumed);
+  step([&] { return publications_.run(local_activity, now); });
+  step([&] { return discover_locally(now); });
+  step([&] { return subscriptions_.run(local_activity, now); });
   if (now >= own_announcement_at_) {
     // A peer's stream is announced again in each round, which retries it if it was refused. This does the same for the
     // node's own.
     own_announcement_at_ = now + 1s;
-    if (subscriptions_.take_unserved_streams()) announce_own_streams(now);
+    if (subscriptions_.take_unserved_streams()) context_.attempt([&] { announce_own_streams(now); });
   }
 
-  context_.problems.expire(now);
-
-  // Announcements sent before the directory group was joined were lost, so query again.
-  const bool joined = context_.rails.joined(context_.topics.directory_group());
-  if (!std::exchange(directory_joined_, joined) && joined) directory_.query(now);
-  if (std::exchange(context_.profile_changed, false)) directory_.changed(now);
-  due = std::min(due, directory_.run(now));
+  context_.attempt([&] { context_.problems.expire(now); });
+  step([&] { return run_directory(now); });
 
   due = std::min(due, after(now, context_.rails.catch_up()));
   if (context_.router.flush() || has_announcements()) due = std::min(due, now + 1ms);
   ++passes_;
   return has_rail_events() ? now : due;
+}
+
+// Returns whether an allocation has failed since the last pass began. A step may then have used up what prompted it.
+bool Control::resume(Instant now) {
+  const uint64_t failures = context_.failed_allocations();
+  if (std::exchange(failures_seen_, failures) == failures) return false;
+  context_.profile_changed = true;
+  if (local_discovery_) local_discovery_->seek_again(now);
+  context_.attempt([&] { directory_.review(now); });
+  return true;
+}
+
+Instant Control::run_directory(Instant now) {
+  // Announcements sent before the directory group was joined were lost, so query again.
+  const bool joined = context_.rails.joined(context_.topics.directory_group());
+  if (!directory_joined_ && joined) directory_.query(now);
+  directory_joined_ = joined;
+  if (std::exchange(context_.profile_changed, false)) directory_.changed(now);
+  return directory_.run(now);
 }
 
 Instant Control::discover_locally(Instant now) {
@@ -95,10 +112,11 @@ Instant Control::discover_locally(Instant now) {
 }
 
 Instant Control::maintain_rail(size_t rail, Instant now) {
-  std::vector<LinkEvent> events;
+  std::vector<LinkEvent>& events = link_events_[rail];
   const Instant due = context_.rails.maintain(rail, now, events);
   EventRouter& router = context_.router;
-  for (const LinkEvent& event : events) {
+  for (; !events.empty(); events.erase(events.begin())) {
+    const LinkEvent& event = events.front();
     const std::string text = context_.rails.name(rail) + (event.text.empty() ? "" : ": " + event.text);
     if (event.kind == LinkEvent::Kind::kNote) {
       router.log(LogLevel::kInfo, text);
@@ -122,19 +140,30 @@ Instant Control::maintain_rail(size_t rail, Instant now) {
 
 // Announcements come first: they name the nodes that the rail events are about, and vouch for their streams.
 void Control::read_rail_events(Instant now) {
+  if (unhandled_) handle_rail_event(now);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
-    read_announcements(rail, now);
+    context_.attempt([&] { read_announcements(rail, now); });
     RailEvent event;
     for (size_t count = 0; count < kEventsPerPass && context_.rails[rail].rail_events().take(event); ++count) {
-      if (const auto* discovery = std::get_if<Discovery>(&event)) on_discovery(rail, *discovery, now);
-      if (const auto* unfollowed = std::get_if<Unfollowed>(&event)) subscriptions_.on_unfollowed(*unfollowed);
-      if (const auto* dormancy = std::get_if<Dormancy>(&event)) subscriptions_.on_dormancy(dormancy->stream);
-      if (const auto* follower = std::get_if<FollowerState>(&event)) {
-        read_announcements(rail, now);
-        publications_.on_follower_state(*follower, now);
+      if (const auto* discovery = std::get_if<Discovery>(&event)) {
+        context_.attempt([&] { on_discovery(rail, *discovery, now); });  // The rail repeats it until it is answered.
+      } else {
+        unhandled_.emplace(rail, event);
+        handle_rail_event(now);
       }
     }
   }
+}
+
+void Control::handle_rail_event(Instant now) {
+  const auto& [rail, event] = unhandled_.value();
+  if (const auto* unfollowed = std::get_if<Unfollowed>(&event)) subscriptions_.on_unfollowed(*unfollowed);
+  if (const auto* dormancy = std::get_if<Dormancy>(&event)) subscriptions_.on_dormancy(dormancy->stream);
+  if (const auto* follower = std::get_if<FollowerState>(&event)) {
+    read_announcements(rail, now);
+    publications_.on_follower_state(*follower, now);
+  }
+  unhandled_.reset();
 }
 
 void Control::read_announcements(size_t rail, Instant now) {

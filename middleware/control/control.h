@@ -46,6 +46,9 @@ class Control final : Directory::Host {
   void on_mismatch(const std::string& channel, const std::string& text) override;
   void on_rail_silence(size_t rail, bool silent, const std::string& text) override;
 
+  bool resume(Instant now);
+  Instant run_directory(Instant now);
+  void handle_rail_event(Instant now);
   Instant maintain_rail(size_t rail, Instant now);
   Instant discover_locally(Instant now);
   bool has_announcements() const;
@@ -64,6 +67,12 @@ class Control final : Directory::Host {
   Instant introductions_expire_at_;
   Instant own_announcement_at_;
   uint64_t passes_ = 0;
+  uint64_t failures_seen_ = 0;
+
+  // Each stays here until it has been handled, which may take several passes when memory is short.
+  std::array<std::vector<LinkEvent>, limits::kRails> link_events_;
+  std::optional<std::pair<size_t, RailEvent>> unhandled_;  // With its rail.
+
   bool directory_joined_ = false;
   bool version_logged_ = false;
 };

@@ -53,6 +53,7 @@ void DormantStreams::trim(Image& image, Watch& watch) try {
     Placement placement = context_.rails.placement(rail);
     placement.faults = Placement::Faults::kOnUse;
     const auto spare = std::make_shared<RingMemory>(RingMemory::create(image.capacity, placement, false));
+    context_.rails.prepare();
     context_.rails.post(rail, command::Trim{image.links[rail].get(), spare.get()});
     context_.rails.free_after_commands(spare);
     watch.trimming = true;

@@ -29,11 +29,15 @@ void EventRouter::add(EventQueue& queue) {
   for (const auto& [rail, faults] : rail_faults_) {
     if (!faults.empty()) post(queue, rail_event(rail, false, faults.begin()->second));
   }
-  add(queue, "");
+  audience_.emplace(&queue, std::set<std::string>{""});
+  post_mismatches(queue, "");
 }
 
 void EventRouter::add(EventQueue& queue, const std::string& channel) {
-  if (!audience_[&queue].insert(channel).second) return;
+  if (audience_.at(&queue).insert(channel).second) post_mismatches(queue, channel);
+}
+
+void EventRouter::post_mismatches(EventQueue& queue, const std::string& channel) {
   for (const Mismatch& mismatch : mismatches_) {
     if (mismatch.channel == channel) post(queue, mismatch_event(channel, mismatch.text));
   }
@@ -46,7 +50,7 @@ void EventRouter::remove(EventQueue& queue) {
 
 void EventRouter::emit(EventQueue& queue, const Event& event) {
   post(queue, event);
-  log(level_of(event.kind), to_string(event));
+  log(event);
 }
 
 void EventRouter::emit_mismatch(const std::string& channel, const std::string& text) {
@@ -56,7 +60,7 @@ void EventRouter::emit_mismatch(const std::string& channel, const std::string& t
   for (const auto& [queue, channels] : audience_) {
     if (channels.contains(channel)) post(*queue, event);
   }
-  log(LogLevel::kWarning, to_string(event));
+  log(event);
 }
 
 void EventRouter::emit_rail(size_t rail, Fault fault, bool over, const std::string& text) {
@@ -67,18 +71,20 @@ void EventRouter::emit_rail(size_t rail, Fault fault, bool over, const std::stri
   if (over && !faults.empty()) return log(LogLevel::kInfo, safe);
   const Event event = rail_event(rail, over, safe);
   for (const auto& [queue, channels] : audience_) post(*queue, event);
-  log(level_of(event.kind), to_string(event));
+  log(event);
 }
 
 void EventRouter::post(EventQueue& queue, const Event& event) {
   if (!queue.post(event)) counters_.add(Counter::kEventsDropped);
 }
 
-void EventRouter::post_for_certain(EventQueue& queue, const Event& event) {
+void EventRouter::post_for_certain(EventQueue& queue, const Event& event) try {
   if (!backlogs_.contains(&queue) && queue.post(event)) return;
   std::deque<KeptEvent>& backlog = backlogs_[&queue];
   if (backlog.size() == kLongestBacklog) return counters_.add(Counter::kEventsDropped);
   backlog.push_back({event, std::string{event.channel}, std::string{event.text}});
+} catch (const std::bad_alloc&) {
+  count_unallocated();
 }
 
 bool EventRouter::flush() {
@@ -96,12 +102,25 @@ bool EventRouter::flush() {
   return moved && !backlogs_.empty();
 }
 
-void EventRouter::log(LogLevel level, std::string text) {
+void EventRouter::count_unallocated() {
+  counters_.add(Counter::kFailedAllocations);
+  counters_.add(Counter::kEventsDropped);
+}
+
+void EventRouter::log(const Event& event) try {
+  log(level_of(event.kind), to_string(event));
+} catch (const std::bad_alloc&) {
+  count_unallocated();
+}
+
+void EventRouter::log(LogLevel level, std::string text) try {
   if (log_.size() < kUnreadLogLines) {
     log_.push_back({level, std::move(text)});
   } else {
     counters_.add(Counter::kEventsDropped);
   }
+} catch (const std::bad_alloc&) {
+  count_unallocated();
 }
 
 }  // namespace fanfare

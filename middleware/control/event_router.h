@@ -1,4 +1,5 @@
-// Routes the control thread's events to the node's publishers, subscribers and log.
+// Routes the control thread's events to the node's publishers, subscribers and log. An event or a line for which
+// there is no memory is dropped and counted.
 #pragma once
 
 #include <fanfare/node.h>
@@ -59,6 +60,10 @@ class EventRouter {
     std::string channel;
     std::string text;
   };
+
+  void post_mismatches(EventQueue& queue, const std::string& channel);
+  void log(const Event& event);
+  void count_unallocated();
 
   Counters& counters_;
   std::map<EventQueue*, std::set<std::string>> audience_;  // With the channels that each uses.

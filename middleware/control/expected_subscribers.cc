@@ -9,8 +9,13 @@ constexpr Duration kAbsenceCheck = 100ms;
 
 void ExpectedSubscribers::add(Publication& publication, Instant now) {
   if (!publication.send_stream.reliable()) return;
+  auto row = prepare_row(streams_, publication.send_stream.stream, &publication);
   by_channel_.emplace(publication.channel->channel.name, &publication);
-  streams_[publication.send_stream.stream] = &publication;
+  streams_.insert(std::move(row));
+  update_all(publication, now);
+}
+
+void ExpectedSubscribers::update_all(Publication& publication, Instant now) {
   update(publication, context_.identity.node, now);
   for (const uint64_t node : directory_.nodes()) update(publication, node, now);
 }
@@ -60,12 +65,13 @@ void ExpectedSubscribers::update(Publication& publication, uint64_t node, Instan
 
 void ExpectedSubscribers::notify_conductor(Publication& publication) {
   const bool awaited = publication.audience.is_awaited();
-  if (!publication.send_stream.awaited.update(awaited)) return;
+  if (publication.send_stream.awaited.get() == awaited) return;
   if (awaited) {
     awaited_[publication.send_stream.stream] = &publication;
   } else {
     awaited_.erase(publication.send_stream.stream);
   }
+  publication.send_stream.awaited.set(awaited);
 }
 
 void ExpectedSubscribers::give_up(Publication& publication, uint64_t node, Instant now) {
@@ -105,6 +111,11 @@ void ExpectedSubscribers::check_for_exits(std::span<Publication* const> publicat
 }
 
 Instant ExpectedSubscribers::run(Instant now) {
+  // A change may have been lost for lack of memory.
+  if (const uint64_t failures = context_.failed_allocations(); failures != failures_mended_) {
+    for (const auto& [stream, publication] : streams_) update_all(*publication, now);
+    failures_mended_ = failures;
+  }
   for (const uint64_t node : std::exchange(changed_nodes_, {})) {
     const bool was_absent = ever_absent_.erase(node) > 0;
     if (!was_absent && node != context_.identity.node && !directory_.has_wildcards(node)) continue;

@@ -34,6 +34,7 @@ class ExpectedSubscribers {
 
  private:
   void update(Publication& publication, uint64_t node, Instant now);
+  void update_all(Publication& publication, Instant now);
   void give_up(Publication& publication, uint64_t node, Instant now);
   void give_up_overdue(Publication& publication, Instant now);
   void notify_conductor(Publication& publication);
@@ -48,6 +49,7 @@ class ExpectedSubscribers {
   std::set<std::pair<uint64_t, uint64_t>> changed_;  // Streams and nodes.
   std::map<uint64_t, Publication*> streams_;
   std::map<uint64_t, Publication*> awaited_;
+  uint64_t failures_mended_ = 0;
   Instant check_at_ = kEndOfTime;
 };
 

@@ -95,6 +95,8 @@ bool Images::ask_locally(SubscriberEntry& entry, const LogClient::Offer& offer, 
   // names its start explicitly.
   JoinRequest request = request_of(entry, offer.stream, offer.channel, first_heard);
   if (!request.resume && request.subscribed_at <= offer.born) request = {.known = offer.origin, .resume = true};
+  auto row = prepare_row(entry.images, offer.stream, nullptr);
+  local_->prepare_to_attach(offer.node, entry.id, now);
   image->progress_slot = entry.progress_page->take_slot();
   local_->attach(offer.node,
                  {.subscriber = entry.id,
@@ -105,7 +107,8 @@ bool Images::ask_locally(SubscriberEntry& entry, const LogClient::Offer& offer, 
                   .slot = *image->progress_slot,
                   .join = request},
                  now);
-  entry.images[offer.stream] = std::move(image);
+  row.mapped() = std::move(image);
+  entry.images.insert(std::move(row));
   return true;
 }
 
@@ -139,13 +142,14 @@ void Images::on_grant(SubscriberEntry& entry, const LocalMessage& grant, const D
   }
   try {
     map_log(entry, image, grant, log);
-  } catch (const std::exception& error) {
+  } catch (const Error& error) {
     context_.router.log(LogLevel::kWarning, image.channel->channel.name + ": using the rails: " + error.what());
     fall_back_to_rails(entry, grant.stream);
   }
 }
 
 void Images::map_log(SubscriberEntry& entry, Image& image, const LocalMessage& grant, const Descriptor& log) {
+  context_.rails.prepare();
   context_.environment.before_mapping();
   const Placement placement = context_.placement(Placement::Faults::kInBackground);
   auto source = std::make_unique<LogSource>(RingMemory::map_read_only(log, grant.capacity, placement),
@@ -167,8 +171,8 @@ void Images::fall_back_to_rails(SubscriberEntry& entry, uint64_t stream) {
 void Images::on_presence(SubscriberEntry& entry, uint64_t node, Presence presence) {
   std::vector<uint64_t> unanswered;
   for (const auto& [stream, image] : entry.images) {
-    if (image->node != node || !image->progress_slot || image->presence.get() == Presence::kGone) continue;
-    image->presence.set(presence);
+    if (image->node != node || !image->progress_slot) continue;
+    if (image->presence.get() != Presence::kGone) image->presence.set(presence);
     if (!image->reader && presence == Presence::kGone) unanswered.push_back(stream);
   }
   for (const uint64_t stream : unanswered) fall_back_to_rails(entry, stream);
@@ -182,19 +186,29 @@ bool Images::follow_by_rails(SubscriberEntry& entry, const Discovery& discovery)
   Image& image = *begun;
   image.capacity = uint64_t{1} << beat.capacity_log2;
   if (!reserve_windows(entry, image, discovery.verified)) return false;
+  auto row = prepare_row(entry.images, beat.stream, nullptr);
+  prepare_room(entry.leaving, entry.leaving.size() + entry.images.size() + 1);
+  context_.rails.prepare();
   try {
     make_windows(entry, image, discovery);
+    for (size_t rail = 0; rail < image.links.size(); ++rail)
+      image.channel->rail_tallies[rail].add(image.links[rail]->counters);
     hand_over(entry, image, std::make_unique<WindowSource>(*image.recv_stream), image.recv_stream->start,
               image.recv_stream->has_started());
-  } catch (const std::exception& error) {
+  } catch (const std::bad_alloc&) {
+    context_.counters.add(Counter::kFailedAllocations);
+    refuse(entry, beat.stream, image.channel->channel.name,
+           "the process is out of memory. Free some, or raise ulimit -v or -d", discovery.verified);
+    return false;
+  } catch (const Error& error) {
     refuse(entry, beat.stream, image.channel->channel.name, error.what(), discovery.verified);
     return false;
   }
   for (size_t rail = 0; rail < image.links.size(); ++rail) {
-    image.channel->rail_tallies[rail].add(image.links[rail]->counters);
     context_.rails.post(rail, command::Attach{image.links[rail].get()});
   }
-  entry.images[beat.stream] = std::move(begun);
+  row.mapped() = std::move(begun);
+  entry.images.insert(std::move(row));
   return true;
 }
 
@@ -287,12 +301,12 @@ void Images::cancel(SubscriberEntry& entry, uint64_t channel) {
 }
 
 void Images::reap(SubscriberEntry& entry) {
-  if (const uint64_t count = entry.readers.retirements(); std::exchange(entry.retirements_seen, count) != count) {
-    std::vector<uint64_t> retired;
-    for (const auto& [stream, image] : entry.images) {
-      if (image->reader && image->reader->retired.get()) retired.push_back(stream);
+  if (const uint64_t count = entry.readers.retirements(); count != entry.retirements_seen) {
+    for (auto next = entry.images.begin(); next != entry.images.end();) {
+      const auto& [stream, image] = *next++;
+      if (image->reader && image->reader->retired.get()) end(entry, stream);
     }
-    for (const uint64_t stream : retired) end(entry, stream);
+    entry.retirements_seen = count;
   }
   std::erase_if(entry.leaving, [](const std::unique_ptr<Image>& image) {
     const auto& links = image->links;
@@ -301,10 +315,13 @@ void Images::reap(SubscriberEntry& entry) {
 }
 
 void Images::end(SubscriberEntry& entry, uint64_t stream) {
-  std::unique_ptr<Image> image = std::move(entry.images.extract(stream).mapped());
+  context_.rails.prepare();
+  std::unique_ptr<Image>& held = entry.images.at(stream);
+  const Image* image = held.get();
   const Reader* reader = image->reader.get();
   const bool vanished = reader != nullptr && reader->state != Reader::State::kEnded && !reader->cancelled.get();
-  if (reader != nullptr) {
+  // A subscriber that closes needs no past, so that it can give its memory back while none is to be had.
+  if (reader != nullptr && !entry.closing) {
     const bool real = !image->unverified_place || reader->counters.get(Counter::kMessagesDelivered) > 0;
     PastStreams::Past& past = real ? entry.past[stream] : entry.past.doubtful(stream);
     past.ended = reader->state == Reader::State::kEnded;
@@ -326,7 +343,8 @@ void Images::end(SubscriberEntry& entry, uint64_t stream) {
   }
   if (vanished) context_.rails.post_all(command::Reconsider{stream});
   if (reader == nullptr && image->delays_decision) context_.rails.post_all(command::Remind{stream});
-  if (!image->links.empty()) entry.leaving.push_back(std::move(image));
+  if (!image->links.empty()) entry.leaving.push_back(std::move(held));
+  entry.images.erase(stream);
 }
 
 }  // namespace fanfare

@@ -113,6 +113,7 @@ void MissedStreams::emit(SubscriberEntry& entry, uint64_t id, const Stream& stre
     context_.router.post_for_certain(entry.events, event);
   };
   const std::shared_ptr<ChannelState> channel = context_.channels.open(stream.channel);
+  PastStreams::Past& past = stream.node != 0 ? entry.past[id] : entry.past.doubtful(id);
   post({.kind = EventKind::kStreamStarted, .sequence = stream.first});
   if (const uint64_t count = stream.end - stream.first; stream.end > stream.first) {
     channel->tally.count(Counter::kLostPublisherGone, count);
@@ -124,7 +125,6 @@ void MissedStreams::emit(SubscriberEntry& entry, uint64_t id, const Stream& stre
     channel->tally.count(Counter::kStreamsVanished);
     post({.kind = EventKind::kStreamVanished, .sequence = stream.first});
   }
-  PastStreams::Past& past = stream.node != 0 ? entry.past[id] : entry.past.doubtful(id);
   past.reported = past.missed = true;
   past.ended = stream.end != 0;
 }

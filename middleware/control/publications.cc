@@ -39,10 +39,14 @@ Publication& Publications::open(const Channel& channel, PublisherEntry& entry, L
     throw Error("cannot publish " + channel.name + ": a node has at most " + std::to_string(context_.tables.streams) +
                 " streams. Let topics share `channels`");
   }
+  post_removals();
+  prepare_room(removals_, publications_.size() + 1);
+  prepare_room(free_slots_, publications_.size() + free_slots_.size() + 1);
+  context_.rails.prepare();
   const SendStreamPlan plan{.stream = context_.new_id(),
                             .channel = channel.id,
                             .group = channel.group.index,
-                            .slot = take_slot(),
+                            .slot = free_slots_.empty() ? publications_.size() : free_slots_.back(),
                             .settings = channel.settings,
                             .born = now,
                             .home_rail = choose_home(),
@@ -51,36 +55,41 @@ Publication& Publications::open(const Channel& channel, PublisherEntry& entry, L
                             .tables = context_.tables,
                             .wakeups = context_.rails.wakeups()};
   auto publication = std::make_shared<Publication>(plan, std::move(memory.ring), context_.environment.origin);
-  publications_[plan.stream] = publication;
-  ++homed_[plan.home_rail];
   publication->entry = &entry;
   publication->log_memory = context_.charge_log(plan.stream, std::move(memory.for_log));
   publication->heap_memory = std::move(memory.for_heap);
   publication->channel = context_.channels.open(channel);
   publication->membership = context_.rails.join(channel.group, Membership::kSend);
 
-  ChannelState& state = *publication->channel;
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     publication->rail_publications.push_back(std::make_unique<RailPublication>(publication->send_stream, rail));
-    state.rail_tallies[rail].add(publication->rail_publications[rail]->counters);
   }
-  state.tally.add(publication->counters);
-  state.tally.add(publication->rail_publications[0]->primary_counters);
-  expected_.add(*publication, now);
+  publications_[plan.stream] = publication;
+  if (!free_slots_.empty()) free_slots_.pop_back();
+  ++homed_[plan.home_rail];
+
+  // The rails must see which subscribers are awaited from the start, and must get the stream in order to remove it.
+  const bool registered = context_.attempt([&] { enlist(*publication, now); });
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     context_.rails.post(rail, command::AddPublication{publication->rail_publications[rail].get()});
   }
-  if (server_) server_->offer(publication->send_stream, channel.name, now);
-  context_.router.add(entry.events, channel.name);
   context_.profile_changed = true;
-  return *publication;
+  if (registered) return *publication;
+  publication->send_stream.log.close();
+  remove(*publication, now);
+  throw std::bad_alloc{};
 }
 
-size_t Publications::take_slot() {
-  if (free_slots_.empty()) return publications_.size();
-  const size_t slot = free_slots_.back();
-  free_slots_.pop_back();
-  return slot;
+void Publications::enlist(Publication& publication, Instant now) {
+  ChannelState& state = *publication.channel;
+  for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
+    state.rail_tallies[rail].add(publication.rail_publications[rail]->counters);
+  }
+  state.tally.add(publication.counters);
+  state.tally.add(publication.rail_publications[0]->primary_counters);
+  expected_.add(publication, now);
+  context_.router.add(publication.entry->events, state.channel.name);
+  if (server_) server_->offer(publication.send_stream, state.channel.name, now);
 }
 
 size_t Publications::choose_home() const {
@@ -101,15 +110,25 @@ std::shared_ptr<Publication> Publications::remove(Publication& publication, Inst
   state.tally.retire(publication.rail_publications[0]->primary_counters);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     state.rail_tallies[rail].retire(publication.rail_publications[rail]->counters);
-    context_.rails.post(rail, command::RemovePublication{publication.rail_publications[rail].get()});
   }
   free_slots_.push_back(send_stream.slot);
   --homed_[send_stream.home_rail];
   std::shared_ptr<Publication> removed = std::move(publications_.extract(send_stream.stream).mapped());
-  directory_.add_closed_stream(state.channel.name, announcement_of(publication), now);
-  context_.rails.free_after_commands(removed);
+  removals_.push_back(removed);
+  context_.attempt([&] { post_removals(); });
+  context_.attempt([&] { directory_.add_closed_stream(state.channel.name, announcement_of(publication), now); });
   context_.profile_changed = true;
   return removed;
+}
+
+void Publications::post_removals() {
+  for (; !removals_.empty(); removals_.pop_back()) {
+    context_.rails.prepare();
+    for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
+      context_.rails.post(rail, command::RemovePublication{removals_.back()->rail_publications[rail].get()});
+    }
+    context_.rails.free_after_commands(removals_.back());
+  }
 }
 
 DrainResult Publications::drain_result(std::span<Publication* const> publications, Instant now) {
@@ -133,11 +152,15 @@ void Publications::on_follower_state(const FollowerState& follower, Instant now)
 
 void Publications::update_audience(Publication& publication, const FollowerState& follower, Instant now) {
   if (follower.observer) return;
-  const SubscriberStatus before = publication.audience.on_follower_state(follower);
-  charge_audience(publication);
+  auto& counts = publication.entry->streams_by_subscriber;
+  const bool is_new = follower.status == SubscriberStatus::kActive && !counts.contains(follower.subscriber);
+  auto count = is_new ? prepare_row(counts, follower.subscriber, 0) : decltype(prepare_row(counts)){};
   if (follower.status == SubscriberStatus::kLeft)
     departures_.push_back({now, follower.stream, follower.subscriber, follower.node});
   expected_.on_follower(publication, follower.node);
+  const SubscriberStatus before = publication.audience.on_follower_state(follower);
+  counts.insert(std::move(count));
+  charge_audience(publication);
   if (follower.status == before) return;
 
   constexpr std::array kKinds{EventKind::kSubscriberJoined, EventKind::kSubscriberEvicted, EventKind::kSubscriberLeft};
@@ -167,6 +190,7 @@ void Publications::count_subscriber(PublisherEntry& entry, uint64_t subscriber, 
 }
 
 Instant Publications::run(bool local_activity, Instant now) {
+  post_removals();
   if (server_) server_->run(local_activity, now);
   for (const std::string& channel : std::exchange(context_.resubscribed, {})) {
     expected_.on_subscribers(context_.identity.node, channel);
@@ -179,15 +203,16 @@ Instant Publications::run(bool local_activity, Instant now) {
 }
 
 bool Publications::add_local(uint64_t stream, const LocalJoin& join) {
-  if (context_.rails.is_backed_up(0)) return false;
+  if (context_.rails.is_backed_up(0) || !context_.attempt([&] { context_.rails.prepare(); })) return false;
   context_.rails.post(0, command::AddLocal{publications_.at(stream)->rail_publications[0].get(), join});
   return true;
 }
 
 void Publications::remove_local(const FollowerState& departure) {
   Publication& publication = *publications_.at(departure.stream);
-  context_.rails.post(0, command::RemoveLocal{publication.rail_publications[0].get(), departure.subscriber});
+  context_.rails.prepare();
   update_audience(publication, departure, context_.environment.now());
+  context_.rails.post(0, command::RemoveLocal{publication.rail_publications[0].get(), departure.subscriber});
 }
 
 std::vector<const Publication*> Publications::list() const {

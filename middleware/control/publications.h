@@ -13,7 +13,7 @@ class Publications final : LogServer::Host {
   // Any thread, without the node's lock. Throws Error.
   LogMemory make_log(const Channel& channel);
 
-  // Throws Error. The publication stays valid until it is removed.
+  // Throws Error. The publication stays valid until it is removed, which cannot fail.
   Publication& open(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now);
   std::shared_ptr<Publication> remove(Publication& publication, Instant now);
 
@@ -44,7 +44,8 @@ class Publications final : LogServer::Host {
     context_.rails.free_after_commands(std::move(reader_slot));
   }
 
-  size_t take_slot();
+  void enlist(Publication& publication, Instant now);
+  void post_removals();
   size_t choose_home() const;
   void count_subscriber(PublisherEntry& entry, uint64_t subscriber, bool present);
   void charge_audience(Publication& publication);
@@ -62,7 +63,8 @@ class Publications final : LogServer::Host {
     uint64_t subscriber = 0;
     uint64_t node = 0;
   };
-  std::deque<Departure> departures_;  // Recent ones, the oldest first.
+  std::deque<Departure> departures_;                    // Recent ones, the oldest first.
+  std::vector<std::shared_ptr<Publication>> removals_;  // Those that the rails have yet to be told of.
   std::vector<size_t> free_slots_;
   std::array<size_t, limits::kRails> homed_{};  // How many streams have each rail as their home.
   LocalReaderSlots reader_slots_{context_.tables.local_subscribers};

@@ -1,18 +1,15 @@
 #include "middleware/control/rails.h"
 
 #include <charconv>
-#include <filesystem>
 
 #include "config/effective.h"
+#include "middleware/local/folder.h"
 
 namespace fanfare {
 namespace {
 
 int numa_node_of(int cpu) {
-  std::error_code error;
-  for (const auto& entry :
-       std::filesystem::directory_iterator{"/sys/devices/system/cpu/cpu" + std::to_string(cpu), error}) {
-    const std::string name = entry.path().filename();
+  for (const std::string& name : list_folder("/sys/devices/system/cpu/cpu" + std::to_string(cpu))) {
     int node = -1;
     if (name.starts_with("node")) std::from_chars(name.data() + 4, name.data() + name.size(), node);
     if (node >= 0) return node;
@@ -53,9 +50,14 @@ Rails::Rails(const Config& config, const Environment& environment, const Identit
   }
 }
 
+void Rails::prepare() {
+  for (Entry& entry : entries_) entry.unposted.prepare();
+  deferred_frees_.prepare();
+}
+
 void Rails::post(size_t rail, const Command& command) {
   Entry& entry = entries_[rail];
-  entry.unposted.push_back(command);
+  entry.unposted.push(command);
   ++entry.posted;
   flush(entry);
 }
@@ -66,7 +68,7 @@ void Rails::post_all(const Command& command) {
 
 void Rails::flush(Entry& entry) {
   if (entry.unposted.empty()) return;
-  while (!entry.unposted.empty() && entry.rail->post(entry.unposted.front())) entry.unposted.pop_front();
+  while (!entry.unposted.empty() && entry.rail->post(entry.unposted.front())) entry.unposted.pop();
   entry.rail->wakeup().sleeper.waker().wake();
 }
 
@@ -98,7 +100,7 @@ Duration Rails::catch_up() {
     flush(entry);
     done += entry.rail->commands_done();
   }
-  while (!deferred_frees_.empty() && has_done(deferred_frees_.front().fence)) deferred_frees_.pop_front();
+  while (!deferred_frees_.empty() && has_done(deferred_frees_.front().fence)) deferred_frees_.pop();
   const bool left = any_backed_up() || !deferred_frees_.empty();
   if (std::exchange(done_before_, done) != done || !left) catch_up_interval_.restart(1ms);
   return left ? catch_up_interval_.next(1s) : kNever;
@@ -113,13 +115,28 @@ void Rails::count_member(const Group& group, Membership membership, int change) 
   Members& members = groups_.try_emplace(group.index, Members{group}).first->second;
   const Membership before = members.membership();
   (membership == Membership::kSend ? members.senders : members.receivers) += change;
-  const Membership after = members.membership();
-  if (after == Membership::kNone) groups_.erase(group.index);
-  if (after == before) return;
-  for (Entry& entry : entries_) entry.transport->set_membership(group, after);
+  if (members.membership() == before) return;
+  try {
+    apply(members);
+  } catch (const std::bad_alloc&) {
+    all_applied_ = false;  // A handle's destructor may be the caller.
+  }
+}
+
+void Rails::apply(Members& members) {
+  members.applied = false;
+  for (Entry& entry : entries_) entry.transport->set_membership(members.group, members.membership());
+  members.applied = true;
+  if (members.membership() == Membership::kNone) groups_.erase(uint32_t{members.group.index});
+}
+
+void Rails::apply_all() {
+  for (auto next = groups_.begin(); next != groups_.end();) apply(next++->second);
+  all_applied_ = true;
 }
 
 bool Rails::joined(const Group& group) const {
+  if (!all_applied_ && groups_.contains(group.index) && !groups_.at(group.index).applied) return false;
   return std::all_of(entries_.begin(), entries_.end(),
                      [&](const Entry& entry) { return !entry.up || entry.transport->joined(group); });
 }
@@ -131,7 +148,10 @@ bool Rails::has_joined_all(const Entry& entry) const {
 
 Instant Rails::maintain(size_t rail, Instant now, std::vector<LinkEvent>& events) {
   Entry& entry = entries_[rail];
+  if (!all_applied_) apply_all();
+  all_applied_ = false;  // A transport that runs out of memory here may forget the joins that it was repeating.
   const Instant due = entry.transport->maintain(now, events);
+  all_applied_ = true;
   for (const LinkEvent& event : events) {
     const bool worked = entry.works();
     if (event.kind == LinkEvent::Kind::kUp) entry.up = true;

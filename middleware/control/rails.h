@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "middleware/control/environment.h"
+#include "middleware/control/prepared.h"
 #include "middleware/counters/report.h"
 #include "middleware/rail/rail.h"
 
@@ -31,7 +32,10 @@ class Rails {
     return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.works(); });
   }
 
-  // Never fails: commands that do not fit the rail's queue yet are kept here, in order.
+  // After this, a few commands for each rail and a few deferred frees need no allocation.
+  void prepare();
+
+  // Commands that do not fit the rail's queue yet are kept here, in order.
   void post(size_t rail, const Command& command);
   void post_all(const Command& command);
   bool is_backed_up(size_t rail) const { return !entries_[rail].unposted.empty(); }
@@ -43,10 +47,12 @@ class Rails {
   bool has_done(const CommandFence& fence) const;
 
   // Keeps `object` alive until every rail has carried out the commands posted so far.
-  void free_after_commands(std::shared_ptr<void> object) { deferred_frees_.push_back({fence(), std::move(object)}); }
+  void free_after_commands(std::shared_ptr<void> object) { deferred_frees_.push({fence(), std::move(object)}); }
 
   // For when the rails have stopped.
-  void free_all() { deferred_frees_.clear(); }
+  void free_all() {
+    while (!deferred_frees_.empty()) deferred_frees_.pop();
+  }
 
   // Posts the kept commands and runs the deferred frees that are due. Returns how soon to call again. The interval
   // backs off while no rail makes progress, because a caller that drives the rails may be away for long.
@@ -71,7 +77,7 @@ class Rails {
     std::unique_ptr<Transport> transport;
     std::string name;
     std::unique_ptr<Rail> rail;
-    std::deque<Command> unposted;
+    PreparedQueue<Command> unposted;
     uint64_t posted = 0;
     bool up = true;
     bool joins_failing = false;
@@ -84,6 +90,7 @@ class Rails {
     Group group;
     uint32_t senders = 0;
     uint32_t receivers = 0;
+    bool applied = true;  // Every transport has taken `membership`.
 
     Membership membership() const {
       return receivers > 0 ? Membership::kReceive : senders > 0 ? Membership::kSend : Membership::kNone;
@@ -96,10 +103,13 @@ class Rails {
 
   static void flush(Entry& entry);
   void count_member(const Group& group, Membership membership, int change);
+  void apply(Members& members);
+  void apply_all();
   bool has_joined_all(const Entry& entry) const;
 
   std::map<uint32_t, Members> groups_;  // By index.
-  std::deque<DeferredFree> deferred_frees_;
+  PreparedQueue<DeferredFree> deferred_frees_;
+  bool all_applied_ = true;
   uint64_t done_before_ = 0;
   Backoff catch_up_interval_;
   std::deque<Entry> entries_;

@@ -137,6 +137,7 @@ struct SubscriberEntry {
   std::vector<std::unique_ptr<Image>> leaving;
   PastStreams past;
   uint64_t retirements_seen = 0;
+  bool closing = false;  // Its Subscriber is gone. Any thread finishes the close, if memory was short for it.
   bool closed = false;
 };
 

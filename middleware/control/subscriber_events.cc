@@ -10,14 +10,20 @@ constexpr Duration kLongestNameWait = 1s;
 
 void SubscriberEvents::emit(Publication& publication, EventKind kind, const FollowerState& follower, Instant now) {
   const Waiting event{&publication, kind, follower, now};
-  const bool nameless =
-      !follower.local && directory_.describe(follower.node).empty() && follower.node != context_.identity.node;
-  if (!nameless && !waiting_.contains(follower.node)) return emit(event);
-  waiting_[follower.node].push_back(event);
+  const bool nameless = !follower.local && !has_name(follower.node) && follower.node != context_.identity.node;
+  const bool waits = nameless || waiting_.contains(follower.node);
+  if (!waits || !context_.attempt([&] { waiting_[follower.node].push_back(event); })) emit(event);
+}
+
+bool SubscriberEvents::has_name(uint64_t node) {
+  bool named = false;
+  context_.attempt([&] { named = !directory_.describe(node).empty(); });
+  return named;
 }
 
 void SubscriberEvents::emit(const Waiting& event) {
-  const std::string process = describe(event.follower);
+  std::string process;
+  context_.attempt([&] { process = describe(event.follower); });
   context_.router.emit(event.publication->entry->events, {.kind = event.kind,
                                                           .channel = event.publication->channel->channel.name,
                                                           .stream = event.publication->send_stream.stream,
@@ -27,17 +33,17 @@ void SubscriberEvents::emit(const Waiting& event) {
 template <typename IsDue>
 void SubscriberEvents::emit_if(IsDue&& is_due) {
   for (auto node = waiting_.begin(); node != waiting_.end();) {
-    std::deque<Waiting> rest;
-    for (const Waiting& event : node->second) is_due(event) ? emit(event) : rest.push_back(event);
-    node->second = std::move(rest);
+    std::erase_if(node->second, [&](const Waiting& event) {
+      const bool due = is_due(event);
+      if (due) emit(event);
+      return due;
+    });
     node = node->second.empty() ? waiting_.erase(node) : std::next(node);
   }
 }
 
 void SubscriberEvents::run(Instant now) {
-  emit_if([&](const Waiting& event) {
-    return now >= event.since + kLongestNameWait || !directory_.describe(event.follower.node).empty();
-  });
+  emit_if([&](const Waiting& event) { return now >= event.since + kLongestNameWait || has_name(event.follower.node); });
 }
 
 void SubscriberEvents::flush(const Publication& publication) {

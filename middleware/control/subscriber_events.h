@@ -1,5 +1,5 @@
 // Tells publishers which subscribers have joined, left or been evicted. An event names the process, so it waits briefly
-// if the node's name is not known yet.
+// if the node's name is not known yet. Only `describe` can fail for lack of memory.
 #pragma once
 
 #include "middleware/control/publication.h"
@@ -30,6 +30,7 @@ class SubscriberEvents {
   };
 
   void emit(const Waiting& event);
+  bool has_name(uint64_t node);
 
   template <typename IsDue>
   void emit_if(IsDue&& is_due);

@@ -31,18 +31,21 @@ Subscriptions::Subscriptions(Context& context, Instant now)
 
 SubscriberEntry& Subscriptions::open(const SubscriberOptions& options) {
   auto entry = std::make_unique<SubscriberEntry>(context_, options);
-  context_.router.add(entry->events);
-  return *entries_.emplace(entry->id, std::move(entry)).first->second;
+  auto row = prepare_row(entries_, entry->id, std::move(entry));
+  context_.router.add(row.mapped()->events);
+  return *entries_.insert(std::move(row)).position->second;
 }
 
 void Subscriptions::add(SubscriberEntry& entry, const std::string& pattern, Instant now) {
   const std::vector<Channel> channels = context_.topics.channels_of(pattern);
   if (!uses_.make_room(channels)) throw Error("cannot subscribe to " + pattern + ": " + uses_.limit_text());
-  std::vector<uint64_t>& ids = entry.patterns[pattern];
+  std::vector<uint64_t> ids;
+  ids.reserve(channels.size());
+  for (const Channel& channel : channels) ids.push_back(channel.id);
+  entry.patterns[pattern] = std::move(ids);
   bool anything_new = context_.topics.is_open_ended(pattern);
-  if (anything_new) entry.open_ended[pattern] = now;
+  if (anything_new) entry.open_ended.try_emplace(pattern, now);
   for (const Channel& channel : channels) {
-    ids.push_back(channel.id);
     anything_new |= uses_.add(entry, channel, pattern, now);
     entry.uses.at(channel.id).mentioned_at = kEndOfTime;
   }
@@ -62,15 +65,25 @@ void Subscriptions::take_offers(SubscriberEntry& entry, Instant now) {
 }
 
 void Subscriptions::remove(SubscriberEntry& entry, const std::string& pattern) {
-  std::vector<uint64_t> channels = std::move(entry.patterns.extract(pattern).mapped());
-  if (entry.open_ended.erase(pattern) > 0) {
-    context_.resubscribed.emplace();
-    channels.clear();
-    for (const auto& [id, use] : entry.uses) channels.push_back(id);
-  }
-  for (const uint64_t channel : channels) {
-    auto& patterns = entry.uses.at(channel).patterns;
-    if (patterns.erase(pattern) > 0 && patterns.empty()) uses_.drop(entry, channel);
+  if (const auto row = entry.patterns.find(pattern); row != entry.patterns.end()) {
+    if (entry.open_ended.contains(pattern)) {
+      context_.resubscribed.emplace();
+      std::vector<uint64_t> all;
+      all.reserve(entry.uses.size());
+      for (const auto& [id, use] : entry.uses) all.push_back(id);
+      row->second = std::move(all);
+      entry.open_ended.erase(pattern);
+    }
+    for (const uint64_t channel : row->second) {
+      const auto use = entry.uses.find(channel);
+      if (use == entry.uses.end() || !use->second.patterns.contains(pattern)) continue;
+      if (use->second.patterns.size() == 1) {
+        uses_.drop(entry, channel);
+      } else {
+        use->second.patterns.erase(pattern);
+      }
+    }
+    entry.patterns.erase(row);
   }
   entry.readers.retire_cancelled();
   images_.reap(entry);
@@ -78,8 +91,9 @@ void Subscriptions::remove(SubscriberEntry& entry, const std::string& pattern) {
 }
 
 void Subscriptions::close(SubscriberEntry& entry) {
+  entry.closing = true;
   entry.patterns.clear();
-  if (!std::exchange(entry.open_ended, {}).empty()) context_.resubscribed.emplace();
+  if (!std::exchange(entry.open_ended, {}).empty()) context_.attempt([&] { context_.resubscribed.emplace(); });
   while (!entry.uses.empty()) uses_.drop(entry, entry.uses.begin()->first);
   entry.readers.retire_cancelled();
   images_.reap(entry);
@@ -182,6 +196,7 @@ void Subscriptions::on_presence(uint64_t node, Presence presence) {
 bool Subscriptions::reap() {
   bool more = false;
   for (const auto& [id, entry] : entries_) {
+    if (entry->closing && !entry->closed) close(*entry);
     images_.reap(*entry);
     more |= !entry->leaving.empty();
   }
@@ -193,7 +208,9 @@ Instant Subscriptions::run(bool local_activity, Instant now) {
   if (local_) local_->run(local_activity, now);
   if (now >= retry_offers_at_) {
     retry_offers_at_ = now + kOfferRetry;
-    const bool shortage = uses_.take_shortage();
+    const uint64_t failures = context_.failed_allocations();
+    const bool failed = std::exchange(failures_seen_, failures) != failures;
+    const bool shortage = uses_.take_shortage() || failed;
     lacked_channels_ |= shortage;
     const bool unserved = images_.take_unserved_offers() || shortage;
     if (unserved && local_) retry_offers(now);

@@ -14,10 +14,11 @@ class Subscriptions final : LogClient::Host {
   // Throws Error. The entry stays valid until it is closed.
   SubscriberEntry& open(const SubscriberOptions& options);
 
-  // Throws Error, and then changes nothing.
+  // Throws Error, and then changes nothing. After std::bad_alloc, repeat it or remove the pattern.
   void add(SubscriberEntry& entry, const std::string& pattern, Instant now);
 
-  // These two run on the subscriber's thread, outside its poll.
+  // These two run on the subscriber's thread, outside its poll. After std::bad_alloc, repeat `remove`; `reap` finishes
+  // a close.
   void remove(SubscriberEntry& entry, const std::string& pattern);
   void close(SubscriberEntry& entry);
 
@@ -68,6 +69,7 @@ class Subscriptions final : LogClient::Host {
   MissedStreams missed_{context_, entries_, images_};
   ChannelUses uses_;
   bool lacked_channels_ = false;
+  uint64_t failures_seen_ = 0;
   Instant retry_offers_at_;
 };
 

@@ -66,7 +66,8 @@ namespace fanfare {
   ROW(kMismatches, "mismatches", kCount, kNode, "Disagreements found with a peer's settings.") \
   ROW(kEventsDropped, "events_dropped", kCount, kNode, "Events about rails and peers that nobody polled for. A refusal or a missed stream only when 65,536 are waiting.") \
   ROW(kLocalStreams, "local_streams", kCount, kNode, "Streams followed through shared memory.") \
-  ROW(kUnknownTypePackets, "unknown_type_packets", kCount, kRail, "Packets dropped because their type is a later release's.")
+  ROW(kUnknownTypePackets, "unknown_type_packets", kCount, kRail, "Packets dropped because their type is a later release's.") \
+  ROW(kFailedAllocations, "failed_allocations", kCount, kNode, "Steps that were put off or refused because the process was out of memory.")
 // clang-format on
 
 enum class Counter : uint8_t {

@@ -86,18 +86,20 @@ PeerState* Directory::State::admit(uint64_t id, Instant now) {
     if (newcomers.empty()) return nullptr;
     forget(newcomers.begin()->second);
   }
+  PeerState& admitted =
+      peers.emplace(id, PeerState{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now})
+          .first->second;
   newcomers.emplace(now, id);
-  return &peers.emplace(id, PeerState{.hearing = directory::Hearing{silent_peers.size()}, .first_heard_at = now})
-              .first->second;
+  return &admitted;
 }
 
 void Directory::State::forget(uint64_t id) {
   const PeerState& peer_state = peers.at(id);
+  remember_name(id, peer_state.peer.describe());
   if (peer_state.silent_on != 0) next_watch = Instant::min();
   bytes -= peer_state.peer.bytes();
   newcomers.erase({peer_state.first_heard_at, id});
   to_compare.erase(id);
-  remember_name(id, peer_state.peer.describe());
   const bool said_farewell = peer_state.gone;
   peers.erase(id);
   if (!said_farewell) host.on_peer_gone(id, false);
@@ -164,8 +166,7 @@ void Directory::State::watch_rails(Instant now) {
       silent.push_back(id);
       if (silent_from <= now) unheard.push_back(id);
     }
-    const bool was_silent = std::exchange(silent_peers[rail], static_cast<uint32_t>(silent.size())) != 0;
-    if (was_silent == silent.empty()) {
+    if ((silent_peers[rail] != 0) == silent.empty()) {
       const std::string& name = announcer.rail_name(rail);
       std::string text = "every peer can be reached on " + name + " again";
       if (!silent.empty()) {
@@ -176,6 +177,7 @@ void Directory::State::watch_rails(Instant now) {
       host.on_rail_silence(rail, !silent.empty(), text);
       announcer.announce_soon(now);
     }
+    silent_peers[rail] = static_cast<uint32_t>(silent.size());
     announcer.set_unheard(rail, std::move(unheard), now);
   }
 }
@@ -192,8 +194,10 @@ void Directory::State::compare_with(uint64_t id, PeerState& peer_state, Instant 
   for (const auto& found : directory::compare(announcer.profile(), peer_state.peer.profile(), std::move(rails))) {
     if (peer_state.mismatches_reported.size() == kMaxMismatchesPerPeer) return;
     const std::string values = found.setting + " is " + found.ours + " here but " + found.theirs;
-    if (!peer_state.mismatches_reported.insert(std::hash<std::string>{}(found.channel + ' ' + values)).second) continue;
+    const size_t hash = std::hash<std::string>{}(found.channel + ' ' + values);
+    if (peer_state.mismatches_reported.contains(hash)) continue;
     host.on_mismatch(found.channel, values + " on " + describe(id) + "; give both the same setting");
+    peer_state.mismatches_reported.insert(hash);
     announcer.announce_soon(now);  // The peer needs this node's settings to find the mismatch too.
   }
 }
@@ -222,6 +226,13 @@ void Directory::changed(Instant now) { state_->announcer.changed(now); }
 void Directory::query(Instant now) { state_->announcer.query(now); }
 void Directory::farewell(Instant now) { state_->announcer.farewell(now); }
 std::string Directory::introduction(size_t rail) const { return state_->announcer.introduction(rail); }
+
+void Directory::review(Instant now) {
+  state_->next_watch = now;
+  for (const auto& [id, peer_state] : state_->peers) {
+    if (!peer_state.gone) state_->to_compare.insert(id);
+  }
+}
 
 void Directory::add_closed_stream(const std::string& channel, const StreamReport& stream, Instant now) {
   state_->announcer.add_closed_stream(channel, stream, now);
@@ -253,8 +264,9 @@ bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
 
   const bool new_far_end = peer_state->hearing.on_part(rail, header, now);
   const size_t bytes = peer_state->peer.bytes();
+  const auto account = [&](const directory::Peer* peer) { state.bytes += peer->bytes() - bytes; };
+  const std::unique_ptr<const directory::Peer, decltype(account)> account_at_exit{&peer_state->peer, account};
   const auto news = peer_state->peer.absorb(*part, state.bytes < kMaxBytes && bytes < kMaxBytesPerPeer);
-  state.bytes += peer_state->peer.bytes() - bytes;
   if (news.profile_changed || new_far_end) state.to_compare.insert(node);
 
   if (state.silent_rails(*peer_state, now) != peer_state->silent_on) state.next_watch = now;

@@ -63,6 +63,9 @@ class Directory {
   // The node's channels or patterns have changed: announce at once, and repeat soon in case that is lost.
   void changed(Instant now);
 
+  // Looks at every peer's settings and rails anew, after a failed allocation may have cut that short.
+  void review(Instant now);
+
   // Asks every peer to announce at once.
   void query(Instant now);
 

@@ -124,11 +124,12 @@ void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_gro
   const bool repeated = item.piece < figures.pieces.size() && uptime <= figures.pieces[item.piece].uptime;
   if (repeated || uptime < figures.uptime) return;
 
-  bytes_ -= cost(name, figures);
-  figures.uptime = uptime;
+  const size_t old_cost = cost(name, figures);
+  Piece piece{uptime, std::string{item.encoded}};
   figures.pieces.resize(may_grow ? item.last_piece + 1 : 1);
-  if (item.piece < figures.pieces.size()) figures.pieces[item.piece] = {uptime, std::string{item.encoded}};
-  bytes_ += cost(name, figures);
+  if (item.piece < figures.pieces.size()) figures.pieces[item.piece] = std::move(piece);
+  figures.uptime = uptime;
+  bytes_ += cost(name, figures) - old_cost;
 
   if (item.piece != 0) return;
   if (is_topic) news.topics.push_back(item.name);

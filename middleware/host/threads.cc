@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
+#include <mutex>
+#include <optional>
 
 namespace fanfare {
 namespace {
@@ -43,6 +45,27 @@ struct Refusal {
   int scheduling = 0;
 };
 
+// Not a std::promise, whose destructor allocates if the thread never started, and aborts if it cannot.
+class Handshake {
+ public:
+  void answer(Refusal refusal) {
+    const std::scoped_lock lock{mutex_};
+    answer_ = refusal;
+    answered_.notify_one();
+  }
+
+  Refusal wait() {
+    std::unique_lock lock{mutex_};
+    answered_.wait(lock, [this] { return answer_.has_value(); });
+    return answer_.value();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  std::optional<Refusal> answer_;
+};
+
 // Only what a setting asked for must succeed. A cpuset may have moved away from the CPUs that were chosen by default.
 Refusal adopt(const ThreadPlan& plan) {
   ::pthread_setname_np(::pthread_self(), plan.name.c_str());
@@ -66,21 +89,20 @@ Refusal adopt(const ThreadPlan& plan) {
 }  // namespace
 
 std::thread start_thread(const ThreadPlan& plan, std::function<void()> body) {
-  std::promise<Refusal> promise;
-  std::future<Refusal> answer = promise.get_future();
+  Handshake handshake;
   const SignalsBlocked blocked;
   std::thread thread;
   try {
-    thread = std::thread{[plan, body = std::move(body), promise = std::move(promise)]() mutable {
+    thread = std::thread{[plan, body = std::move(body), &handshake] {
       prepare_for_exceptions();
       const Refusal refusal = adopt(plan);
-      promise.set_value(refusal);
+      handshake.answer(refusal);
       if (refusal.cpus == 0 && refusal.scheduling == 0) run_or_abort(plan.name, body);
     }};
   } catch (const std::system_error& error) {
     throw_thread_error(plan.name, error);
   }
-  const Refusal refusal = answer.get();
+  const Refusal refusal = handshake.wait();
   if (refusal.cpus == 0 && refusal.scheduling == 0) return thread;
   thread.join();
   throw_refusal(plan, refusal);

@@ -6,15 +6,23 @@ namespace fanfare {
 
 // A descriptor that cannot be copied is left out, and the peer then refuses the message.
 void Connection::send(const LocalMessage& message, std::initializer_list<int> files) {
-  LocalMessageWithFds& datagram = unsent_.emplace_back(LocalMessageWithFds{message, {}});
+  if (!socket_) return;
+  next_.message = message;
   for (const int file : files) {
-    if (Descriptor copy{::fcntl(file, F_DUPFD_CLOEXEC, 0)}) datagram.files.push_back(std::move(copy));
+    if (Descriptor copy{::fcntl(file, F_DUPFD_CLOEXEC, 0)}) next_.files.push_back(std::move(copy));
   }
-  if (unsent_.size() == 1) flush();
+  try {
+    if (!unsent_.empty() || !socket_->send(next_)) {
+      unsent_.push_back({message, {std::move_iterator{next_.files.begin()}, std::move_iterator{next_.files.end()}}});
+    }
+  } catch (const std::bad_alloc&) {
+    socket_.reset();
+  }
+  next_.files.clear();
 }
 
 void Connection::flush() {
-  while (!unsent_.empty() && socket_->send(unsent_.front())) unsent_.pop_front();
+  while (socket_ && !unsent_.empty() && socket_->send(unsent_.front())) unsent_.pop_front();
 }
 
 bool Connection::recall(LocalMessage::Kind kind, uint64_t subscriber, uint64_t stream) {

@@ -12,8 +12,11 @@ namespace fanfare {
 // stopped.
 class Connection {
  public:
-  explicit Connection(std::unique_ptr<LocalSocket> socket) : socket_(std::move(socket)) {}
+  explicit Connection(std::unique_ptr<LocalSocket> socket) : socket_(std::move(socket)) {
+    next_.files.reserve(LocalMessageWithFds::kMostFiles);
+  }
 
+  // Cannot fail. If a message must be queued and there is no memory, it hangs up, which both ends know how to report.
   void send(const LocalMessage& message, std::initializer_list<int> files = {});
   void flush();
   bool is_backed_up() const { return !unsent_.empty(); }
@@ -22,15 +25,24 @@ class Connection {
   // each other would pile up without bound for a peer that is stopped.
   bool recall(LocalMessage::Kind kind, uint64_t subscriber, uint64_t stream);
 
-  std::optional<LocalMessageWithFds> receive() { return socket_->receive(); }
-  bool is_closed() const { return socket_->is_closed(); }
+  std::optional<LocalMessageWithFds> receive() { return socket_ ? socket_->receive() : std::nullopt; }
+
+  // Calls `handle(datagram)` for each that has come. If that throws, the next call begins with the same one.
+  template <typename Handle>
+  void read(Handle&& handle) {
+    for (; unhandled_ || (unhandled_ = receive()); unhandled_.reset()) handle(*unhandled_);
+  }
+
+  bool is_closed() const { return !socket_ || socket_->is_closed(); }
 
   // Ends this object's use, and forgets what it has yet to send.
   std::unique_ptr<LocalSocket> release() { return std::move(socket_); }
 
  private:
   std::unique_ptr<LocalSocket> socket_;
+  LocalMessageWithFds next_;  // Keeps its room for files, so that a send that need not wait allocates nothing.
   std::deque<LocalMessageWithFds> unsent_;
+  std::optional<LocalMessageWithFds> unhandled_;
 };
 
 }  // namespace fanfare

@@ -39,6 +39,11 @@ class LocalDiscovery {
   // In a pass, call it after the server has run and before the client does. Returns when to call again.
   Instant run(const Situation& situation, Instant now);
 
+  // For when a connection or an invitation may have been dropped for lack of memory.
+  void seek_again(Instant now) {
+    if (seek_at_ != kEndOfTime) seek_at_ = now;
+  }
+
  private:
   struct Neighbour {
     bool invited = false;

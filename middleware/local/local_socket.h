@@ -9,6 +9,8 @@
 namespace fanfare {
 
 struct LocalMessageWithFds {
+  static constexpr size_t kMostFiles = 2;
+
   LocalMessage message;
   std::vector<Descriptor> files;
 };

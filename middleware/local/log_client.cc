@@ -22,12 +22,17 @@ void LogClient::adopt(uint64_t node, std::unique_ptr<LocalSocket> socket, Instan
   update_at_ = now;
 }
 
-void LogClient::attach(uint64_t node, const Request& request, Instant now) {
+void LogClient::prepare_to_attach(uint64_t node, uint64_t subscriber, Instant now) {
   Server& server = servers_.at(node);
   if (!server.answered && server.registered.empty()) server.heard_at = now;
-  const auto [registration, is_new] = server.registered.try_emplace(request.subscriber, Registration::kAskedOnce);
-  if (is_new || registration->second == Registration::kRefused) {
-    if (!is_new) registration->second = Registration::kAskedAgain;
+  server.registered.try_emplace(subscriber, Registration::kUnasked);
+}
+
+void LogClient::attach(uint64_t node, const Request& request, Instant now) {
+  Server& server = servers_.at(node);
+  Registration& registration = server.registered.at(request.subscriber);
+  if (registration == Registration::kUnasked || registration == Registration::kRefused) {
+    registration = registration == Registration::kUnasked ? Registration::kAskedOnce : Registration::kAskedAgain;
     LocalMessage message{.kind = LocalMessage::Kind::kRegister,
                          .pid = identity_.pid,
                          .node = identity_.node,
@@ -81,14 +86,14 @@ void LogClient::run(bool activity, Instant now) {
   for (auto entry = servers_.begin(); entry != servers_.end();) {
     const uint64_t node = entry->first;
     Server& server = entry->second;
-    read(node, server, now);
+    server.connection.read([&](const LocalMessageWithFds& datagram) { on_datagram(node, server, datagram, now); });
     server.connection.flush();
     // A node that is out of descriptors leaves a connection in its backlog. Its rails may still work.
     const bool overdue = now - server.heard_at > timing::kVanish;
     if (server.connection.is_closed() || (overdue && !server.answered && !server.registered.empty())) {
-      entry = servers_.erase(entry);
       barred_until_[node] = now + kBarredTime;
       host_.on_presence(node, Presence::kGone);
+      entry = servers_.erase(entry);
       continue;
     }
     const bool silent = overdue && node != identity_.node;
@@ -98,36 +103,35 @@ void LogClient::run(bool activity, Instant now) {
   }
 }
 
-void LogClient::read(uint64_t node, Server& server, Instant now) {
-  while (const std::optional<LocalMessageWithFds> datagram = server.connection.receive()) {
-    const LocalMessage& message = datagram->message;
-    server.heard_at = now;
-    server.answered = true;
-    if (message.kind == LocalMessage::Kind::kOffer && server.offers.size() < limits::kStreams) {
-      const bool dated = message.mark.sequence != 0;
-      const Offer offer{node,
-                        message.stream,
-                        message.channel,
-                        std::string{message.text()},
-                        dated ? message.time(now) : kLongAgo,
-                        message.mark,
-                        message.capacity};
-      server.offers[message.stream] = offer;
-      host_.on_offer(offer, now);
-    } else if (message.kind == LocalMessage::Kind::kWithdraw) {
-      if (const auto offer = server.offers.extract(message.stream))
-        host_.on_withdrawal(offer.mapped(), message.mark.sequence);
-    } else if (message.kind == LocalMessage::Kind::kGrant && datagram->files.size() == 1) {
-      host_.on_grant(message, datagram->files[0]);
-    } else if (message.kind == LocalMessage::Kind::kGrant || message.kind == LocalMessage::Kind::kRefuse) {
-      if (server.registered.contains(message.subscriber))
-        server.registered.at(message.subscriber) = Registration::kRefused;
-      host_.on_refusal(message.subscriber, message.stream);
-    } else if (message.kind == LocalMessage::Kind::kQuery) {
-      server.connection.send({.kind = LocalMessage::Kind::kAnswer, .slot = message.slot});
-    } else if (message.kind == LocalMessage::Kind::kDistrust) {
-      rendezvous_.on_distrusted_by(node);
-    }
+void LogClient::on_datagram(uint64_t node, Server& server, const LocalMessageWithFds& datagram, Instant now) {
+  const LocalMessage& message = datagram.message;
+  server.heard_at = now;
+  server.answered = true;
+  if (message.kind == LocalMessage::Kind::kOffer && server.offers.size() < limits::kStreams) {
+    const bool dated = message.mark.sequence != 0;
+    const Offer offer{node,
+                      message.stream,
+                      message.channel,
+                      std::string{message.text()},
+                      dated ? message.time(now) : kLongAgo,
+                      message.mark,
+                      message.capacity};
+    server.offers[message.stream] = offer;
+    host_.on_offer(offer, now);
+  } else if (message.kind == LocalMessage::Kind::kWithdraw) {
+    if (server.offers.contains(message.stream))
+      host_.on_withdrawal(server.offers.at(message.stream), message.mark.sequence);
+    server.offers.erase(message.stream);
+  } else if (message.kind == LocalMessage::Kind::kGrant && datagram.files.size() == 1) {
+    host_.on_grant(message, datagram.files[0]);
+  } else if (message.kind == LocalMessage::Kind::kGrant || message.kind == LocalMessage::Kind::kRefuse) {
+    if (server.registered.contains(message.subscriber))
+      server.registered.at(message.subscriber) = Registration::kRefused;
+    host_.on_refusal(message.subscriber, message.stream);
+  } else if (message.kind == LocalMessage::Kind::kQuery) {
+    server.connection.send({.kind = LocalMessage::Kind::kAnswer, .slot = message.slot});
+  } else if (message.kind == LocalMessage::Kind::kDistrust) {
+    rendezvous_.on_distrusted_by(node);
   }
 }
 

@@ -56,7 +56,9 @@ class LogClient {
   // Takes the connection of a node that has invited this one, unless it has been reached already.
   void adopt(uint64_t node, std::unique_ptr<LocalSocket> socket, Instant now);
 
-  // For a node that was reached. The answer is a grant, a refusal, or Presence::kGone.
+  // For a node that was reached. Only the first can fail, for lack of memory. The answer is a grant, a refusal, or
+  // Presence::kGone.
+  void prepare_to_attach(uint64_t node, uint64_t subscriber, Instant now);
   void attach(uint64_t node, const Request& request, Instant now);
   void detach(uint64_t node, uint64_t subscriber, uint64_t stream);
   void unregister(uint64_t subscriber);
@@ -67,7 +69,7 @@ class LogClient {
 
  private:
   // A refusal may mean that no reader slot was free, so the next request registers again.
-  enum class Registration { kAskedOnce, kRefused, kAskedAgain };
+  enum class Registration { kUnasked, kAskedOnce, kRefused, kAskedAgain };
 
   struct Server {
     Server(std::unique_ptr<LocalSocket> socket, Instant now) : connection(std::move(socket)), heard_at(now) {}
@@ -80,7 +82,7 @@ class LogClient {
     std::map<uint64_t, Offer> offers;
   };
 
-  void read(uint64_t node, Server& server, Instant now);
+  void on_datagram(uint64_t node, Server& server, const LocalMessageWithFds& datagram, Instant now);
 
   Rendezvous& rendezvous_;
   Identity identity_;

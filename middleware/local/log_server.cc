@@ -30,6 +30,7 @@ bool LogServer::invite(uint64_t node, uint64_t own_node, Instant now) {
 }
 
 void LogServer::greet(Client& client, Instant now) {
+  client.greeted = true;
   client.connection.send({.kind = LocalMessage::Kind::kPulse});
   for (const auto& [stream, offer] : offers_) send_offer(client, offer, now);
 }
@@ -41,7 +42,9 @@ void LogServer::send_offer(Client& client, const Offer& offer, Instant now) {
 }
 
 void LogServer::withdraw(uint64_t stream) {
-  const Mark end = offers_.extract(stream).mapped().send_stream->log.tip().head;
+  const auto offer = offers_.extract(stream);
+  if (!offer) return;
+  const Mark end = offer.mapped().send_stream->log.tip().head;
   for (Client& client : clients_) {
     for (auto& [subscriber, reader] : client.readers) {
       const auto attachment = reader.attachments.extract(stream);
@@ -85,7 +88,8 @@ void LogServer::run(bool activity, Instant now) {
 
   for (Client& client : clients_) attend_to(client, pulse, now);
   accept(now);
-  clients_.remove_if([](const Client& client) { return client.dropped || client.connection.is_closed(); });
+  clients_.remove_if(
+      [](const Client& client) { return client.dropped || (client.connection.is_closed() && client.readers.empty()); });
 }
 
 // A connection is read before it is greeted, since most invitations are there by then and need no offers.
@@ -94,17 +98,16 @@ void LogServer::accept(Instant now) {
     std::unique_ptr<LocalSocket> socket = rendezvous_.accept();
     has_backlog_ = socket != nullptr;
     if (!socket) return;
-    Client& client = clients_.emplace_back(std::move(socket));
-    attend_to(client, false, now);
-    if (!client.dropped) greet(client, now);
+    attend_to(clients_.emplace_back(std::move(socket)), false, now);
   }
 }
 
 void LogServer::attend_to(Client& client, bool pulse, Instant now) {
-  while (auto datagram = client.connection.receive()) {
-    serve(client, std::move(*datagram), now);
-    if (client.dropped) return;
-  }
+  client.connection.read([&](LocalMessageWithFds& datagram) {
+    if (!client.dropped) serve(client, datagram, now);
+  });
+  if (client.dropped) return;
+  if (!client.greeted) greet(client, now);
   client.connection.flush();
   if (pulse && !client.readers.empty() && !client.connection.is_backed_up())
     client.connection.send({.kind = LocalMessage::Kind::kPulse});
@@ -140,13 +143,15 @@ bool LogServer::is_granting(uint64_t stream) const {
   return false;
 }
 
-void LogServer::serve(Client& client, LocalMessageWithFds datagram, Instant now) {
+void LogServer::serve(Client& client, LocalMessageWithFds& datagram, Instant now) {
   const LocalMessage& message = datagram.message;
   if (message.kind == LocalMessage::Kind::kDistrust) return rendezvous_.on_distrusted_by(message.node);
   if (message.kind == LocalMessage::Kind::kAnswer && message.slot == client.queried) client.answered = message.slot;
   if (client.readers.empty()) {
-    if (message.kind == LocalMessage::Kind::kInvite)
-      invitations_.push_back({message.node, client.connection.release()});
+    if (message.kind == LocalMessage::Kind::kInvite) {
+      invitations_.push_back({message.node, nullptr});
+      invitations_.back().socket = client.connection.release();
+    }
     // Release 1.0 takes an invitation for a subscriber's connection.
     client.dropped = message.kind == LocalMessage::Kind::kInvite || (client.invited && message.capabilities == 0);
     if (client.dropped) return;
@@ -199,8 +204,9 @@ bool LogServer::attach(Client& client, const LocalMessage& message, Instant now)
   const auto flags =
       static_cast<uint8_t>((guarantees_start(join.request, send_stream.born) ? LocalMessage::kGuaranteedStart : 0) |
                            (in_place ? LocalMessage::kInPlace : 0));
+  Attachment& attachment = reader.attachments[message.stream] = {join, flags};
   send_stream.local_readers.set(send_stream.local_readers.get() | uint64_t{1} << *reader.reader_slot);
-  add_to_conductor(message.stream, reader.attachments[message.stream] = {join, flags});
+  add_to_conductor(message.stream, attachment);
   return true;
 }
 
@@ -226,16 +232,19 @@ void LogServer::add_queued() {
 }
 
 void LogServer::detach(LocalReader& reader, uint64_t stream, bool died) {
-  const auto attachment = reader.attachments.extract(stream);
-  if (!attachment) return;
+  const auto attachment = reader.attachments.find(stream);
+  if (attachment == reader.attachments.end()) return;
   SendStream& send_stream = *offers_.at(stream).send_stream;
   send_stream.local_readers.set(send_stream.local_readers.get() & ~(uint64_t{1} << *reader.reader_slot));
-  if (attachment.mapped().state == Attachment::State::kQueued) return;
+  if (attachment->second.state != Attachment::State::kQueued)
+    report_departure(send_stream, attachment->second.join, died);
+  reader.attachments.erase(attachment);
+}
 
+void LogServer::report_departure(const SendStream& send_stream, const LocalJoin& join, bool died) {
   // The loss is read after the position, which a reader moves only once it has marked the loss.
-  const LocalJoin& join = attachment.mapped().join;
   const Position consumed = join.progress->consumed.get();
-  host_.remove_local({.stream = stream,
+  host_.remove_local({.stream = send_stream.stream,
                       .subscriber = join.subscriber,
                       .node = join.node,
                       .pid = join.pid,

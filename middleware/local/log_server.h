@@ -77,6 +77,7 @@ class LogServer {
     Connection connection;
     std::map<uint64_t, LocalReader> readers;
     bool invited = false;
+    bool greeted = false;
     bool dropped = false;  // Its connection is released, or of no use.
     uint32_t queried = 0;  // These two are serial numbers of offers.
     uint32_t answered = 0;
@@ -90,12 +91,13 @@ class LogServer {
   void accept(Instant now);
   void attend_to(Client& client, bool pulse, Instant now);
   void greet(Client& client, Instant now);
-  void serve(Client& client, LocalMessageWithFds datagram, Instant now);
+  void serve(Client& client, LocalMessageWithFds& datagram, Instant now);
   void register_reader(Client& client, LocalMessageWithFds& datagram);
   bool attach(Client& client, const LocalMessage& message, Instant now);
   void add_to_conductor(uint64_t stream, Attachment& attachment);
   void add_queued();
   void detach(LocalReader& reader, uint64_t stream, bool died);
+  void report_departure(const SendStream& send_stream, const LocalJoin& join, bool died);
   void unregister(Client& client, uint64_t subscriber, bool died);
   bool is_granting(uint64_t stream) const;
   static void send_offer(Client& client, const Offer& offer, Instant now);

@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <filesystem>
 #include <fstream>
 #include <set>
 
+#include "middleware/local/folder.h"
 #include "middleware/local/unix_socket.h"
 #include "middleware/sync/system_error.h"
 #include "middleware/topic/topic_map.h"
@@ -59,12 +59,11 @@ UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t n
   }
 
   // A socket file gets its name only once it is listening, or a peer would take it for a dead node's and remove it.
-  const std::string path = path_of(node);
-  const std::string draft = directory_.empty() ? path : path + "~";
+  const std::string draft = directory_.empty() ? path_ : path_ + "~";
   bool listening = at_path(::bind, listener_, draft) && ::listen(listener_.get(), SOMAXCONN) == 0;
   if (listening && !directory_.empty()) {
     listening =
-        ::chmod(draft.c_str(), trust_.has_group() ? 0666 : 0600) == 0 && ::rename(draft.c_str(), path.c_str()) == 0;
+        ::chmod(draft.c_str(), trust_.has_group() ? 0666 : 0600) == 0 && ::rename(draft.c_str(), path_.c_str()) == 0;
   }
   if (!listening) {
     throw Error("cannot listen for subscribers on this host: " + std::generic_category().message(errno) +
@@ -78,7 +77,7 @@ UnixRendezvous::UnixRendezvous(const Config& config, uint32_t domain, uint64_t n
 
 UnixRendezvous::~UnixRendezvous() {
   ::shutdown(listener_.get(), SHUT_RDWR);  // A forked child may hold it too.
-  if (!directory_.empty()) ::unlink(path_of(node_).c_str());
+  if (!directory_.empty()) ::unlink(path_.c_str());
 }
 
 std::string UnixRendezvous::path_of(uint64_t node) const {
@@ -153,10 +152,7 @@ std::vector<std::string> UnixRendezvous::socket_names() const {
     }
     return names;
   }
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry{directory_, error}, end; entry != end; entry.increment(error))
-    names.push_back(entry->path().filename());
-  return names;
+  return list_folder(directory_);
 }
 
 std::vector<uint64_t> UnixRendezvous::listed() const {

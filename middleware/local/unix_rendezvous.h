@@ -35,6 +35,7 @@ class UnixRendezvous final : public Rendezvous {
   std::string directory_;
   std::string prefix_;
   uint64_t node_;
+  std::string path_ = path_of(node_);  // Kept, because the destructor must not allocate.
   Trust trust_;
   Descriptor poller_;
   Descriptor listener_;

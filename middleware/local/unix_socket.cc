@@ -10,7 +10,7 @@
 namespace fanfare {
 namespace {
 
-constexpr size_t kMostFiles = 2;
+constexpr size_t kMostFiles = LocalMessageWithFds::kMostFiles;
 
 // One message with room for its descriptors.
 struct Envelope {
@@ -58,6 +58,7 @@ bool UnixSocket::send(const LocalMessageWithFds& datagram) {
 }
 
 std::optional<LocalMessageWithFds> UnixSocket::receive() {
+  spare_files_.reserve(kMostFiles);  // Before the message is taken, which cannot be undone.
   LocalMessageWithFds datagram;
   Envelope envelope{datagram.message};
   ssize_t size = -1;
@@ -73,6 +74,7 @@ std::optional<LocalMessageWithFds> UnixSocket::receive() {
   for (cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header); rights != nullptr;
        rights = CMSG_NXTHDR(&envelope.header, rights)) {
     if (rights->cmsg_type != SCM_RIGHTS) continue;
+    if (datagram.files.empty()) datagram.files.swap(spare_files_);
     for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
       datagram.files.emplace_back(wire::load<int>(reinterpret_cast<const std::byte*>(CMSG_DATA(rights)) + at));
     }

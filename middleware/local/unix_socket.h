@@ -22,6 +22,7 @@ class UnixSocket final : public LocalSocket {
   Descriptor socket_;
   PeerProcess peer_;
   int poller_;
+  std::vector<Descriptor> spare_files_;  // Empty, but with room.
   bool closed_ = false;
 };
 

@@ -33,6 +33,7 @@ class ControlThread {
 
  private:
   bool has_work();
+  void log(LogLevel level, std::string_view line);
 
   Control& control_;
   std::mutex& mutex_;
@@ -40,6 +41,9 @@ class ControlThread {
   LogHandler on_log_;
   std::vector<pollfd> descriptors_;
   bool pass_requested_ = false;  // Under the lock.
+  uint64_t failures_seen_ = 0;
+  bool short_of_memory_ = false;  // Since the pass before the last.
+  Instant warn_from_ = kLongAgo;
 };
 
 }  // namespace fanfare::detail

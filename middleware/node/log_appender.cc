@@ -74,8 +74,7 @@ void LogAppender::wake_others() {
 }
 
 void LogAppender::close() {
-  closed_while_lent_ = std::exchange(state_, State::kClosed) == State::kLent;
-  if (!closed_while_lent_) detached_.reset();
+  if (std::exchange(state_, State::kClosed) != State::kLent) detached_.reset();
   if (deferred_) runtime_.caller().end_deferrals();
   send_stream_.log.close();
   reader_slots_.wake(send_stream_.local_readers.get());

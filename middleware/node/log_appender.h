@@ -83,7 +83,12 @@ class LogAppender {
 
   // After this the appender no longer touches the stream, except through `publication`.
   void close();
-  bool closed_while_lent() const { return closed_while_lent_; }
+
+  // Takes the stream once the node has removed it, and keeps it if the application may still be writing into a loan.
+  // The appender must then be destroyed under the node's lock.
+  void on_removal(std::shared_ptr<Publication> removed) {
+    if (detached_) retained_ = std::move(removed);
+  }
 
  private:
   // A reader's core still holds the ring's lines from the last lap. Taking them back early gave 40% more messages a
@@ -134,11 +139,11 @@ class LogAppender {
   bool caller_drives_;
   bool deferred_ = false;
   LogAppender* next_deferred_ = nullptr;
-  bool closed_while_lent_ = false;
   State state_ = State::kFlowing;
   Status refusal_ = Status::kOk;
   const TopicState* lent_to_ = nullptr;
   Instant pressed_at_;
+  std::shared_ptr<Publication> retained_;
   std::optional<DetachedOnFork> detached_{std::in_place, log_.views()};  // For as long as a loan can be open.
 };
 

@@ -1,5 +1,5 @@
 // The one place where a node meets the real transports and the metrics server.
-#include <future>
+#include <exception>
 
 #include "middleware/host/out_of_memory.h"
 #include "middleware/host/threads.h"
@@ -14,9 +14,17 @@ namespace {
 // The server's threads inherit their CPUs and policy from the one that makes it.
 void serve_metrics(detail::Runtime& runtime) try {
   const auto report = [&runtime] { return runtime.inspect([](Control& control) { return control.report(); }); };
-  std::packaged_task make{[&] { return std::make_shared<MetricsServer>(runtime.config().metrics.listen, report); }};
-  start_thread(plan_housekeeping_thread(runtime.config(), "fanfare-metrics"), std::ref(make)).join();
-  const std::shared_ptr<MetricsServer> server = make.get_future().get();
+  std::shared_ptr<MetricsServer> server;
+  std::exception_ptr failure;
+  const auto make = [&] {
+    try {
+      server = std::make_shared<MetricsServer>(runtime.config().metrics.listen, report);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+  };
+  start_thread(plan_housekeeping_thread(runtime.config(), "fanfare-metrics"), make).join();
+  if (failure) std::rethrow_exception(failure);
   runtime.change([&](Control& control) {
     control.context().router.log(LogLevel::kInfo, "serving metrics at http://" + server->address() + "/metrics");
   });

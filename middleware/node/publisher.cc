@@ -11,6 +11,8 @@ constexpr Duration kDestructorDrain = 1s;
 // A drain with a zero timeout still gives the rails this long to report what they have sent.
 constexpr Duration kShortestDrain = 2ms;
 
+constexpr int kCountAttempts = 64;
+
 }  // namespace
 
 PublisherState::PublisherState(std::shared_ptr<Runtime> runtime, std::string_view pattern)
@@ -38,7 +40,6 @@ PublisherState::~PublisherState() {
   runtime_->change([&](Control& control) {
     control.context().router.remove(entry_.events);
     appenders_.clear();
-    retained_.clear();
   });
 }
 
@@ -69,7 +70,13 @@ LogAppender& PublisherState::appender_for(const Channel& channel) {
   })) {
     runtime_->caller().drive();
   }
-  return appenders_.try_emplace(channel.id, *runtime_, publication).first->second;
+  try {
+    return appenders_.try_emplace(channel.id, *runtime_, publication).first->second;
+  } catch (const std::bad_alloc&) {
+    publication.send_stream.log.close();
+    runtime_->change([&](Control& control) { control.unpublish(publication, runtime_->now()); });
+    throw;
+  }
 }
 
 bool PublisherState::drain() {
@@ -82,20 +89,28 @@ bool PublisherState::drain() {
                      [](const auto& appender) { return appender.second.publication().send_stream.drained.get(); });
 }
 
-DrainResult PublisherState::close(Duration timeout) {
-  if (result_) return *result_;
-  runtime_->wait_until(std::max(timeout, kShortestDrain), [this] { return drain(); });
-  runtime_->change([&](Control& control) {
+// A close that has no memory to count its subscribers cannot vouch for them.
+DrainResult PublisherState::count_outcomes(Control& control) {
+  DrainResult result{.all_sent = false};
+  const auto count = [&] {
     // A rail's queue holds four passes' worth.
     for (int pass = 0; pass < 4; ++pass) control.read_rail_events(runtime_->now());
     std::vector<Publication*> publications;
     for (auto& [channel, appender] : appenders_) publications.push_back(&appender.publication());
-    result_ = control.publications().drain_result(publications, runtime_->now());
-    for (auto& [channel, appender] : appenders_) {
-      std::shared_ptr<Publication> removed = control.unpublish(appender.publication(), runtime_->now());
-      // The application may still be writing into an open loan.
-      if (appender.closed_while_lent()) retained_.push_back(std::move(removed));
-    }
+    result = control.publications().drain_result(publications, runtime_->now());
+  };
+  for (int attempts = 0; attempts < kCountAttempts && !control.context().attempt(count);) ++attempts;
+  return result;
+}
+
+DrainResult PublisherState::close(Duration timeout) {
+  if (result_) return *result_;
+  runtime_->wait_until(std::max(timeout, kShortestDrain), [this] { return drain(); });
+  if (is_inherited()) return {.all_sent = false};
+  runtime_->change([&](Control& control) {
+    result_ = count_outcomes(control);
+    for (auto& [channel, appender] : appenders_)
+      appender.on_removal(control.unpublish(appender.publication(), runtime_->now()));
   });
   runtime_->wait_for_rails();
   return *result_;

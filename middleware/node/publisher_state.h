@@ -29,6 +29,7 @@ class PublisherState {
 
  private:
   LogAppender& appender_for(const Channel& channel);
+  DrainResult count_outcomes(Control& control);
 
   std::shared_ptr<Runtime> runtime_;
   const std::string pattern_;
@@ -36,7 +37,6 @@ class PublisherState {
   const TopicState* own_ = &no_topic_;
   PublisherEntry entry_;
   std::map<uint64_t, LogAppender> appenders_;
-  std::vector<std::shared_ptr<void>> retained_;  // Freed under the node's lock.
   std::pmr::monotonic_buffer_resource topic_arena_{std::pmr::new_delete_resource()};
   std::unordered_map<std::string_view, const TopicState*> topics_;
   bool draining_ = false;

@@ -55,7 +55,12 @@ class Runtime {
   decltype(auto) change(Action&& action) {
     const std::scoped_lock lock{mutex_};
     control_thread_.request_pass();
-    return action(control_);
+    try {
+      return action(control_);
+    } catch (const std::bad_alloc&) {
+      context_.counters.add(Counter::kFailedAllocations);
+      throw;
+    }
   }
 
   // Waits until `done()` or the timeout, driving the rails if they are the caller's. Returns the last `done()`, or

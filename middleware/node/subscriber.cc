@@ -30,10 +30,11 @@ SubscriberState::SubscriberState(std::shared_ptr<Runtime> runtime, const Subscri
 
 SubscriberState::~SubscriberState() {
   const uint64_t id = entry_.id;
-  runtime_->change([&](Control& control) { control.subscriptions().close(entry_); });
+  runtime_->change(
+      [&](Control& control) { control.context().attempt([&] { control.subscriptions().close(entry_); }); });
   runtime_->wait_until(2 * timing::kLeave, [&] {
     return runtime_->inspect([&](Control& control) {
-      control.subscriptions().reap();
+      control.context().attempt([&] { control.subscriptions().reap(); });
       return !control.subscriptions().exists(id);
     });
   });
@@ -98,23 +99,29 @@ size_t SubscriberState::jump_to_newest() {
 void SubscriberState::subscribe(const std::string& pattern) {
   check_pattern(pattern);
   if (entry_.filter.has(pattern)) return;
-  const size_t channels = runtime_->inspect([&](Control&) { return entry_.uses.size(); });
+  std::string removal = prepare_removal(pattern);
+  const bool was_kept = std::erase(unsubscribed_, pattern) > 0;
   uint64_t passes = 0;
   bool joins = false;
-  if (std::erase(unsubscribed_, pattern) == 0) {
+  try {
     runtime_->change([&](Control& control) {
+      const size_t channels = entry_.uses.size();
       control.subscribe(entry_, pattern, runtime_->now());
       passes = control.passes();
-      joins = entry_.uses.size() != channels || has_wildcard(pattern);
+      joins = entry_.uses.size() != channels || (has_wildcard(pattern) && !was_kept);
     });
+    const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
+    entry_.filter.add(pattern);
+    if (!losses.empty()) {
+      runtime_->change([&](Control& control) {
+        for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
+      });
+    }
+  } catch (const std::exception&) {
+    unsubscribed_.push_back(std::move(removal));
+    if (!polling_) finish_unsubscribing();
+    throw;
   }
-  if (const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
-      !losses.empty()) {
-    runtime_->change([&](Control& control) {
-      for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
-    });
-  }
-  entry_.filter.add(pattern);
   entry_.readers.apply_filter();
   if (!joins) return;
 
@@ -127,11 +134,18 @@ void SubscriberState::subscribe(const std::string& pattern) {
   });
 }
 
+// Returns a copy that `unsubscribed_` takes without allocating.
+std::string SubscriberState::prepare_removal(const std::string& pattern) {
+  prepare_room(unsubscribed_, unsubscribed_.size() + 1);
+  return pattern;
+}
+
 bool SubscriberState::unsubscribe(const std::string& pattern) {
   if (!entry_.filter.has(pattern)) return false;
+  auto removal = prepare_removal(pattern);
   entry_.filter.remove(pattern);
+  unsubscribed_.push_back(std::move(removal));
   entry_.readers.apply_filter();
-  unsubscribed_.push_back(pattern);
   if (!polling_) finish_unsubscribing();
   return true;
 }
@@ -139,7 +153,11 @@ bool SubscriberState::unsubscribe(const std::string& pattern) {
 void SubscriberState::finish_unsubscribing() {
   if (is_inherited()) return;
   runtime_->change([&](Control& control) {
-    for (const std::string& pattern : std::exchange(unsubscribed_, {})) control.subscriptions().remove(entry_, pattern);
+    // If memory is short, the next poll tries again.
+    control.context().attempt([&] {
+      for (const std::string& pattern : unsubscribed_) control.subscriptions().remove(entry_, pattern);
+      unsubscribed_.clear();
+    });
   });
 }
 

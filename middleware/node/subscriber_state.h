@@ -27,6 +27,7 @@ class SubscriberState {
 
  private:
   bool has_work() { return !entry_.events.empty() || entry_.readers.has_work(); }
+  std::string prepare_removal(const std::string& pattern);
   void finish_unsubscribing();
   [[gnu::cold]] size_t poll_in_child(Callback<Event> on_event);
 

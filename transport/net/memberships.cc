@@ -24,8 +24,13 @@ void Memberships::join(uint32_t group) {
     Holder& holder = holders_[index];
     if (holder.full) continue;
     if (change(holder, IP_ADD_MEMBERSHIP, group)) {
+      try {
+        holder_of_[group] = index;
+      } catch (const std::bad_alloc&) {
+        change(holder, IP_DROP_MEMBERSHIP, group);  // Or the next attempt would be refused.
+        throw;
+      }
       ++holder.groups;
-      holder_of_[group] = index;
       return;
     }
     // Both igmp_max_memberships and optmem_max say "full" this way.

@@ -23,7 +23,9 @@ fanfare_library(
         "//:fanfare",
     ],
 ) for program in [
+    "failing_allocator",
     "forker",
+    "limited",
     "pinned",
 ]]
 
@@ -39,6 +41,23 @@ lab_test(
     name = "scheduling_test",
     data = [
         ":pinned",
+        "//tests/support/scenarios",
+    ],
+    privileged = True,
+)
+
+lab_test(
+    name = "allocation_failure_test",
+    data = [
+        ":failing_allocator",
+        "//tests/support/scenarios",
+    ],
+)
+
+lab_test(
+    name = "limits_test",
+    data = [
+        ":limited",
         "//tests/support/scenarios",
     ],
     privileged = True,

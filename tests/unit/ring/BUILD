@@ -20,3 +20,10 @@ fanfare_test(
         "//middleware/ring",
     ],
 )
+
+# It counts page faults and filters system calls, which neither a sanitizer nor an emulator leaves alone.
+fanfare_test(
+    name = "memory_test",
+    srcs = ["memory_test.cc"],
+    deps = ["//middleware/ring"],
+)
