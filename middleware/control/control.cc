@@ -75,7 +75,7 @@ Instant Control::run(Instant now) {
     if (subscriptions_.take_unserved_streams()) context_.attempt([&] { announce_own_streams(now); });
   }
 
-  context_.attempt([&] { context_.problems.expire(now); });
+  context_.attempt([&] { diagnosis_.run(now); });
   step([&] { return run_directory(now); });
 
   due = std::min(due, after(now, context_.rails.catch_up()));
@@ -169,6 +169,7 @@ void Control::handle_rail_event(Instant now) {
 void Control::read_announcements(size_t rail, Instant now) {
   Broadcast packet;
   for (size_t count = 0; count < kEventsPerPass && context_.rails[rail].announcements().pop(packet); ++count) {
+    if (diagnosis_.on_packet(rail, packet, now)) continue;
     if (!directory_.on_packet(rail, packet.node, packet.body(), now)) context_.rails.count_malformed(rail);
   }
 }
@@ -213,14 +214,16 @@ bool Control::announce(size_t rail, Bytes body) {
 void Control::on_topic(const std::string& topic) { subscriptions_.on_topic(topic, context_.environment.now()); }
 
 void Control::on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) {
+  const uint64_t channel_id = context_.topics.channel_id(channel);
   subscriptions_.on_stream({.node = node,
                             .stream = stream.stream,
-                            .channel = context_.topics.channel_id(channel),
+                            .channel = channel_id,
                             .channel_name = channel,
                             .born = born,
                             .state = stream.end != 0 ? StreamNews::State::kClosed : StreamNews::State::kOpen,
                             .first = stream.first,
                             .end = stream.end});
+  if (stream.end == 0) diagnosis_.on_stream(node, channel_id, stream.stream, born);
 }
 
 void Control::on_subscribers(uint64_t node, std::string_view channel) {
@@ -231,6 +234,7 @@ void Control::on_peer_gone(uint64_t node, bool farewell) {
   if (!farewell) return publications_.expected().on_forgotten(node, context_.environment.now());
   publications_.expected().on_subscribers(node, "");
   subscriptions_.on_farewell(node);
+  diagnosis_.on_farewell(node);
 }
 
 void Control::on_mismatch(const std::string& channel, const std::string& text) {

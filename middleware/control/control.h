@@ -2,6 +2,7 @@
 // reports. It is not thread-safe. The control thread and the set-up calls share it under the node's lock.
 #pragma once
 
+#include "middleware/control/diagnosis.h"
 #include "middleware/control/publications.h"
 #include "middleware/control/subscriptions.h"
 #include "middleware/local/local_discovery.h"
@@ -62,6 +63,7 @@ class Control final : Directory::Host {
   Directory directory_;
   Subscriptions subscriptions_;
   Publications publications_;
+  Diagnosis diagnosis_{context_, directory_, subscriptions_, publications_};
   std::optional<LocalDiscovery> local_discovery_;  // With shared memory.
   std::set<uint64_t> introduced_to_;               // The publishing nodes that got an introduction lately.
   Instant introductions_expire_at_;

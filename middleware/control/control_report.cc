@@ -20,7 +20,6 @@ NodeReport Control::report() {
   report.counters = context_.counters.read();
   report.patterns = subscriptions_.patterns();
   report.wildcards = subscriptions_.wildcards();
-  report.problems = context_.problems.report();
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     report.rails.push_back(context_.rails.report(rail));
     report.rails.back().silent_peers = directory_.silent_peers(rail);
@@ -42,6 +41,7 @@ NodeReport Control::report() {
     for (size_t rail = 0; rail < context_.rails.size(); ++rail) row.rail_counters.push_back(state->read_rail(rail));
     while (auto stream = streams.extract(channel.id)) row.streams.push_back(std::move(stream.mapped()));
   }
+  diagnosis_.complete(report);
   return report;
 }
 

@@ -1,7 +1,6 @@
 #include "middleware/control/diagnosis.h"
 
 #include "config/effective.h"
-#include "middleware/control/publications.h"
 #include "middleware/directory/encode.h"
 
 namespace fanfare {

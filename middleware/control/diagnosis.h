@@ -2,6 +2,7 @@
 // their probes.
 #pragma once
 
+#include "middleware/control/publications.h"
 #include "middleware/control/subscriber_lags.h"
 #include "middleware/control/subscriptions.h"
 #include "middleware/diagnosis/kernel_monitor.h"

@@ -123,6 +123,7 @@ Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t se
   const auto runtime = std::make_shared<detail::Runtime>(
       config, [this](LogLevel, std::string_view line) { log_.emplace_back(line); }, open,
       Environment{.now = [&scheduler] { return scheduler.now(); },
+                  .wall_clock_base = [offset = machine.clock_offset] { return 24h + offset; },
                   .seed = random_.next(),
                   .origin = machine.origin,
                   .host = "simulated",

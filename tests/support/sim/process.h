@@ -24,6 +24,7 @@ struct Machine {
   std::optional<uint32_t> host;  // Processes on one host share memory. By default each has its own.
   TableSizes tables;
   uint32_t user = 0;
+  Duration clock_offset{};  // Of its wall clock.
 };
 
 // What happens when a node maps a stream's memory.
