@@ -212,7 +212,8 @@ void Publications::remove_local(const FollowerState& departure) {
   Publication& publication = *publications_.at(departure.stream);
   context_.rails.prepare();
   update_audience(publication, departure, context_.environment.now());
-  context_.rails.post(0, command::RemoveLocal{publication.rail_publications[0].get(), departure.subscriber});
+  context_.rails.post(
+      0, command::RemoveLocal{publication.rail_publications[0].get(), departure.subscriber, departure.received});
 }
 
 std::vector<const Publication*> Publications::list() const {

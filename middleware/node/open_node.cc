@@ -41,7 +41,7 @@ void destroy_if_own(detail::Runtime* runtime) {
 }  // namespace
 
 Node::Node(const Config& config, LogHandler on_log)
-    : Node(detail::NodeAccess::open(config, std::move(on_log), make_transport_factory())) {}
+    : Node(detail::NodeAccess::open(config, std::move(on_log), reporting_out_of_memory(make_transport_factory))) {}
 
 Node detail::NodeAccess::open(const Config& config, LogHandler on_log, const TransportFactory& open_rail) {
   return reporting_out_of_memory([&] {

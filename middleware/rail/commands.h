@@ -46,6 +46,7 @@ struct AddLocal {
 struct RemoveLocal {
   RailPublication* primary;
   uint64_t subscriber;
+  Position consumed;
 };
 struct DropInterest {
   uint64_t channel;

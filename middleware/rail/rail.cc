@@ -121,7 +121,7 @@ void Rail::handle_command(const Command& command, Instant now) {
             sending_.wake(*add.primary);
           },
           [&](const command::RemoveLocal& remove) {
-            remove.primary->conductor->remove_local(remove.subscriber, now);
+            remove.primary->conductor->remove_local(remove.subscriber, remove.consumed, now);
             sending_.wake(*remove.primary);
           },
           [&](const Interest& interest) { receiving_.set_interest(interest, now); },

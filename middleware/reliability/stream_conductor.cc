@@ -20,8 +20,8 @@ void StreamConductor::add_local(const LocalJoin& join, Instant now) {
   due_ = now;
 }
 
-void StreamConductor::remove_local(uint64_t subscriber, Instant now) {
-  subscribers_.remove_local(subscriber);
+void StreamConductor::remove_local(uint64_t subscriber, Position consumed, Instant now) {
+  subscribers_.remove_local(subscriber, consumed);
   due_ = now;
 }
 

@@ -17,7 +17,7 @@ class StreamConductor {
   bool on_status(const Remote& from, const wire::StatusMessage& status, bool leaving, Instant now);
 
   void add_local(const LocalJoin& join, Instant now);
-  void remove_local(uint64_t subscriber, Instant now);
+  void remove_local(uint64_t subscriber, Position consumed, Instant now);
   void on_pause(Duration pause) { subscribers_.on_pause(pause); }
 
   // Returns when to call again. Call it too whenever the log or a rail has moved.

@@ -59,6 +59,7 @@ SubscriberTable::StatusEffect SubscriberTable::on_status(const Remote& from, con
   if (leaving) {
     change(follower->state.status, SubscriberStatus::kLeft, follower->changed);
     follower->left_at = status.timestamp;
+    served_to_ = std::max(served_to_, follower->received);
   }
   return follower->changed ? StatusEffect::kChange : StatusEffect::kProgress;
 }
@@ -89,9 +90,10 @@ void SubscriberTable::add_local(const LocalJoin& join, Instant now) {
   FANFARE_CHECK(added != nullptr);
 }
 
-void SubscriberTable::remove_local(uint64_t subscriber) {
+void SubscriberTable::remove_local(uint64_t subscriber, Position consumed) {
   const Follower* follower = followers_.find(subscriber);
   if (follower == nullptr || follower->local == nullptr) return;
+  if (!follower->state.observer) served_to_ = std::max(served_to_, consumed);
   followers_.erase(subscriber);
   --locals_;
 }
@@ -114,7 +116,9 @@ void SubscriberTable::advance(Follower& follower, Position consumed) {
 
 SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Position offered,
                                                  RailEventQueue& rail_events, Instant now) {
-  Summary summary{.due = followers_.empty() ? kEndOfTime : idle_tick(now, send_stream_.group), .hold = head};
+  Summary summary{.due = followers_.empty() ? kEndOfTime : idle_tick(now, send_stream_.group),
+                  .hold = head,
+                  .any = served_to_ >= head};
   for (Follower& follower : followers_) {
     FollowerState& state = follower.state;
     const bool local = follower.local != nullptr;

@@ -21,7 +21,7 @@ class SubscriberTable {
     bool all_reported = true;    // The control thread has been sent every change.
 
     // Of the active subscribers, without observers.
-    bool any = false;
+    bool any = false;  // Or one has left with everything.
     bool all_received = true;
     bool all_saw_close = true;
   };
@@ -34,7 +34,7 @@ class SubscriberTable {
   // There is a row for each reader slot, so adding cannot fail. The control thread accounts for a local departure
   // itself.
   void add_local(const LocalJoin& join, Instant now);
-  void remove_local(uint64_t subscriber);
+  void remove_local(uint64_t subscriber, Position consumed);
 
   void on_pause(Duration pause);
 
@@ -66,6 +66,7 @@ class SubscriberTable {
   Counters& counters_;
   IdTable<Follower> followers_{send_stream_.tables.subscribers_per_stream + send_stream_.tables.local_subscribers};
   size_t locals_ = 0;
+  Position served_to_ = 0;  // The furthest that any subscriber which has left had got.
 };
 
 }  // namespace fanfare
