@@ -116,7 +116,8 @@ TEST_F(CorruptPeer, ThatNeverAcceptsAConnectionIsGivenUpForTheRails) {
   const Instant start{1h};
   ASSERT_TRUE(client.reach(2, start));
   ProgressPage page;
-  client.attach(2, {.subscriber = 1, .progress_page = &page, .stream = 1}, start + 1h);  // Its time runs from here.
+  client.prepare_to_attach(2, 1, start + 1h);  // Its time runs from here.
+  client.attach(2, {.subscriber = 1, .progress_page = &page, .stream = 1}, start + 1h);
   client.run(true, start + 1h + 4s);
   EXPECT_TRUE(host.told.empty());
   client.run(true, start + 1h + 6s);

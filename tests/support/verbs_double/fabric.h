@@ -7,7 +7,7 @@
 //   config.rails = {fabric.add_hca().rail()};
 //
 // A send is delivered within the call that posts it. Posting and polling make no system call, unless a completion queue
-// is armed or two threads post at once, and never allocate. A post holds a spin lock, which stands for the wire; a poll
+// is armed, and never allocate. A post holds a spin lock, which stands for the wire; a poll
 // holds nothing. All of the double's own code is in the namespace fanfare::fake, or has the name of the call that it
 // replaces.
 //

@@ -38,10 +38,16 @@ def check_a_lossy_transfer(test, sender, receiver):
     topic = "{channels: 2, timestamps: true}"
     loss = receiver.ports[0].blackhole(Direction.IN, "meta l4proto udp meta length > 250 numgen inc mod 10 == 3")
     publisher = sender.start(FANFARE, "pub", "md.AAPL", test.lab.write("input", b"\n".join(MESSAGES)), "--rate", 500,
-                             "--wait-for", 1, "--config", test.config("feed", topic))
+                             "--wait-for", 2, "--config", test.config("feed", topic))
     publisher.wait_for("^ready$")
-    receiver.run(FANFARE, "sub", "md.AAPL", "--count", len(MESSAGES), "--config", test.config("risk", topic))
-    publisher.finish()
+    subscribe = FANFARE, "sub", "md.AAPL", "--count", len(MESSAGES), "--config", test.config("risk", topic)
+    # One that outlasts its stream sends no LEAVE, so one leaves before the first message.
+    leaver = receiver.start(*subscribe)
+    publisher.wait_for("subscriber joined")
+    leaver.signal(signal.SIGINT)
+    publisher.wait_for("subscriber left")
+    for process in [receiver.start(*subscribe), receiver.start(*subscribe), publisher]:
+        process.finish()
     test.assertGreater(loss.packets, 0)
 
     # The kernel hands packets over in blocks, so wait for one sent after all the others.

@@ -3,6 +3,15 @@
 from tests.support.harness import Direction
 from tests.system.monitoring.deployment import FANFARE, Deployment
 
+# An unprivileged switch may not edit packets, so the damaged ones are made beside those that it drops.
+CORRUPTER = """
+import socket, struct, sys, time
+raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_UDP)
+for _ in range(10_000):
+    raw.sendto(struct.pack("!4H", 9, 17380, 1008, 1) + bytes(1000), (sys.argv[1], 0))
+    time.sleep(0.02)
+"""
+
 
 class KernelDrops(Deployment):
     rate = 500
@@ -37,7 +46,8 @@ class KernelDrops(Deployment):
     def test_bad_checksums(self):
         subscriber = self.subscribe(self.b, self.config("risk"))
         self.publish(self.a, self.config("feed"))
-        self.b.ports[0].count(Direction.IN, "udp length > 900 numgen random mod 100 < 5 udp checksum set 1")
+        self.b.ports[0].lose(5, Direction.IN)
+        self.a.start("/usr/bin/python3", "-c", CORRUPTER, self.b.ports[0].address)
         subscriber.wait_for(r"kernel_drops: this host dropped \d+ packets? with a bad checksum.*ethtool -K eth0")
 
     def test_a_full_socket_buffer(self):

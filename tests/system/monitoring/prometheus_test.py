@@ -36,7 +36,8 @@ class Prometheus(Deployment):
         settings = {"global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"}, "rule_files": [str(ALERTS)],
                     "scrape_configs": [{"job_name": "fanfare", "static_configs": [{"targets": targets}]}]}
         server = self.a.start("prometheus", f"--config.file={self.lab.write('prometheus.yml', json.dumps(settings))}",
-                              f"--storage.tsdb.path={self.lab.directory}/tsdb", "--web.listen-address=127.0.0.1:9090")
+                              f"--storage.tsdb.path={self.lab.directory}/{self.id()}",
+                              "--web.listen-address=127.0.0.1:9090")
         server.wait_for("Server is ready")
 
     def query(self, expression):

@@ -40,7 +40,7 @@ class Containers(LabTest):
 
     def shares(self, yaml: str, reader: int, groups: list[int], host: Host, readers_yaml: str = "") -> bool:
         """Alice publishes. Every message must arrive, and this says whether it came through shared memory."""
-        subscriber = self.peer(host, reader, groups, yaml + readers_yaml, "sub")
+        subscriber = self.peer(host, reader, groups, yaml + readers_yaml, "sub", "--ends=1")
         subscriber.wait_for("^ready$")
         self.assertIn("complete 1,", self.peer(self.a, ALICE, [CREW], yaml, "pub", "--subscribers=1").finish().stderr)
         self.assertIn("delivered 1000, lost 0", subscriber.finish().stderr)

@@ -1,5 +1,6 @@
 """Processes on one host, whose rail cannot bring them together."""
 
+import re
 import signal
 
 from tests.support.harness import LabTest
@@ -53,8 +54,8 @@ class NoRail(LabTest):
             subscriber.signal(signal.SIGSTOP)
         publisher = self.publish()
         publisher.wait_for(command.READY)
-        publisher.wait_until(lambda: 'fanfare_messages_published_total{channel="t.a"' in command.scrape(self.host),
-                             "its stream")
+        published = re.compile(r"^fanfare_messages_published_total.* 100$", re.MULTILINE)
+        publisher.wait_until(lambda: published.search(command.scrape(self.host)), "its messages")
         for subscriber in subscribers:
             subscriber.signal(signal.SIGCONT)
         self.expect_delivery(publisher, subscribers)

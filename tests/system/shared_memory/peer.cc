@@ -30,6 +30,7 @@ struct Options {
   uint64_t delay = 0;
   uint64_t subscribers = 0;
   uint64_t freeze = 0;
+  uint64_t ends = 0;
 
   std::string topic() const { return "channel." + to_string(channel); }
 };
@@ -68,7 +69,8 @@ void publish(const Config& config, const Options& options, const OnWorking& on_w
   say("complete " + to_string(drained.complete) + ", data packets " + to_string(node.counter("data_packets_sent")));
 }
 
-// Ends when `count` messages are delivered or lost. Says each event, so that a test can follow it.
+// Ends when `count` messages are delivered or lost, and `ends` streams have ended. Says each event, so that a test can
+// follow it.
 void subscribe(const Config& config, const Options& options, const OnWorking& on_working) {
   fanfare::Node node{config, example::say_warnings};
   fanfare::Subscriber subscriber = node.subscriber(options.topic());
@@ -76,6 +78,7 @@ void subscribe(const Config& config, const Options& options, const OnWorking& on
   std::map<uint64_t, uint64_t> next;
   uint64_t delivered = 0;
   uint64_t lost = 0;
+  uint64_t ends = 0;
   const auto on_message = [&](const fanfare::Message& message) {
     if (++delivered == 1) on_working();
     if (delivered == options.freeze) ::raise(SIGSTOP);
@@ -88,8 +91,9 @@ void subscribe(const Config& config, const Options& options, const OnWorking& on
     if (event.kind == EventKind::kStreamVanished) next.erase(event.stream);
     if (event.kind == EventKind::kLoss) next.at(event.stream) += event.count;
     lost += event.count;
+    if (event.kind == EventKind::kStreamEnded) ++ends;
   };
-  while (delivered + lost < options.count) {
+  while (delivered + lost < options.count || ends < options.ends) {
     require(subscriber.wait(2 * kPatience), "the publishers are silent");
     subscriber.poll(on_message, on_event);
   }
@@ -141,6 +145,7 @@ int main(int argc, char** argv) {
        {"pause", &options.pause, 0, "microseconds between messages"},
        {"delay", &options.delay, 0, "milliseconds before the first"},
        {"subscribers", &options.subscribers, 0, "how many to wait for"},
+       {"ends", &options.ends, 0, "how many streams a subscriber stays to the end of"},
        {"freeze", &options.freeze, 0, "stop the process in this message's handler, or after publishing it"}},
       {{"pub", [&](const Config& config) { publish(config, options, say_so); }},
        {"sub", [&](const Config& config) { subscribe(config, options, say_so); }},

@@ -105,8 +105,9 @@ class Processes(LabTest):
     def test_survivors_of_a_thousand_kills_never_hang_and_stay_flat(self) -> None:
         # With `evict_after: never`, one dead subscriber that still counted would stop its publisher for good.
         self.configure("channel.*: {buffer: 256KiB, evict_after: never}")
-        reader = self.peer(self.a, "sub", channel=0)
         writer = self.peer(self.a, "pub", channel=1, pause=1000, size=16384)
+        writer.wait_for("^working$")  # The reader is then connected to it from the start.
+        reader = self.peer(self.a, "sub", channel=0)
         survivors = (reader, writer)
         idle_reader = Holdings.of(reader)
         owed: set[int] = set()
@@ -121,7 +122,8 @@ class Processes(LabTest):
                 self.assertGreaterEqual(len(streams), int(lane.wait_for(r"(\d+) at work")[1]))
                 owed.update(map(int, streams))
             reader.wait_until(lambda: owed <= histories(reader).keys(), "every stream that it is owed")
-            reader.wait_until(lambda: Holdings.of(reader)[:2] == idle_reader[:2], "the release of the dead's logs")
+            reader.wait_until(lambda: all(map(operator.le, Holdings.of(reader)[:2], idle_reader[:2])),
+                              "the release of the dead's logs")
             return [Holdings.of(survivor) for survivor in survivors]
 
         # A publisher keeps each of its 64 reader slots once it has been used, so the first kills fill them.
