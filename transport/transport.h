@@ -31,12 +31,16 @@ struct PeerAddress {
   friend bool operator==(const PeerAddress&, const PeerAddress&) = default;
 };
 
+// Which members a datagram to a group is for. It is a hint: a transport may deliver to all.
+enum class Reach : uint8_t { kEverywhere, kOtherHosts };
+
 // One datagram: `header` then `payload`, together at most the rail's packet size. `send` copies both.
 struct Outgoing {
   const PeerAddress* peer = nullptr;  // Null sends to `group`.
   uint32_t group = 0;                 // A Group::index.
   Bytes header;
   Bytes payload;
+  Reach reach = Reach::kEverywhere;
 };
 
 // `bytes` may end in zeros that the sending transport added, to make a burst's datagrams equally long.
@@ -89,6 +93,9 @@ class Transport {
 
   // Says that datagrams to this peer will follow, so that its route can be made ready.
   virtual void expect(const PeerAddress& peer) = 0;
+
+  // Whether Reach::kOtherHosts may keep a datagram from this peer.
+  virtual bool is_on_this_host(const PeerAddress& /*peer*/) { return false; }
 
   // Bytes sent that the device has yet to put on the wire. Asking repeatedly must see it drain.
   virtual size_t backlog() = 0;

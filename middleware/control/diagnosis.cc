@@ -8,6 +8,7 @@ namespace {
 
 constexpr Duration kSampleGap = 230ms;
 constexpr Duration kSymptomGap = 500ms;
+constexpr Duration kLagLasts = 5s;
 constexpr Duration kYoungStream = 1s;   // Its subscribers may still be joining.
 constexpr size_t kLongestProcess = 80;  // With more, the directory would cut the cure from a problem's text.
 
@@ -107,15 +108,18 @@ void Diagnosis::look_for_symptoms(const NodeReport& report, Instant now) {
   for (size_t rail = 0; rail < totals_.size(); ++rail) {
     Totals totals{.receive_drops = report.rails[rail].counters[Counter::kReceiveDrops],
                   .gaps = context_.channels.past(rail)[Counter::kGaps],
-                  .nak_retries = context_.channels.past(rail)[Counter::kNakRetries]};
+                  .nak_retries = context_.channels.past(rail)[Counter::kNakRetries],
+.unsent_bytes = context_.channels.past(rail)[Counter::kUnsentBytes]};
     for (const ChannelReport& channel : report.channels) {
       totals.gaps += channel.rail_counters[rail][Counter::kGaps];
       totals.nak_retries += channel.rail_counters[rail][Counter::kNakRetries];
+      totals.unsent_bytes += channel.rail_counters[rail][Counter::kUnsentBytes];
     }
     const Totals before = std::exchange(totals_[rail], totals);
     const bool socket_drops = totals.receive_drops > before.receive_drops;
     if (socket_drops) paths_.on_local_drops(rail);
     if (totals.nak_retries > before.nak_retries) paths_.suspect_size(rail, now);
+    if (totals.unsent_bytes > before.unsent_bytes) state_lag(rail, now);
 
     const std::string interface = diagnosis::kernel_interface_of(report.rails[rail].name);
     if (interface.empty()) continue;
@@ -123,6 +127,15 @@ void Diagnosis::look_for_symptoms(const NodeReport& report, Instant now) {
         .first->second.check({.socket_drops = socket_drops, .gaps = totals.gaps > before.gaps, .unheard = unheard},
                              now);
   }
+}
+
+void Diagnosis::state_lag(size_t rail, Instant now) {
+  context_.problems.state({.kind = Problems::Kind::kRailLagging, .rail = static_cast<int>(rail)},
+                          rail_name(rail) +
+                              " has fallen a whole buffer behind its publishers, and passes over messages. A subscriber "
+                              "that no other rail serves loses them. Check the link's speed and the ports on the way, "
+                              "raise `buffer` to ride out bursts, or publish less",
+                          "", now + kLagLasts);
 }
 
 bool Diagnosis::works(size_t rail) const {

@@ -32,6 +32,7 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
     uint64_t receive_drops = 0;
     uint64_t gaps = 0;
     uint64_t nak_retries = 0;
+    uint64_t unsent_bytes = 0;
   };
 
   bool send(size_t rail, const diagnosis::PathMonitor::Target& target, const std::string& items) override;
@@ -44,6 +45,7 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
   bool can_multicast(size_t rail, uint32_t group) const;
   bool is_receiving(uint64_t stream, size_t rail) const;
   void look_for_symptoms(const NodeReport& report, Instant now);
+  void state_lag(size_t rail, Instant now);
 
   Context& context_;
   const Directory& directory_;

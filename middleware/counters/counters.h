@@ -67,7 +67,11 @@ namespace fanfare {
   ROW(kEventsDropped, "events_dropped", kCount, kNode, "Events about rails and peers that nobody polled for. A refusal or a missed stream only when 65,536 are waiting.") \
   ROW(kLocalStreams, "local_streams", kCount, kNode, "Streams followed through shared memory.") \
   ROW(kUnknownTypePackets, "unknown_type_packets", kCount, kRail, "Packets dropped because their type is a later release's.") \
-  ROW(kFailedAllocations, "failed_allocations", kCount, kNode, "Steps that were put off or refused because the process was out of memory.")
+  ROW(kFailedAllocations, "failed_allocations", kCount, kNode, "Steps that were put off or refused because the process was out of memory.") \
+  ROW(kCongestionEvents, "congestion_events", kCount, kRail, "Times that loss on the way to this rail cut a congestion window.") \
+  ROW(kReorderedPackets, "reordered_packets", kCount, kRail, "Packets that came after a later one of their stream.") \
+  ROW(kRepairsWithheld, "repairs_withheld", kCount, kChannelRail, "NAKs ignored because new data alone overloads the path to their node.") \
+  ROW(kUnsentBytes, "unsent_bytes", kBytes, kChannelRail, "Log bytes that a rail passed over, because it had fallen a whole buffer behind.")
 // clang-format on
 
 enum class Counter : uint8_t {

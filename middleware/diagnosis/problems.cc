@@ -28,6 +28,8 @@ std::string name_of(Problems::Kind kind) {
       return "clock_skew";
     case Problems::Kind::kSharedMemoryRefused:
       return "shared_memory_refused";
+    case Problems::Kind::kRailLagging:
+      return "rail_lagging";
   }
   return "unknown";
 }

@@ -23,6 +23,7 @@ class Problems {
     kKernelDrops,
     kClockSkew,
     kSharedMemoryRefused,
+    kRailLagging,
   };
 
   // What makes two statements the same problem.

@@ -31,22 +31,26 @@ static_assert(kMaxKindBytes + kMaxDetailBytes + kMaxProblemTextBytes + 23 <= kMa
 constexpr size_t kPieceOverheadBytes = 10;
 constexpr size_t kMaxChannelNameBytes = limits::kNameBytes + std::string_view{"#4095"}.size();
 
-constexpr size_t max_counters_bytes(Scope scope) {
+using CounterRows = std::span<const CounterInfo>;
+
+// All of a rail's counters might not fit beside the longest name, so they go as two fields, which readers merge.
+constexpr auto kFirstSplitCounter = static_cast<size_t>(Counter::kPacketsSent);
+constexpr std::array kRailCounterFields{CounterRows{kCounterTable}.first(kFirstSplitCounter),
+                                        CounterRows{kCounterTable}.subspan(kFirstSplitCounter)};
+
+constexpr bool fits_a_piece(CounterRows rows) {
   size_t bytes = 0;
-  for (const CounterInfo& info : kCounterTable) {
+  for (const CounterInfo& info : rows) {
     // Nine bytes hold 63 bits, which no counter outgrows.
-    if (info.scope == scope) bytes += (static_cast<size_t>(info.counter) < 64 ? 1 : 2) + 9;
+    if (info.scope == Scope::kChannelRail) bytes += (static_cast<size_t>(info.counter) < 64 ? 1 : 2) + 9;
   }
-  return bytes;
+  return kMaxChannelNameBytes + kPieceOverheadBytes + 8 + bytes <= kMaxItemsBytes;
 }
+static_assert(std::all_of(kRailCounterFields.begin(), kRailCounterFields.end(), fits_a_piece));
 
-static_assert(kMaxChannelNameBytes + kPieceOverheadBytes + 8 + max_counters_bytes(Scope::kChannelRail) <=
-                  kMaxItemsBytes,
-              "a rail's counters no longer fit beside the longest name: send them as two fields, which readers merge");
-
-std::string encode_counters(const CounterValues& counters, Scope scope) {
+std::string encode_counters(const CounterValues& counters, Scope scope, CounterRows rows = kCounterTable) {
   FieldWriter out;
-  for (const CounterInfo& info : kCounterTable) {
+  for (const CounterInfo& info : rows) {
     if (info.scope == scope) out.number(info.counter, counters[info.counter]);
   }
   return out.str();
@@ -126,10 +130,12 @@ std::vector<std::string> channel_runs(const ChannelReport& channel) {
 
   add(ChannelField::kCounters, encode_counters(channel.counters, Scope::kChannel));
   for (size_t rail = 0; rail < channel.rail_counters.size(); ++rail) {
-    const std::string counters = encode_counters(channel.rail_counters[rail], Scope::kChannelRail);
-    if (counters.empty()) continue;
-    add(ChannelField::kRailCounters,
-        FieldWriter{}.number(RailCountersField::kRail, rail).bytes(RailCountersField::kCounters, counters).str());
+    for (const CounterRows rows : kRailCounterFields) {
+      const std::string counters = encode_counters(channel.rail_counters[rail], Scope::kChannelRail, rows);
+      if (counters.empty()) continue;
+      add(ChannelField::kRailCounters,
+          FieldWriter{}.number(RailCountersField::kRail, rail).bytes(RailCountersField::kCounters, counters).str());
+    }
   }
   // Every stream comes before any follower, because what does not fit the last piece is left out.
   const auto streams = std::span{channel.streams}.first(std::min(channel.streams.size(), kMaxStreams));

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include "middleware/node/linger.h"
+
 namespace fanfare::detail {
 namespace {
 
@@ -18,12 +20,14 @@ void RailThread::run(const std::atomic<bool>& stopping) {
   const bool may_sleep = idle_ == Idle::kAdaptive;
   const bool shares_core = linger_ < kLongestYield;
   Instant yield_from = kLongAgo;
-  Instant busy_at = kLongAgo;
+  Linger linger{linger_};
+  const Counters& counters = rail_.counters();
   while (!stopping.load(std::memory_order_relaxed)) {
     const Instant time = Clock::now();
-    if (rail_.poll(time)) busy_at = time;
+    const bool moved = rail_.poll(time);
     if (!may_sleep) continue;
-    if (time - busy_at < linger_ || rail_.sending().polls_logs()) {
+    if (moved) linger.on_work(counters.get(Counter::kPacketsSent) + counters.get(Counter::kPacketsReceived), time);
+    if (linger.lasts(time) || rail_.sending().polls_logs()) {
       if (shares_core && !rail_.sending().is_runnable() && time >= yield_from) {
         // The application may need this very core, so yield it. An application that spins would keep it for a whole
         // time slice, and after such a yield the rail sleeps instead for a while.

@@ -20,6 +20,9 @@ class Egress {
   // again.
   bool stuck() const { return stuck_; }
 
+  // For a stalled queue. The slower it proves, the less often it is tried.
+  Instant retry_at(Instant now) const { return now + std::clamp((now - filled_at_) / 4, kFirstRetry, kLongestRetry); }
+
   // Returns whether the outbox is empty now.
   bool flush(Instant now) {
     if (outbox_.empty()) return true;
@@ -34,7 +37,10 @@ class Egress {
       stalled_since_ = kEndOfTime;
       stuck_ = false;
     } else if (taken > 0 || !(stalled() || stuck_)) {
-      if (!stalled()) counters_.add(Counter::kSendQueueFull);
+      if (!stalled()) {
+        counters_.add(Counter::kSendQueueFull);
+        filled_at_ = now;
+      }
       stalled_since_ = now;
       stuck_ = false;
     } else if (stuck_ || now - stalled_since_ > kStuck) {
@@ -59,10 +65,14 @@ class Egress {
   // A queue that has not moved for this long is dead, and a dead rail must not hold the log.
   static constexpr Duration kStuck = 100ms;
 
+  static constexpr Duration kFirstRetry = 5us;
+  static constexpr Duration kLongestRetry = 200us;
+
   Transport& transport_;
   Counters& counters_;
   Instant stalled_since_ = kEndOfTime;
   bool stuck_ = false;
+  Instant filled_at_;
   Outbox outbox_;
 };
 

@@ -5,7 +5,6 @@ namespace {
 
 using wire::Type;
 
-constexpr Duration kStalledRetry = 5us;
 constexpr size_t kCommandsPerPass = 32;
 
 constexpr size_t kLongBurst = 8;  // A burst of this many suggests that more follow.
@@ -149,7 +148,10 @@ void Rail::handle_command(const Command& command, Instant now) {
 }
 
 inline bool Rail::receive(std::span<const Incoming> burst, Instant now) {
-  if (burst.empty()) return false;
+  if (burst.empty()) {
+    receiving_.on_short_burst(now);
+    return false;
+  }
   bool moved = false;
   uint64_t bytes = 0;
   for (const Incoming& datagram : burst) {
@@ -162,6 +164,7 @@ inline bool Rail::receive(std::span<const Incoming> burst, Instant now) {
   }
   counters_.add(Counter::kPacketsReceived, burst.size());
   counters_.add(Counter::kBytesReceived, bytes);
+  if (burst.size() < kLongBurst) receiving_.on_short_burst(now);
   return moved;
 }
 
@@ -227,7 +230,7 @@ void Rail::on_progress(const Progress& progress, Instant now) {
   if (progress.leaving) {
     publication->sender.on_leave(progress.from, status);
   } else {
-    publication->sender.on_status(progress.from, status, egress_.outbox(), now);
+    publication->sender.on_status(progress.from, transport_.is_on_this_host(progress.from.address), status, egress_.outbox(), now);
   }
   sending_.wake(*publication);
 }
@@ -255,7 +258,7 @@ void Rail::notify_conductor(const Progress& progress, Instant now) {
 
 Instant Rail::next_wake(Instant now) const {
   if (has_queued()) return now;
-  if (egress_.stalled()) return now + kStalledRetry;
+  if (egress_.stalled()) return egress_.retry_at(now);
   return std::min({sending_.next_wake(now), receiving_.next_wake(), liveness_.poll_due(), now + kLongestSleep});
 }
 

@@ -29,6 +29,7 @@ struct RailPublication : Timer,
   StreamSender sender;
   std::optional<StreamConductor> conductor;
   Watch watch = Watch::kParked;
+  bool timer_owed = false;  // A full queue came between its last burst and the rest of that step.
   Instant news_at;
   Instant look_at = kLongAgo;
 };

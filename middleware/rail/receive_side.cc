@@ -26,6 +26,7 @@ ReceiveSide::ReceiveSide(Transport& transport, Egress& egress, RailEventQueue& r
       counters_(counters),
       interests_(tables.channels),
       remote_streams_(kHeardPerFollowed * tables.streams),
+      sources_(tables.streams),
       early_packets_({.faults = placement.faults, .numa_node = placement.numa_node}),
       queue_capacity_(transport.receive_capacity()) {
   slots_.reserve(kHeardPerFollowed * tables.streams);
@@ -148,7 +149,7 @@ void ReceiveSide::on_activity(Slot& slot, Instant due) {
 void ReceiveSide::on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now) {
   Slot* slot = find_or_discover(beat.stream, beat.channel, from.address, now);
   if (slot == nullptr) return;
-  slot->remote_stream.on_heartbeat(beat, from, now);
+  slot->remote_stream.on_heartbeat(beat, from, read_up_to_, now);
   timers_.wake_by(*slot, now);
 }
 
@@ -166,13 +167,13 @@ void ReceiveSide::on_pause(Duration pause) {
 void ReceiveSide::on_overrun(Instant now) {
   overrun_at_ = now;
   for (const Entry& entry : remote_streams_) {
-    entry.slot->remote_stream.on_own_drops();
+    entry.slot->remote_stream.on_own_drops(now);
     entry.slot->dropped_early |= entry.slot->remote_stream.undecided();
   }
 }
 
 void ReceiveSide::run_timers(Instant now) {
-  const uint32_t credit = credit_share(now);
+  const CongestionWindow::Share share = credit_share(now);
   for (size_t i = 0; i < kTimersPerPass; ++i) {
     Slot* slot = timers_.pop(now);
     if (slot == nullptr) break;
@@ -180,21 +181,40 @@ void ReceiveSide::run_timers(Instant now) {
       forget(*slot);
       continue;
     }
-    slot->remote_stream.set_credit(credit);
+    if (RemoteStream& stream = slot->remote_stream; stream.has_links()) {
+      stream.set_credit(window_of(stream.node(), now), share, counters_, now);
+    } else {
+      stream.set_credit(share.credit);
+    }
     egress_.make_room(now);
     timers_.wake_by(*slot, std::max(slot->remote_stream.on_timer(egress_.outbox(), rail_events_, now), now + 1ns));
   }
 }
 
 // Half the queue is for new data, shared by the streams that are active, and half for repairs and everything else.
-uint32_t ReceiveSide::credit_share(Instant now) {
+CongestionWindow::Share ReceiveSide::credit_share(Instant now) {
   if (const int64_t period = now.time_since_epoch() / kActivityPeriod; period != period_) {
     active_before_ = period == period_ + 1 ? active_ : 0;
     active_ = 0;
     period_ = period;
     queue_capacity_.update(transport_.receive_capacity());
   }
-  return std::max(queue_capacity_.get() / 2 / std::max({active_, active_before_, 1U}), kSmallestCredit);
+  const uint32_t streams = std::max({active_, active_before_, 1U});
+  return {std::max(queue_capacity_.get() / 2 / streams, kSmallestCredit), streams};
+}
+
+// A node's streams share a path, and so a window. A new node takes the row of one that has long been unused, if any.
+CongestionWindow& ReceiveSide::window_of(uint64_t node, Instant now) {
+  Source* source = sources_.find(node);
+  if (source == nullptr) {
+    const auto stalest = std::min_element(sources_.begin(), sources_.end(),
+                                          [](const Source& a, const Source& b) { return a.used_at < b.used_at; });
+    if (sources_.full() || (!sources_.empty() && now >= stalest->used_at + timing::kForget))
+      sources_.erase(stalest->id);
+    source = sources_.add({.id = node});
+  }
+  source->used_at = now;
+  return source->window;
 }
 
 ReceiveSide::Slot* ReceiveSide::find(uint64_t stream) {
@@ -234,7 +254,7 @@ ReceiveSide::Slot* ReceiveSide::add(uint64_t stream, uint64_t channel, bool foll
     free_slots_.pop_back();
     *slot = Slot{RemoteStream{stream, channel, now}};
   }
-  slot->remote_stream.set_credit(credit_share(now));
+  slot->remote_stream.set_credit(credit_share(now).credit);
   slot->dropped_early = now - overrun_at_ <= kAfterOverrun;
   remote_streams_.add({stream, slot});
   return slot;

@@ -43,6 +43,9 @@ class ReceiveSide {
   // The receive queue may have overflowed while the rail was not being polled. All that it held has been read.
   void on_overrun(Instant now);
 
+  // A read found so few packets that the queue is empty now, or will be after the next.
+  void on_short_burst(Instant now) { read_up_to_ = std::exchange(short_burst_at_, now); }
+
   void run(Instant now) {
     if (timers_.next() <= now) run_timers(now);
   }
@@ -63,11 +66,17 @@ class ReceiveSide {
     uint64_t id = 0;
     Slot* slot = nullptr;
   };
+  struct Source {
+    uint64_t id = 0;  // A publishing node.
+    Instant used_at;
+    CongestionWindow window;
+  };
 
   bool on_other_data(wire::DataPacket packet, const PeerAddress& from, Instant now);
   void on_activity(Slot& slot, Instant due);
   void run_timers(Instant now);
-  uint32_t credit_share(Instant now);
+  CongestionWindow::Share credit_share(Instant now);
+  CongestionWindow& window_of(uint64_t node, Instant now);
 
   Slot* find(uint64_t stream);
   Slot* find_or_discover(uint64_t stream, uint64_t channel, const PeerAddress& from, Instant now);
@@ -79,6 +88,8 @@ class ReceiveSide {
   uint64_t recent_stream_ = 0;
   Slot* recent_ = nullptr;
   TimerQueue<Slot> timers_;
+  Instant read_up_to_;
+  Instant short_burst_at_;
 
   Transport& transport_;
   Egress& egress_;
@@ -86,6 +97,7 @@ class ReceiveSide {
   Counters& counters_;
   IdTable<Interest> interests_;
   IdTable<Entry> remote_streams_;
+  IdTable<Source> sources_;
   std::vector<Slot> slots_;  // Never reallocated.
   std::vector<Slot*> free_slots_;
   size_t next_victim_ = 0;

@@ -20,6 +20,11 @@ constexpr Duration kParkingGrace = 10us;
 
 constexpr size_t kStepsPerPass = 64;
 
+constexpr Duration kStalledReleaseGap = 150us;
+
+// With this much in the device's own queue, the publisher outruns its rail, and no subscriber is to blame.
+constexpr size_t kOwnBacklogBytes = 128 << 10;
+
 }  // namespace
 
 SendSide::SendSide(size_t rail, Transport& transport, Egress& egress, RailEventQueue& rail_events, ReadySet& ready,
@@ -108,7 +113,7 @@ void SendSide::watch_logs(Instant now) {
 
 bool SendSide::keep_polling(RailPublication& publication, Instant now) {
   if (now < publication.look_at) return true;
-  if (!publication.sender.wants_news()) return false;
+  if (!publication.sender.wants_news() || publication.sender.awaits_rate(now)) return false;
   if (publication.sender.has_news()) {
     wake(publication);
     publication.watch = Watch::kPolled;
@@ -143,12 +148,33 @@ bool SendSide::run_publications(Instant now) {
       RailPublication& publication = queue.front();
       queue.pop_front();
       egress_.make_room(now);
-      packets = transmit(publication, now);
+      packets = publication.timer_owed ? 0 : transmit(publication, now);
       on_timer(publication, packets, now);
     }
   }
+  if (egress_.stalled() && now >= release_at_) release_logs(now);
   runnable_ = std::any_of(queues_.begin(), queues_.end(), [](const Queue& queue) { return !queue.empty(); });
   return packets > 0;
+}
+
+// While the device's queue is full, the logs must still move on for the other rails and the local readers.
+void SendSide::release_logs(Instant now) {
+  release_at_ = now + kStalledReleaseGap;
+  egress_.outbox().copy_payloads();
+  for (Queue& queue : queues_) {
+    for (RailPublication& publication : queue) {
+      conduct(publication, now);
+      publication.sender.release_log(now);
+    }
+  }
+}
+
+// Returns when the conductor is due, if it is on this rail.
+inline Instant SendSide::conduct(RailPublication& publication, Instant now) {
+  StreamSender& sender = publication.sender;
+  sender.share_progress();
+  sender.share_congestion(sender.awaits_congested_path() && transport_.backlog() < kOwnBacklogBytes);
+  return publication.conductor ? publication.conductor->on_timer(rail_events_, now) : kEndOfTime;
 }
 
 size_t SendSide::yielding_budget(const RailPublication& publication) {
@@ -158,11 +184,11 @@ size_t SendSide::yielding_budget(const RailPublication& publication) {
 }
 
 void SendSide::on_timer(RailPublication& publication, size_t transmitted, Instant now) {
-  if (egress_.stalled()) return wake(publication);
+  publication.timer_owed = egress_.stalled();
+  if (publication.timer_owed) return wake(publication);
   StreamSender& sender = publication.sender;
   SendStream& send_stream = sender.send_stream();
-  sender.share_progress();
-  Instant due = publication.conductor ? publication.conductor->on_timer(rail_events_, now) : kEndOfTime;
+  Instant due = conduct(publication, now);
   due =
       std::min(due, sender.on_timer(egress_.outbox(), !egress_.stuck() && transport_.can_send(send_stream.group), now));
   if (due <= now && transmitted > 0) {
@@ -175,7 +201,7 @@ void SendSide::on_timer(RailPublication& publication, size_t transmitted, Instan
   publication.look_at =
       transmitted == 0 && (sender.has_backlog() || sender.role() != SendRole::kCarrying) ? now + kLazyLook : kLongAgo;
   if (transmitted > 0) publication.news_at = now;
-  if (publication.watch == Watch::kPolled || !sender.wants_news()) return;
+  if (publication.watch == Watch::kPolled || !sender.wants_news() || sender.awaits_rate(now)) return;
   if ((send_stream.parked.load(std::memory_order_relaxed) >> rail_ & 1) != 0) return;
   if (publication.watch == Watch::kParked) polled_.push_back(&publication);
   publication.watch = Watch::kPolled;

@@ -59,6 +59,8 @@ class SendSide {
   void watch_logs(Instant now);
   bool keep_polling(RailPublication& publication, Instant now);
   bool run_publications(Instant now);
+  void release_logs(Instant now);
+  Instant conduct(RailPublication& publication, Instant now);
   void count_priority(const RailPublication& publication, int change);
 
   size_t rail_;
@@ -73,6 +75,7 @@ class SendSide {
   std::vector<RailPublication*> polled_;
   TimerQueue<RailPublication> timers_{limits::kStreams};
   bool runnable_ = false;
+  Instant release_at_;
   std::array<Queue, 3> queues_;  // By priority.
   std::array<int, 3> publications_by_priority_{};
   size_t top_priority_ = 0;

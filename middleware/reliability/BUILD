@@ -8,6 +8,7 @@ fanfare_library(
     hdrs = glob(["*.h"]),
     one_unit = True,
     deps = [
+        "//middleware/congestion",
         "//middleware/counters",
         "//middleware/ring",
         "//middleware/sync",

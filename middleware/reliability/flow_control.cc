@@ -14,6 +14,9 @@ constexpr uint32_t kLargestWindow = 1 << 20;
 constexpr size_t kFewReceivers = 32;
 constexpr Duration kCrowdUpdate = 100us;
 
+// Statuses from behind a bottleneck come slowly, and to send without waiting for them would flood it.
+constexpr Duration kCongestedPatience = 50ms;
+
 Instant expiry_of(const ReceiverCredit& credit) {
   return credit.heard_at + (credit.joining ? timing::kJoining + 2 * credit.round_trip : timing::kForget);
 }
@@ -26,16 +29,19 @@ FlowControl::FlowControl(Pace pace, Duration patience, size_t most_receivers)
 ReceiverCredit* FlowControl::on_status(uint64_t node, const wire::StatusMessage& status, uint32_t sent, Instant now) {
   const uint32_t number = wire::distance(status.number, sent) >= 0 ? status.number : sent;
   ReceiverCredit* credit = credits_.find(node);
-  if (credit == nullptr) credit = credits_.add({.id = node, .number = number, .advanced_at = now});
+  if (credit == nullptr) credit = credits_.add({.id = node, .number = number, .granted = number, .advanced_at = now});
   if (credit == nullptr) return nullptr;
 
   // A status alone does not make the sender wait for a node again: a node that receives nothing still sends statuses.
   credit->joining = status.subscriber == 0 && (status.flags & wire::StatusMessage::kJoining) != 0;
   const bool advanced = sent - number < sent - credit->number;
   if (advanced) credit->number = number;
+  if (advanced) confirmed_at_ = now;
   if (advanced || number == sent) credit->ignored = false;
   if (advanced || credit->joining) credit->advanced_at = now;
   credit->window = std::min(status.window, kLargestWindow);
+  if (wire::distance(credit->granted, number + credit->window) > 0) credit->granted = number + credit->window;
+  credit->congested = (status.flags & wire::StatusMessage::kCongested) != 0;
   credit->round_trip = std::min<Duration>(status.round_trip_microseconds * 1us, RoundTrip::kLongest);
   credit->heard_at = now;
   if (std::exchange(opening_, false) || credits_.size() <= kFewReceivers) {
@@ -65,27 +71,31 @@ Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
   }
 
   credits_.erase_if([&](const ReceiverCredit& credit) { return now >= expiry_of(credit); });
-  changed_ = paced_ = anyone_listens_ = anyone_joins_ = false;
+  changed_ = paced_ = anyone_listens_ = anyone_joins_ = anyone_on_this_host_ = false;
+  bool all_congested = true;
   longest_round_trip_ = {};
   due_ = kEndOfTime;
   Instant next_to_ignore = kEndOfTime;
   int64_t allowed = 0;
   for (ReceiverCredit& credit : credits_) {
     (credit.joining ? anyone_joins_ : anyone_listens_) = true;
+    anyone_on_this_host_ |= credit.on_this_host;
     longest_round_trip_ = std::max(longest_round_trip_, credit.round_trip);
     due_ = std::min(due_, expiry_of(credit));
     if (pace_ == Pace::kUnpaced || credit.window == 0 || credit.ignored) continue;
 
     const int64_t slack = int64_t{credit.window} - (sent - credit.number);
     if (blocked && slack <= 0) {
-      const Instant give_up = std::max(blocked_since_, credit.advanced_at) + patience_ + 4 * credit.round_trip;
+      const Instant give_up = std::max(blocked_since_, credit.advanced_at) + (credit.congested ? kCongestedPatience : patience_) + 4 * credit.round_trip;
       credit.ignored = now >= give_up;
       if (credit.ignored) continue;
       next_to_ignore = std::min(next_to_ignore, give_up);
     }
     allowed = !paced_ ? slack : pace_ == Pace::kSlowest ? std::min(allowed, slack) : std::max(allowed, slack);
     paced_ = true;
+    all_congested &= credit.congested;
   }
+  congested_ = paced_ && all_congested && pace_ == Pace::kFastest;
   limit_ = sent + static_cast<uint32_t>(std::max<int64_t>(allowed, 0));
   if (allowance(sent) > 0) blocked_since_ = kEndOfTime;
   return std::min(due_, next_to_ignore);

@@ -11,11 +11,14 @@ struct ReceiverCredit {
   uint64_t id = 0;  // The node.
   uint32_t number = 0;
   uint32_t window = 0;
+  uint32_t granted = 0;  // The highest packet number that the node has ever allowed.
   Duration round_trip{};
   Instant heard_at;
   Instant advanced_at;
   Instant repairs_free_at = kLongAgo;  // The node's share of the repair budget is spent until then.
   bool joining = false;
+  bool congested = false;
+  bool on_this_host = false;
   bool ignored = false;  // The node fell silent while the sender waited for it.
 };
 
@@ -46,6 +49,19 @@ class FlowControl {
 
   bool anyone_listens() const { return anyone_listens_; }
   bool anyone_joins() const { return anyone_joins_; }
+  bool anyone_on_this_host() const { return anyone_on_this_host_; }
+
+  // When a node last showed that packets reach it.
+  Instant confirmed_at() const { return confirmed_at_; }
+
+  // Under Pace::kFastest: whether even the fastest node is behind a bottleneck.
+  bool is_congested() const { return congested_; }
+
+  // Under Pace::kFastest: whether a faster node sets a pace that overloads the path to this one.
+  bool overloads(const ReceiverCredit& credit, uint32_t sent) const {
+    return pace_ == Pace::kFastest && credit.congested && wire::distance(credit.granted, sent) > 0;
+  }
+
   Duration longest_round_trip() const { return longest_round_trip_; }
 
  private:
@@ -64,6 +80,9 @@ class FlowControl {
   bool opening_ = true;
   bool anyone_listens_ = false;
   bool anyone_joins_ = false;
+  bool anyone_on_this_host_ = false;
+  bool congested_ = false;
+  Instant confirmed_at_ = kLongAgo;
   Duration longest_round_trip_{};
   Instant blocked_since_ = kEndOfTime;
   Instant due_ = kEndOfTime;

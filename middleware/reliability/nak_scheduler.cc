@@ -8,6 +8,10 @@ constexpr uint32_t kAsksPerDoubling = 4;
 
 constexpr Duration kLongestRetry = 100ms;
 
+// A retry may only mean that the NAK was lost or the publisher paused. But if a gap of this many packets is asked for a
+// third time while other repairs arrive, a queue on the way is dropping the end of each burst.
+constexpr uint64_t kBulkRepair = 8;
+
 // Collects ranges and sends them as NAKs.
 class NakWriter {
  public:
@@ -79,6 +83,9 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
       const Duration wait =
           std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
       ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
+    } else if (const Instant overdue_at = gaps[i].noticed_at + path.losses.reorder_window(); now < overdue_at) {
+      due = std::min(due, overdue_at);
+      break;
     } else if (!state_.choice.may_nak(gaps[i], now)) {
       if (state_.several_rails && rail_window.carried_at.get() != kLongAgo)
         due = std::min(due, now + timing::kShortest);
@@ -96,6 +103,8 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
                   std::min({gaps[i].range.end, limit, gaps[i].range.begin + packets * packet_bytes})};
       if (range.end < gaps[i].range.end) gaps.split(i, range.end);
       if (gaps[i].asks > 0) state_.counters.add(Counter::kNakRetries);
+      if (gaps[i].asks > 1 && last_repair_at_ > gaps[i].asked_at && range.size() >= kBulkRepair * packet_bytes)
+        lost_repairs_ += static_cast<uint32_t>(range.size() / packet_bytes);
       gaps[i].asked_at = now;
       ++gaps[i].asks;
       naks.add(range);

@@ -17,10 +17,14 @@ class NakScheduler {
   // Returns when to call again.
   Instant ask_for_repairs(const Path& path, Outbox& outbox, Instant now);
 
+  // How many packets of repair the network has dropped since the last call, as far as that can be told.
+  uint32_t take_lost_repairs() { return std::exchange(lost_repairs_, 0); }
+
  private:
   ReceiverState& state_;
   Position last_repair_end_ = 0;
   Instant last_repair_at_ = kLongAgo;
+  uint32_t lost_repairs_ = 0;
 };
 
 }  // namespace fanfare

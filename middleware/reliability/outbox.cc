@@ -1,6 +1,7 @@
 #include "middleware/reliability/outbox.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fanfare {
 namespace {
@@ -25,6 +26,14 @@ void Outbox::add_control(Destination to, wire::Type type, Bytes body, bool full_
   if (full_size) std::fill_n(buffer, packet_size_, std::byte{});
   wire::store(buffer, header);
   std::copy(body.begin(), body.end(), buffer + sizeof header);
+}
+
+void Outbox::copy_payloads() {
+  for (size_t index = begin_; index < end_; ++index) {
+    Outgoing& packet = packets_[index];
+    std::copy(packet.payload.begin(), packet.payload.end(), buffer_of(index) + packet.header.size());
+    packet.header = {buffer_of(index), packet.header.size() + std::exchange(packet.payload, {}).size()};
+  }
 }
 
 // Only the destination's last packet may grow: a heartbeat must not overtake the data that it reports as sent.

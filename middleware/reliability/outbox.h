@@ -28,6 +28,7 @@ struct Remote {
 struct Destination {
   const PeerAddress* peer = nullptr;  // Null means `group`.
   uint32_t group = 0;
+  Reach reach = Reach::kEverywhere;
 
   static Destination of(const PeerAddress& address) { return {&address, 0}; }
   static Destination of_group(uint32_t index) { return {nullptr, index}; }
@@ -70,6 +71,9 @@ class Outbox {
   bool empty() const { return end_ == 0; }
   std::span<const Outgoing> pending() const { return {packets_.data() + begin_, end_ - begin_}; }
 
+  // Afterwards no pending packet points into a log.
+  void copy_payloads();
+
   void remove(size_t count) {
     begin_ += count;
     if (begin_ == end_) begin_ = end_ = 0;
@@ -83,7 +87,7 @@ class Outbox {
     const size_t index = end_++;
     std::byte* buffer = buffer_of(index);
     const PeerAddress* peer = to.peer != nullptr ? &(peers_[index] = *to.peer) : nullptr;
-    packets_[index] = {peer, to.group, {buffer, header_bytes}, payload};
+    packets_[index] = {peer, to.group, {buffer, header_bytes}, payload, to.reach};
     return buffer;
   }
 

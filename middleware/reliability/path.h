@@ -1,5 +1,6 @@
 #pragma once
 
+#include "middleware/congestion/loss_meter.h"
 #include "middleware/reliability/round_trip.h"
 #include "transport/transport.h"
 
@@ -12,9 +13,13 @@ struct Path {
   bool gone = false;     // The publisher sent kGone.
   bool dormant = false;  // The publisher has missed heartbeats, but is not given up yet.
   uint32_t number = 0;
-  uint32_t credit_packets = 0;  // This stream's share of the receive queue, in packets.
-  RoundTrip round_trip;
+  uint32_t credit_packets = 0;  // This stream's share of the receive queue, or its congestion window if that is less.
+  uint32_t status_packets = 1;  // A status renews the credit after this many.
   Instant heard_at;
+  bool congested = false;
+  Duration status_gap{};  // The least time between those statuses, for a window of less than a packet.
+  RoundTrip round_trip;
+  LossMeter losses;
 };
 
 }  // namespace fanfare

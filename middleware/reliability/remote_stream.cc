@@ -7,11 +7,46 @@ using wire::Heartbeat;
 
 constexpr Duration kDormancyRetry = 100ms;
 
+// Each status lets the publisher send a burst of as many packets as it covers, which a short queue must take.
+constexpr uint32_t kCongestedStatusPackets = 16;
+
+// How long after an overflow of the receive queue its holes may still come to light.
+constexpr Duration kOwnDropsShow = 20ms;
+
 }  // namespace
 
 RemoteStream::RemoteStream(uint64_t stream, uint64_t channel, Instant now)
     : stream_(stream), channel_(channel), admission_(stream) {
   path_.heard_at = now;
+}
+
+void RemoteStream::set_credit(uint32_t packets) {
+  path_.credit_packets = packets;
+  path_.status_packets = std::max(packets / 4, 1U);
+  path_.congested = false;
+  path_.status_gap = {};
+}
+
+void RemoteStream::set_credit(CongestionWindow& window, CongestionWindow::Share share, Counters& counters,
+                              Instant now) {
+  if (delay_) {
+    window.on_delay(*std::exchange(delay_, {}), path_.losses.reorder_window(), now);
+    path_.round_trip.raise_to(window.round_trip());
+  }
+  for (ReceiverLink& link : links_) path_.losses.on_lost_repairs(link.receiver.take_lost_repairs());
+  LossSample sample = path_.losses.take(path_.number, now);
+  if (now < own_drops_until_) sample.lost = 0;
+  counters.add(Counter::kReorderedPackets, sample.reordered);
+  if (window.on_packets(sample, share, now)) counters.add(Counter::kCongestionEvents);
+
+  set_credit(static_cast<uint32_t>(std::clamp<double>(window.packets(), 1, share.credit)));
+  path_.congested = window.is_congested(share.credit, now);
+  if (path_.congested) path_.status_packets = std::min(path_.status_packets, kCongestedStatusPackets);
+  if (window.packets() < 1) {
+    path_.status_gap =
+        std::min(std::chrono::duration_cast<Duration>(window.round_trip() / window.packets()), timing::kBusyInterval);
+  }
+  if (statuses_.is_credit_due(path_) && window.claim_measurement(now)) statuses_.measure_with_next();
 }
 
 void RemoteStream::reconsider(const Interest& interest, Instant now) {
@@ -35,6 +70,8 @@ void RemoteStream::attach(ReceiverLink& link) {
 }
 
 void RemoteStream::finish_attaching(ReceiverLink& link, Instant now) {
+  // Until now the packets had no window to go to, and the node's credit was not in force.
+  if (&links_.front() == &link) path_.losses.take(path_.number, now);
   if (const Heartbeat* beat = admission_.heartbeat()) link.receiver.on_heartbeat(*beat, now);
   if (last_multicast_beat_.stream == stream_) link.receiver.on_heartbeat(last_multicast_beat_, now);
   statuses_.on_attach(path_, now);
@@ -48,7 +85,10 @@ void RemoteStream::detach(ReceiverLink& link, bool send_leave, Instant now) {
 }
 
 void RemoteStream::learn_address(const PeerAddress& from, uint32_t number) {
-  if (!path_.addressed) statuses_.start_from(path_.number = number);
+  if (!path_.addressed) {
+    statuses_.start_from(path_.number = number);
+    path_.losses.start_from(number);
+  }
   path_.address = from;
   path_.addressed = true;
 }
@@ -60,19 +100,41 @@ void RemoteStream::on_data_slow_path(wire::DataPacket packet, const PeerAddress&
   admission_.on_data(packet);
 }
 
-void RemoteStream::on_heartbeat(const Heartbeat& beat, const Remote& from, Instant now) {
+void RemoteStream::on_irregular_data(wire::DataPacket packet, Instant now) {
+  if (packet.has(wire::DataHeader::kUnicast)) {
+    path_.round_trip.on_echo(packet.number(), now);
+    return path_.losses.on_repair();
+  }
+  const int32_t ahead = wire::distance(path_.number, packet.number());
+  if (ahead > 0) {
+    path_.losses.on_holes(ahead - 1);
+    path_.number = packet.number();
+  } else if (ahead < 0) {
+    path_.losses.on_late(packet.number(), path_.round_trip.mean(), now);
+  }
+}
+
+void RemoteStream::on_answer(const Heartbeat& beat, Instant read_up_to, Instant now) {
+  path_.round_trip.on_echo(beat.echo, now);
+  if (!undecided()) statuses_.on_answer(beat.echo);
+  if (const Duration round_trip = RoundTrip::since(beat.echo, now); round_trip <= RoundTrip::kLongest)
+    delay_ = delays_.on_answer(now - round_trip, Duration{beat.age_nanoseconds}, read_up_to, now);
+}
+
+void RemoteStream::on_heartbeat(const Heartbeat& beat, const Remote& from, Instant read_up_to, Instant now) {
   learn_address(from.address, beat.number);
+  node_ = from.node;
   path_.heard_at = now;
   path_.gone |= (beat.flags & Heartbeat::kGone) != 0;
   if ((beat.flags & Heartbeat::kWantsStatus) != 0) statuses_.on_status_wanted();
   if ((beat.flags & Heartbeat::kAnswer) != 0) {
-    path_.round_trip.on_echo(beat.echo, now);
-    if (!undecided()) statuses_.on_answer(beat.echo);
+    on_answer(beat, read_up_to, now);
   } else {
     // A heartbeat that was overtaken must not hide the close from a link that is attached later.
     const bool overtaken = (beat.flags & Heartbeat::kClosed) < (last_multicast_beat_.flags & Heartbeat::kClosed);
     if (!overtaken) last_multicast_beat_ = beat;
-    if (wire::distance(path_.number, beat.number) > 0) path_.number = beat.number;
+    if (wire::distance(path_.number, beat.number) > 0)
+      path_.losses.on_holes(beat.number - std::exchange(path_.number, beat.number));
   }
   admission_.on_heartbeat(beat, from.node, now);
   for (ReceiverLink& link : links_) {
@@ -81,7 +143,8 @@ void RemoteStream::on_heartbeat(const Heartbeat& beat, const Remote& from, Insta
   }
 }
 
-void RemoteStream::on_own_drops() {
+void RemoteStream::on_own_drops(Instant now) {
+  own_drops_until_ = now + kOwnDropsShow + 2 * path_.round_trip.mean();
   for (ReceiverLink& link : links_) link.receiver.on_own_drops();
 }
 

@@ -2,6 +2,9 @@
 // to them, and to the parts that get the stream admitted and send its statuses.
 #pragma once
 
+#include <optional>
+
+#include "middleware/congestion/congestion_window.h"
 #include "middleware/reliability/leave_sender.h"
 
 namespace fanfare {
@@ -13,7 +16,11 @@ class RemoteStream {
   uint64_t stream() const { return stream_; }
   uint64_t channel() const { return channel_; }
   const Path& path() const { return path_; }
-  void set_credit(uint32_t packets) { path_.credit_packets = packets; }
+  uint64_t node() const { return node_; }  // The publisher's. 0 until a heartbeat has come.
+
+  // One of these goes before each `on_timer`. The second also feeds the window that the publisher's streams share.
+  void set_credit(uint32_t packets);
+  void set_credit(CongestionWindow& window, CongestionWindow::Share share, Counters& counters, Instant now);
 
   bool undecided() const { return admission_.undecided(); }
   bool keeps_packets() const { return admission_.keeps_packets(); }
@@ -42,10 +49,10 @@ class RemoteStream {
     bool attention = !statuses_.is_busy() || undecided();
     if (attention) [[unlikely]]
       on_data_slow_path(packet, from);
-    if (packet.has(wire::DataHeader::kUnicast)) [[unlikely]] {
-      path_.round_trip.on_echo(packet.number(), now);
-    } else if (wire::distance(path_.number, packet.number()) > 0) {
-      path_.number = packet.number();
+    if (packet.has(wire::DataHeader::kUnicast) || packet.number() != path_.number + 1) [[unlikely]] {
+      on_irregular_data(packet, now);
+    } else {
+      ++path_.number;
     }
     for (ReceiverLink& link : links_) attention |= link.receiver.on_data(packet, now);
     if (!attention && !(has_links() && statuses_.is_credit_due(path_))) return kEndOfTime;
@@ -53,10 +60,11 @@ class RemoteStream {
     return attention || statuses_.unreported_packets(path_) >= path_.credit_packets / 2 ? now : now + 1ns;
   }
 
-  void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
+  // The rail had read all that arrived before `read_up_to`.
+  void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant read_up_to, Instant now);
   void on_leave_ack(uint64_t subscriber) { leaves_.on_answer(subscriber); }
   void on_pause(Duration pause) { path_.heard_at += pause; }
-  void on_own_drops();  // This node may have dropped some of the stream's packets.
+  void on_own_drops(Instant now);  // This node may have dropped some of the stream's packets.
 
   // Treats a dormant publisher as vanished, without waiting for kVanish.
   void abandon(Instant now);
@@ -68,6 +76,8 @@ class RemoteStream {
   StatusSender::Facts facts() { return {stream_, path_, admission_, links_}; }
   Instant forget_at() const { return path_.heard_at + timing::kVanish; }
   void on_data_slow_path(wire::DataPacket packet, const PeerAddress& from);
+  void on_irregular_data(wire::DataPacket packet, Instant now);
+  void on_answer(const wire::Heartbeat& beat, Instant read_up_to, Instant now);
   void learn_address(const PeerAddress& from, uint32_t number);
   Instant watch_dormancy(RailEventQueue& rail_events, Instant now);
 
@@ -79,6 +89,10 @@ class RemoteStream {
   Admission admission_;
   LeaveSender leaves_;
   wire::Heartbeat last_multicast_beat_;
+  uint64_t node_ = 0;
+  DelayMeter delays_;
+  std::optional<DelaySample> delay_;  // For the next `set_credit`.
+  Instant own_drops_until_ = kLongAgo;  // Holes that show before this say nothing of the network.
 
   // Doubles each time that a dormant publisher returns, so that a lossy link does not keep trimming the windows.
   Duration dormant_after_ = timing::kDormant;

@@ -75,14 +75,15 @@ bool RetransmitQueue::add(Repair repair, ReceiverCredit* credit, Instant now) {
   return true;
 }
 
-std::optional<RetransmitQueue::Packet> RetransmitQueue::next(size_t bytes, Position oldest, uint32_t number,
+std::optional<RetransmitQueue::Packet> RetransmitQueue::next(size_t bytes, const Offered& offered, uint32_t number,
                                                              Instant now) {
   if (free_at_ > now) return std::nullopt;
   while (first_unsent_ < repairs_.size() && repairs_[first_unsent_].sent()) ++first_unsent_;
   for (Repair& repair : std::span{repairs_}.subspan(first_unsent_)) {
     if (repair.sent() || repair.at > now) continue;
-    const Position begin = std::max(repair.next, oldest);
-    const Range range{begin, std::min(repair.range.end, begin + bytes)};
+    const bool copied = repair.next < offered.copy.end;
+    const Position begin = std::max(repair.next, copied ? offered.copy.begin : offered.oldest);
+    const Range range{begin, std::min({repair.range.end, begin + bytes, copied ? offered.copy.end : repair.range.end})};
     repair.next = std::max(begin, range.end);
     repair.at = now;
     repair.number = number;

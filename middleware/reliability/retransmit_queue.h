@@ -18,6 +18,12 @@ class RetransmitQueue {
     uint32_t echo = 0;
   };
 
+  // What can still be repaired: a copied record, if any, and the log from `oldest` on.
+  struct Offered {
+    Range copy;
+    Position oldest = 0;
+  };
+
   // `budget` is in bytes a second. One node may use half of it.
   RetransmitQueue(uint64_t budget, Counters& counters);
 
@@ -28,8 +34,8 @@ class RetransmitQueue {
 
   bool pending() const { return pending_ > 0; }
 
-  // The next packet, of at most `bytes` and not before `oldest`. If it goes by multicast it must carry `number`.
-  std::optional<Packet> next(size_t bytes, Position oldest, uint32_t number, Instant now);
+  // The next packet, of at most `bytes`. If it goes by multicast it must carry `number`.
+  std::optional<Packet> next(size_t bytes, const Offered& offered, uint32_t number, Instant now);
 
   Instant due() const;
   void clear();

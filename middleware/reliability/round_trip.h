@@ -12,8 +12,10 @@ class RoundTrip {
 
   static uint32_t timestamp(Instant now) { return static_cast<uint32_t>(now.time_since_epoch() / kTick) | 1; }
 
+  static Duration since(uint32_t echo, Instant now) { return (timestamp(now) - echo) * kTick; }
+
   void on_echo(uint32_t echo, Instant now) {
-    const Duration sample = (timestamp(now) - echo) * kTick;
+    const Duration sample = since(echo, now);
     if (sample > kLongest) return;
     if (!measured_) {
       measured_ = true;
@@ -29,6 +31,9 @@ class RoundTrip {
       mean_ += excess / 8;
     }
   }
+
+  // For a delay that is known to be the path's, which the estimate need not be slow to believe.
+  void raise_to(Duration round_trip) { mean_ = std::max(mean_, round_trip); }
 
   bool measured() const { return measured_; }
   Duration mean() const { return mean_; }

@@ -46,6 +46,8 @@ struct SendStream : SendStreamPlan {
     Shared<Position> boundary;            // The last record boundary at or before `sent`.
     Shared<Instant> steady_at{kLongAgo};  // When other rails may stop standing in for this one.
     Shared<Instant> first_usable_at{kEndOfTime};
+    Shared<Instant> confirmed_at{kLongAgo};  // When a node last showed that this rail reaches it.
+    Shared<bool> congested;                  // Under `skip`: the rail waits for subscribers behind a bottleneck.
   };
 
   SendStream(const SendStreamPlan& plan, RingMemory memory, Mark origin)

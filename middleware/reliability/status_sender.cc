@@ -27,7 +27,8 @@ StatusMessage StatusSender::Facts::node_status(Instant now) const {
           .number = path.number,
           .window = paces ? path.credit_packets : 0,
           .timestamp = RoundTrip::timestamp(now),
-          .round_trip_microseconds = static_cast<uint32_t>((path.round_trip.mean() + 999ns) / 1us),
+          .round_trip_microseconds = static_cast<uint32_t>((std::max(path.round_trip.mean(), path.status_gap) + 999ns) / 1us),
+          .flags = static_cast<uint16_t>(path.congested ? StatusMessage::kCongested : 0),
           .capabilities = wire::kCapabilities};
 }
 
@@ -52,14 +53,18 @@ Instant StatusSender::next_routine(const Facts& facts) const {
 }
 
 Instant StatusSender::on_timer(const Facts& facts, Outbox& outbox, Instant now) {
-  const auto is_due = [&] {
-    return asked_ || now >= std::min(retry_at_, next_routine(facts)) ||
-           (!facts.links.empty() && is_credit_due(facts.path)) ||
-           any_link(facts.links, &ProgressReporter::has_urgent_news);
+  const auto next = [&] {
+    const bool renews_credit = asked_ || (!facts.links.empty() && is_credit_due(facts.path));
+    return std::min({retry_at_, next_routine(facts), renews_credit ? reported_at_ + facts.path.status_gap : kEndOfTime});
   };
-  if (!round_open_ && is_due()) start_round(facts, outbox, now);
-  if (round_open_) continue_round(facts, outbox);
-  return round_open_ ? now : std::min(retry_at_, next_routine(facts));
+  Instant due = next();
+  if (!round_open_ && (now >= due || any_link(facts.links, &ProgressReporter::has_urgent_news)))
+    start_round(facts, outbox, now);
+  if (round_open_) {
+    continue_round(facts, outbox);
+    due = round_open_ ? now : next();
+  }
+  return due;
 }
 
 void StatusSender::start_round(const Facts& facts, Outbox& outbox, Instant now) {
@@ -70,7 +75,7 @@ void StatusSender::start_round(const Facts& facts, Outbox& outbox, Instant now) 
       now >= measured_at_ + kMeasureInterval && (busy_ || any_link(facts.links, &ProgressReporter::has_news));
   common_ = facts.node_status(now);
   if (joining) common_.flags |= StatusMessage::kJoining;
-  if (retry || stale) common_.flags |= StatusMessage::kWantsAnswer;
+  if (std::exchange(measure_, false) || retry || stale) common_.flags |= StatusMessage::kWantsAnswer;
   if (stale && retry_at_ == kEndOfTime) measured_at_ = now;
 
   if (facts.links.empty()) {

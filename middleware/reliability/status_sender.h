@@ -26,7 +26,7 @@ class StatusSender {
   void on_data() { busy_ = true; }
 
   uint32_t unreported_packets(const Path& path) const { return path.number - reported_number_; }
-  bool is_credit_due(const Path& path) const { return unreported_packets(path) >= path.credit_packets / 4; }
+  bool is_credit_due(const Path& path) const { return unreported_packets(path) >= path.status_packets; }
   void start_from(uint32_t packet_number) { reported_number_ = packet_number; }
 
   // Sends a status now, and repeats it until it is answered or `stop_repeating` is called.
@@ -37,6 +37,7 @@ class StatusSender {
   void on_attach(const Path& path, Instant now);
   void on_answer(uint32_t echo);
   void on_status_wanted() { asked_ = true; }
+  void measure_with_next() { measure_ = true; }
 
   // Returns when to call again.
   Instant on_timer(const Facts& facts, Outbox& outbox, Instant now);
@@ -48,6 +49,7 @@ class StatusSender {
 
   bool busy_ = false;
   bool asked_ = false;
+  bool measure_ = false;
   bool round_open_ = false;  // Some links' statuses have yet to find room in the outbox.
   uint32_t reported_number_ = 0;
   Instant reported_at_ = kLongAgo;

@@ -1,6 +1,12 @@
 #include "middleware/reliability/stream_conductor.h"
 
 namespace fanfare {
+namespace {
+
+// A rail works for as long as the statuses of a busy stream can be apart, with two of them lost.
+constexpr Duration kConfirmationLasts = 3 * timing::kBusyInterval;
+
+}  // namespace
 
 bool StreamConductor::on_status(const Remote& from, const wire::StatusMessage& status, bool leaving, Instant now) {
   using Effect = SubscriberTable::StatusEffect;
@@ -25,24 +31,29 @@ void StreamConductor::remove_local(uint64_t subscriber, Position consumed, Insta
   due_ = now;
 }
 
+// A rail's backlog holds the publisher back, but not at the cost of those who could do without that rail: it lets go if
+// a working rail is ahead, and unless the topic waits, also for a local reader or when subscribers are what slows it.
+StreamConductor::RailsProgress StreamConductor::progress_of_rails(Position head, Instant now) const {
+  Position slowest = head;
+  Position fastest_working = 0;
+  std::optional<Position> fastest;
+  for (const SendStream::RailState& rail : send_stream_.rail_states()) {
+    if (rail.role.get() != SendRole::kCarrying) continue;
+    const Position boundary = std::min(rail.boundary.get(), head);
+    fastest = std::max(fastest.value_or(0), boundary);
+    if (!rail.congested.get()) slowest = std::min(slowest, boundary);
+    if (now < rail.confirmed_at.get() + kConfirmationLasts) fastest_working = std::max(fastest_working, boundary);
+  }
+  const bool spares_local_readers = !send_stream_.waits() && send_stream_.local_readers.get() != 0;
+  return {spares_local_readers ? head : std::max(slowest, fastest_working), fastest.value_or(head)};
+}
+
 Instant StreamConductor::update(RailEventQueue& rail_events, Instant now) {
   const Log& log = send_stream_.log;
   const bool closed = log.closed();
   const Position head = log.head();
 
-  // A subscriber cannot be blamed for what no rail has sent yet, unless no rail is sending at all.
-  Position unsent = head;
-  Position offered = 0;
-  for (const SendStream::RailState& rail : send_stream_.rail_states()) {
-    if (rail.role.get() != SendRole::kCarrying) continue;
-    unsent = std::min(unsent, rail.boundary.get());
-    offered = std::max(offered, rail.boundary.get());
-  }
-  if (std::none_of(send_stream_.rails.begin(), send_stream_.rails.end(),
-                   [](const auto& rail) { return rail.role.get() == SendRole::kCarrying; })) {
-    offered = head;
-  }
-
+  const auto [unsent, offered] = progress_of_rails(head, now);
   const SubscriberTable::Summary subscribers = subscribers_.update(closed, head, offered, rail_events, now);
   const Position hold = std::min(unsent, subscribers.hold);
   send_stream_.used.update(std::min(head - hold, log.capacity()));

@@ -28,6 +28,12 @@ class StreamConductor {
   }
 
  private:
+  struct RailsProgress {
+    Position unsent;   // The rails need the log from here on.
+    Position offered;  // A subscriber cannot be blamed for lacking what follows, which no rail has sent.
+  };
+
+  RailsProgress progress_of_rails(Position head, Instant now) const;
   Instant update(RailEventQueue& rail_events, Instant now);
 
   SendStream& send_stream_;

@@ -14,6 +14,7 @@ class StreamReceiver {
   RecvStream& recv_stream() const { return state_.recv_stream; }
   ProgressReporter& progress() { return progress_; }
   const ProgressReporter& progress() const { return progress_; }
+  uint32_t take_lost_repairs() { return naks_.take_lost_repairs(); }
 
   // Returns whether `on_timer` should follow at once.
   [[gnu::always_inline]] bool on_data(wire::DataPacket packet, Instant now) {

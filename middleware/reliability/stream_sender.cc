@@ -6,13 +6,20 @@ namespace {
 using wire::DataHeader;
 using wire::Heartbeat;
 
-constexpr Duration kRateBurst = 250us;  // Lets a late timer catch up with `rate_limit`.
+// A backlog under `rate_limit` leaves in bursts, so that both ends can sleep in between.
+constexpr uint64_t kRateBurstBytes = 64 << 10;
+constexpr Duration kLongestRateBurst = 1ms;
+constexpr Duration kRateSlack = 250us;  // Lets a late timer catch up.
 constexpr Duration kStandbyHeartbeat = 1ms;
+constexpr Duration kCopyGrace = 1ms;
+constexpr uint64_t kRepeatedShare = 16;
 
 FlowControl::Pace pace_of(const SendStream& send_stream) {
   if (!send_stream.reliable()) return FlowControl::Pace::kUnpaced;
   return send_stream.waits() ? FlowControl::Pace::kSlowest : FlowControl::Pace::kFastest;
 }
+
+Duration rate_burst(uint64_t rate_limit) { return std::min(time_for(kRateBurstBytes, rate_limit), kLongestRateBurst); }
 
 }  // namespace
 
@@ -30,15 +37,20 @@ StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& count
       record_end_(head_),
       oldest_(head_),
       carrier_sent_(head_),
+      // Under `wait` the log moves past a rail only once the subscribers have that data from another.
+      copy_(send_stream.waits() ? 0 : wire::max_record(send_stream.log.capacity())),
       flow_control_(pace_of(send_stream), send_stream.wakeups.size() > 1 ? 4ms : 10ms,
                     send_stream.tables.subscribers_per_stream),
       retransmits_(send_stream.settings->repair_budget, counters) {
   move_to(head_);
 }
 
-void StreamSender::on_status(const Remote& from, const wire::StatusMessage& status, Outbox& outbox, Instant now) {
+void StreamSender::on_status(const Remote& from, bool on_this_host, const wire::StatusMessage& status, Outbox& outbox, Instant now) {
   counters_.add(Counter::kStatusesReceived);
-  flow_control_.on_status(from.node, status, number_, now);
+  if (ReceiverCredit* credit = flow_control_.on_status(from.node, status, number_, now))
+    credit->on_this_host = on_this_host;
+  shared_.confirmed_at.update(flow_control_.confirmed_at());
+  if (copy_.is_held() && status.received >= copy_.range().end) copy_wanted_until_ = now;
   if ((status.flags & wire::StatusMessage::kNeedsData) != 0) role_.on_needed(now);
   if ((status.flags & wire::StatusMessage::kWantsAnswer) != 0) answer(from, status.timestamp, outbox, now);
 }
@@ -56,11 +68,17 @@ void StreamSender::on_nak(const Remote& from, const wire::Nak& nak, wire::Entrie
 
   ReceiverCredit* credit = flow_control_.find(from.node);
   const Position head = send_stream_.log.head();
+  const bool withheld = credit != nullptr && flow_control_.overloads(*credit, number_);
+  if (withheld) counters_.add(Counter::kRepairsWithheld);
   bool too_late = false;
   for (size_t i = 0; i < ranges.size(); ++i) {
     const Range range = ranges[i];
-    too_late |= range.begin < oldest_;
-    retransmits_.request(from, credit, nak, {std::max(range.begin, oldest_), std::min(range.end, head)}, now);
+    too_late |= range.begin < offered_from();
+    if (withheld) continue;
+    for (const Range offered : {copy_.range(), Range{oldest_, head}}) {
+      retransmits_.request(from, credit, nak, {std::max(range.begin, offered.begin), std::min(range.end, offered.end)},
+                           now);
+    }
   }
   if (too_late) {
     counters_.add(Counter::kNaksTooLate);
@@ -83,7 +101,7 @@ size_t StreamSender::send_burst(Outbox& outbox, size_t budget, Instant now) {
 size_t StreamSender::send_repairs(Outbox& outbox, size_t budget, Instant now) {
   size_t packets = 0;
   for (; packets < budget; ++packets) {
-    const auto repair = retransmits_.next(outbox.data_bytes_per_packet(), oldest_, number_ + 1, now);
+    const auto repair = retransmits_.next(outbox.data_bytes_per_packet(), {copy_.range(), oldest_}, number_ + 1, now);
     if (!repair) break;
     const bool unicast = repair->peer != nullptr;
     const auto flags = static_cast<uint8_t>(DataHeader::kRepair | (unicast ? DataHeader::kUnicast : 0));
@@ -93,7 +111,7 @@ size_t StreamSender::send_repairs(Outbox& outbox, size_t budget, Instant now) {
                      .channel = send_stream_.channel,
                      .stream = send_stream_.stream,
                      .position = repair->range.begin},
-                    {send_stream_.log.at(repair->range.begin), repair->range.size()});
+                    {at(repair->range.begin), repair->range.size()});
     counters_.add(unicast ? Counter::kUnicastRepairs : Counter::kMulticastRepairs);
     counters_.add(Counter::kRepairBytesSent, repair->range.size());
   }
@@ -101,20 +119,35 @@ size_t StreamSender::send_repairs(Outbox& outbox, size_t budget, Instant now) {
 }
 
 size_t StreamSender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
-  const Position first = sent_;
+  uint64_t bytes = 0;
   size_t packets = 0;
   for (; packets < budget && sent_ != head_ && rate_free_at_ <= now; ++packets) {
     const uint8_t flags = sent_ == boundary_ ? DataHeader::kStartsRecord : 0;
     const Position end = end_of_packet(outbox.data_bytes_per_packet());
     if (rate_limit_ != 0) {
-      rate_free_at_ = std::max(rate_free_at_, now - kRateBurst) + time_for(end - sent_, rate_limit_);
+      const Instant earliest = now - rate_burst(rate_limit_) - kRateSlack;
+      rate_free_at_ = std::max(rate_free_at_, earliest) + time_for(end - sent_, rate_limit_);
     }
-    send_up_to(end, flags, outbox);
+    bytes += end - sent_;
+    send_up_to(end, flags, at(sent_), outbox);
     if (end >= record_end_) boundary_ = end;
+    if (end < oldest_ && end == boundary_) [[unlikely]] {
+      pass_over(now);
+    } else if (end >= repeat_at_) [[unlikely]] {
+      sent_ = record_end_ = boundary_;
+      repeat_at_ = wire::kPositionLimit;
+    }
   }
   counters_.add(Counter::kDataPacketsSent, packets);
-  counters_.add(Counter::kDataBytesSent, sent_ - first);
+  counters_.add(Counter::kDataBytesSent, bytes);
   return packets;
+}
+
+// The last packet of a backlog leaves no later than it would if each were paced by itself.
+Instant StreamSender::next_paced_burst(size_t packet_bytes) const {
+  if (rate_limit_ == 0) return kLongAgo;
+  const uint64_t after_first = head_ - std::min(sent_ + packet_bytes, head_);
+  return rate_free_at_ + std::min(time_for(after_first, rate_limit_), rate_burst(rate_limit_));
 }
 
 // A packet holds whole records, or a part of one that is larger than a packet.
@@ -122,7 +155,7 @@ Position StreamSender::end_of_packet(size_t room) {
   const Position limit = sent_ + room;
   if (sent_ != boundary_) return std::min(limit, record_end_);
   if (head_ <= limit) return head_;
-  const std::byte* records = send_stream_.log.at(sent_);
+  const std::byte* records = at(sent_);
   uint64_t whole = 0;
   uint64_t next = 0;
   while ((next = whole + wire::align8(wire::load<uint32_t>(records + whole))) <= room) whole = next;
@@ -134,9 +167,59 @@ Position StreamSender::end_of_packet(size_t room) {
 // Skips data without sending it. Receivers may still NAK it.
 void StreamSender::move_to(Position boundary) {
   if (boundary < sent_) return;
-  sent_ = boundary_ = record_end_ = boundary;
-  head_ = std::max(head_, boundary);
+  sent_ = boundary_ = record_end_ = std::max(boundary, oldest_);
+  head_ = std::max(head_, sent_);
+  repeat_at_ = wire::kPositionLimit;
   share_progress();
+}
+
+void StreamSender::follow_oldest(Instant now) {
+  const Log& log = send_stream_.log;
+  const Position retained = log.retained();
+  const Position expired = send_stream_.expired.get();
+  const bool carrying = role() == SendRole::kCarrying;
+  const bool overtaken = carrying && retained > boundary_ && expired <= boundary_;
+  if (const Position oldest = std::max(retained, expired); oldest > oldest_) {
+    // A receiver that is NAKing an expired record cannot deliver later ones. Send a heartbeat now, so that it learns
+    // the new `oldest` and skips the record.
+    const bool awaited = oldest > retained && now - last_nak_at_ < send_stream_.settings->lifespan;
+    if (awaited || (carrying && !overtaken && oldest > sent_)) heartbeats_.send_now(now);
+    if (overtaken && sent_ != boundary_ && boundary_ >= oldest_) copy_.take(log, {boundary_, record_end_});
+    oldest_ = oldest;
+  }
+  if (copy_.is_held()) review_copy(now);
+  if (sent_ >= oldest_ || copy_.holds(sent_)) return;
+  overtaken ? pass_over(now) : move_to(oldest_);
+}
+
+// Once it is sent, the copy is kept for repairs until a subscriber has it all, or for a few round trips.
+void StreamSender::review_copy(Instant now) {
+  const bool wanted = copy_.holds(sent_) || now < copy_wanted_until_;
+  if (wanted && role() == SendRole::kCarrying && send_stream_.expired.get() < copy_.range().end) return;
+  copy_.drop();
+  heartbeats_.send_now(now);
+}
+
+// For a rail that the log has overtaken. It joins a rail that is ahead, or else gives itself an eighth of the log as a
+// start on the publisher, in which its next records can still be repaired.
+void StreamSender::pass_over(Instant now) {
+  const Log& log = send_stream_.log;
+  const Position from = sent_;
+  const Position leader = role_.carried(head_).boundary;
+  if (leader <= oldest_ && !send_stream_.waits())
+    oldest_ = std::max(oldest_, log.boundary_after(oldest_ + log.capacity() / 8));
+  move_to(std::max(leader, oldest_));
+  counters_.add(Counter::kUnsentBytes, sent_ - from);
+  if (!copy_.is_held()) return heartbeats_.send_now(now);
+  if (from == copy_.range().end) copy_wanted_until_ = now + 4 * flow_control_.longest_round_trip() + kCopyGrace;
+
+  // A subscriber's window has no room this far ahead until it has read that the range before is lost. One that asks for
+  // no repairs would so lose the start of every record, which therefore goes twice.
+  head_ = log.head();
+  if (sent_ - copy_.range().begin > log.capacity() / 8 * 7 && sent_ != head_) {
+    const uint64_t footprint = log.record_at(sent_).footprint();
+    if (footprint > kRepeatedShare * limits::kMaxPacketBytes) repeat_at_ = sent_ + footprint / kRepeatedShare;
+  }
 }
 
 Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
@@ -146,18 +229,10 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
   Instant due = flow_control_.on_timer(number_, blocked, now);
   update_role(usable, now);
 
-  if (const Position oldest = send_stream_.oldest(); oldest > oldest_) {
-    // A receiver that is NAKing an expired record cannot deliver later ones. Send a heartbeat now, so that it learns
-    // the new `oldest` and skips the record.
-    const bool awaited = oldest > send_stream_.log.retained() && now - last_nak_at_ < send_stream_.settings->lifespan;
-    if (awaited || (oldest > sent_ && role() == SendRole::kCarrying)) heartbeats_.send_now(now);
-    oldest_ = oldest;
-    move_to(oldest);
-  }
-  // The publisher may reuse only what no later step of this rail can read.
-  send_stream_.log.release(rail_, std::min(send_stream_.log.retained(), oldest_));
+  release_log(now);
   if (role() == SendRole::kOff) return now + (role_.is_starting() ? 1ms : 50ms);
   if (role() == SendRole::kStandby) follow_carrier(now);
+  update_reach();
 
   if (std::exchange(number_at_last_timer_, number_) != number_) heartbeats_.on_burst(burst_end_delay(), now);
   if (!closed_ && send_stream_.log.closed()) {
@@ -171,7 +246,9 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
 
   due = std::min(due, heartbeats_.due());
   if (retransmits_.pending()) due = std::min(due, retransmits_.due());
-  if (has_backlog() && flow_control_.allowance(number_) > 0) due = std::min(due, rate_free_at_);
+  if (has_backlog() && flow_control_.allowance(number_) > 0)
+    due = std::min(due, next_paced_burst(outbox.data_bytes_per_packet()));
+  if (copy_.is_held() && !copy_.holds(sent_)) due = std::min(due, copy_wanted_until_);
   return due;
 }
 
@@ -188,6 +265,14 @@ void StreamSender::update_role(bool usable, Instant now) {
   if (before == SendRole::kStandby && role() == SendRole::kCarrying) counters_.add(Counter::kFailovers);
   shared_.role.set(role());
   heartbeats_.hurry(burst_end_delay(), now);
+}
+
+// Nodes that read the log through shared memory would only discard the data. Heartbeats still reach the whole host, and
+// a node there that wants the data answers them.
+void StreamSender::update_reach() {
+  const bool spare_this_host = send_stream_.local_readers.get() != 0 && !role_.is_starting() &&
+                               !send_stream_.awaited.get() && !flow_control_.anyone_on_this_host();
+  reach_ = spare_this_host ? Reach::kOtherHosts : Reach::kEverywhere;
 }
 
 // A standby rail's heartbeats tell subscribers what they should have had by now, which is how they notice a dead rail.
@@ -228,12 +313,12 @@ void StreamSender::say_goodbye(Outbox& outbox, Instant now) {
 Heartbeat StreamSender::heartbeat(Instant now) const {
   const Log& log = send_stream_.log;
   const bool closed = log.closed();
-  const Mark oldest = log.mark_at(oldest_);
+  const Mark oldest = copy_.is_held() ? copy_.start() : log.mark_at(oldest_);
   const Log::Tip tip = log.tip();
   const auto flag = [](bool condition, Heartbeat::Flag bit) { return condition ? bit : 0; };
   const int flags =
       flag(closed, Heartbeat::kClosed) | flag(!send_stream_.reliable(), Heartbeat::kBestEffort) |
-      flag(oldest_ > log.retained(), Heartbeat::kExpired) | flag(role() == SendRole::kStandby, Heartbeat::kStandby) |
+      flag(oldest_ > log.retained() && send_stream_.expired.get() >= oldest_, Heartbeat::kExpired) | flag(role() == SendRole::kStandby, Heartbeat::kStandby) |
       flag(send_stream_.waits() && send_stream_.settings->evict_after > timing::kVanish, Heartbeat::kPatient) |
       flag(send_stream_.shared_memory, Heartbeat::kSharedMemory);
   return {.channel = send_stream_.channel,

@@ -4,6 +4,7 @@
 #include "middleware/reliability/flow_control.h"
 #include "middleware/reliability/heartbeat_schedule.h"
 #include "middleware/reliability/rail_role.h"
+#include "middleware/reliability/record_copy.h"
 #include "middleware/reliability/retransmit_queue.h"
 #include "middleware/wire/parse.h"
 
@@ -16,7 +17,7 @@ class StreamSender {
   SendStream& send_stream() const { return send_stream_; }
   SendRole role() const { return role_.get(); }
 
-  void on_status(const Remote& from, const wire::StatusMessage& status, Outbox& outbox, Instant now);
+  void on_status(const Remote& from, bool on_this_host, const wire::StatusMessage& status, Outbox& outbox, Instant now);
   void on_leave(const Remote& from, const wire::StatusMessage& status);
   void on_nak(const Remote& from, const wire::Nak& nak, wire::Entries<Range> ranges, Outbox& outbox, Instant now);
   void on_roll_call(Instant now) { heartbeats_.on_roll_call(now); }
@@ -28,6 +29,12 @@ class StreamSender {
   bool has_backlog() const { return role() == SendRole::kCarrying && sent_ != head_; }
   bool has_work() const { return has_backlog() || retransmits_.pending(); }
 
+  // Whether only a timer can let more go, so that the log is not worth watching.
+  bool awaits_rate(Instant now) const {
+    return rate_free_at_ > now && has_backlog() && send_stream_.settings->lifespan == kNever;
+  }
+  bool awaits_congested_path() const { return flow_control_.is_congested(); }
+
   // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
   size_t transmit(Outbox& outbox, size_t budget, Instant now) {
     head_ = send_stream_.log.head();
@@ -37,7 +44,7 @@ class StreamSender {
       return send_burst(outbox, budget, now);
     counters_.add(Counter::kDataPacketsSent);
     counters_.add(Counter::kDataBytesSent, head_ - sent_);
-    send_up_to(head_, wire::DataHeader::kStartsRecord, outbox);
+    send_up_to(head_, wire::DataHeader::kStartsRecord, send_stream_.log.at(sent_), outbox);
     boundary_ = head_;
     return 1;
   }
@@ -46,6 +53,14 @@ class StreamSender {
   void share_progress() {
     shared_.sent.update(sent_);
     shared_.boundary.update(boundary_);
+  }
+  void share_congestion(bool congested) { shared_.congested.update(congested); }
+
+  // Lets the publisher reuse what the log no longer offers, whether or not this rail has sent it. No packet in the
+  // outbox may point into the log. `on_timer` includes it.
+  void release_log(Instant now) {
+    if (send_stream_.oldest() > oldest_ || copy_.is_held()) follow_oldest(now);
+    send_stream_.log.release(rail_, std::min(send_stream_.log.retained(), oldest_));
   }
 
   // Does all that is not urgent, and returns when to call `transmit` and this again. It releases the log for reuse, so
@@ -56,15 +71,15 @@ class StreamSender {
   void say_goodbye(Outbox& outbox, Instant now);
 
  private:
-  [[gnu::always_inline]] void send_up_to(Position end, uint8_t flags, Outbox& outbox) {
-    FANFARE_DCHECK(oldest_ <= sent_ && sent_ < end && end <= head_);
-    outbox.add_data(Destination::of_group(send_stream_.group),
+  [[gnu::always_inline]] void send_up_to(Position end, uint8_t flags, const std::byte* bytes, Outbox& outbox) {
+    FANFARE_DCHECK((oldest_ <= sent_ || copy_.holds(sent_)) && sent_ < end && end <= head_);
+    outbox.add_data({.group = send_stream_.group, .reach = reach_},
                     {.prefix = {.flags = flags},
                      .number = ++number_,
                      .channel = send_stream_.channel,
                      .stream = send_stream_.stream,
                      .position = sent_},
-                    {send_stream_.log.at(sent_), end - sent_});
+                    {bytes, end - sent_});
     sent_ = end;
   }
 
@@ -73,8 +88,19 @@ class StreamSender {
   size_t send_new_data(Outbox& outbox, size_t budget, Instant now);
   Position end_of_packet(size_t room);
   void move_to(Position boundary);
+  Instant next_paced_burst(size_t packet_bytes) const;
+
+  // Only the copy lies before `oldest_`.
+  const std::byte* at(Position position) const {
+    return position < oldest_ ? copy_.at(position) : send_stream_.log.at(position);
+  }
+  Position offered_from() const { return copy_.is_held() ? copy_.range().begin : oldest_; }
+  void follow_oldest(Instant now);
+  void review_copy(Instant now);
+  void pass_over(Instant now);
 
   void update_role(bool usable, Instant now);
+  void update_reach();
   void follow_carrier(Instant now);
 
   void send_heartbeat(Outbox& outbox, bool blocked, Instant now);
@@ -96,7 +122,11 @@ class StreamSender {
   Position oldest_;
   Position carrier_sent_;  // On standby, how far the other rails have got.
   uint32_t number_ = 0;
+  Reach reach_ = Reach::kEverywhere;
   Instant rate_free_at_ = kLongAgo;
+  Position repeat_at_ = wire::kPositionLimit;  // On getting here, the rail starts its record again.
+  RecordCopy copy_;
+  Instant copy_wanted_until_;
 
   FlowControl flow_control_;
   RetransmitQueue retransmits_;

@@ -50,6 +50,13 @@ Mark Log::mark_at(Position boundary) const {
   return boundary == head.position ? head : Mark{boundary, record_at(boundary).sequence};
 }
 
+Position Log::boundary_after(Position position) const {
+  const Position newest = tip().newest;
+  const uint64_t segment = (position - origin_.position) / segment_bytes() + 1;
+  if (origin_.position + segment * segment_bytes() > newest) return newest;
+  return checkpoints_[segment % checkpoints_.size()].get();
+}
+
 bool Log::make_room(Position hold) {
   // A quarter for the largest payload, and a sixteenth for its header and for what is published meanwhile.
   const uint64_t history = capacity() - wire::max_payload(capacity()) - capacity() / 16;

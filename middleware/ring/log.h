@@ -85,6 +85,7 @@ class Log {
   wire::RecordHeader record_at(Position position) const { return wire::load<wire::RecordHeader>(at(position)); }
   Tip tip() const;
   Mark mark_at(Position boundary) const;
+  Position boundary_after(Position position) const;  // A near one, but none after the start of the newest record.
   void release(size_t rail, Position before) { released_[rail].position.update(before); }
 
   // ---- The primary rail: the one rail that decides how much history to keep.

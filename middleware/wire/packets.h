@@ -132,6 +132,7 @@ struct StatusMessage {
     kLost = 4,       // The subscriber has lost messages of this stream.
     kNeedsData = 8,  // The subscriber depends on this rail.
     kSawClose = 16,
+    kCongested = 32,  // The network limits what reaches the node, so its statuses may be slow.
   };
 
   uint64_t stream = 0;

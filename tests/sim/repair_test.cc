@@ -58,7 +58,7 @@ TEST_F(Repair, ClosesTwoHundredGapsTogether) {
   EXPECT_EQ(account().delivered(), 4000U);
   EXPECT_LT(sender().counter("unicast_repairs"), 240U);
   // The repairs take a tenth more time on the wire, and the burst's own queue lengthens each round trip.
-  const Duration round_trip = kRoundTrip + Duration{Link{}.send_queue_bytes * 8 / Link{}.gigabits};
+  const Duration round_trip = kRoundTrip + Duration{Link{}.send_queue_bytes * 8000 / Link{}.megabits};
   EXPECT_LT(latency(account()), lossless * 11 / 10 + microseconds(4 * round_trip));
   report("200 gaps in 2,000 packets, added us", latency(account()) - lossless);
 }

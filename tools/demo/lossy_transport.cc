@@ -29,6 +29,7 @@ class LossyTransport final : public Transport {
   size_t send(std::span<const Outgoing> burst) override { return inner_->send(burst); }
   bool can_send(uint32_t group) override { return inner_->can_send(group); }
   void expect(const PeerAddress& peer) override { inner_->expect(peer); }
+  bool is_on_this_host(const PeerAddress& peer) override { return inner_->is_on_this_host(peer); }
   size_t backlog() override { return inner_->backlog(); }
   uint32_t receive_capacity() override { return inner_->receive_capacity(); }
   bool arm() override { return inner_->arm(); }

@@ -10,6 +10,7 @@ fanfare_library(
     ],
     hdrs = [
         "absent.h",
+        "host_addresses.h",
         "interface.h",
         "link_reporter.h",
         "link_watch.h",

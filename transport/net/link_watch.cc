@@ -43,6 +43,7 @@ void LinkWatch::refresh() {
 }
 
 void LinkWatch::adopt(const std::optional<Interface>& found) {
+  host_addresses_.set(list_interfaces());
   interface_ = found;
   if (!found) return;
   absence_.clear();

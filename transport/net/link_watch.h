@@ -1,4 +1,5 @@
-// Follows the interface that a rail names through link changes, new addresses, removal and return. Control side only.
+// Follows the interface that a rail names through link changes, new addresses, removal and return. Control side only,
+// but for `host_addresses`.
 #pragma once
 
 #include <fanfare/config.h>
@@ -8,7 +9,7 @@
 
 #include "transport/descriptor.h"
 #include "transport/net/absent.h"
-#include "transport/net/interface.h"
+#include "transport/net/host_addresses.h"
 
 namespace fanfare::net {
 
@@ -30,6 +31,8 @@ class LinkWatch {
   // and returns to it does not change this. It is never 0 while there is an interface.
   uint64_t incarnation() const { return incarnation_; }
 
+  const HostAddresses& host_addresses() const { return host_addresses_; }
+
   // Why the link cannot carry traffic, with the cure. Empty if it can.
   std::string fault() const;
 
@@ -40,6 +43,7 @@ class LinkWatch {
   RailConfig rail_;
   Descriptor netlink_;
   std::optional<Interface> interface_;
+  HostAddresses host_addresses_;
   std::string absence_;  // Why there is no interface, until there has been one.
   int device_ = 0;       // The index of the latest interface, unless that has been removed.
   uint64_t incarnation_ = 0;

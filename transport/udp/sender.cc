@@ -34,7 +34,7 @@ uint32_t private_address(const net::Interface& interface) {
 size_t size_of(const Outgoing& datagram) { return datagram.header.size() + datagram.payload.size(); }
 
 bool same_destination(const Outgoing& a, const Outgoing& b) {
-  if (a.peer == nullptr || b.peer == nullptr) return a.peer == b.peer && a.group == b.group;
+  if (a.peer == nullptr || b.peer == nullptr) return a.peer == b.peer && a.group == b.group && a.reach == b.reach;
   return *a.peer == *b.peer;
 }
 
@@ -124,7 +124,11 @@ void Sender::move_to(const net::Interface& interface) {
 size_t Sender::send(std::span<const Outgoing> burst) {
   if (const uint32_t moves = moves_.load(std::memory_order_acquire); moves != moves_seen_) [[unlikely]] {
     moves_seen_ = moves;
-    for (SendSocket& send_socket : send_sockets_) send_socket.group = kNoGroup;
+    for (SendSocket& send_socket : send_sockets_) {
+      send_socket.group = kNoGroup;
+      set_reach(send_socket, Reach::kEverywhere);
+    }
+    set_reach(shared_socket_, Reach::kEverywhere);
   }
   if (burst.size() == 1) return send_one(burst[0]);
 
@@ -162,7 +166,7 @@ size_t Sender::send_some(std::span<const Outgoing> burst) {
   const bool offload = offloading();
   iovec* pieces = pieces_.data();
   size_t count = 0;
-  for (auto rest = burst; !rest.empty(); ++count) {
+  for (auto rest = burst; !rest.empty() && rest[0].reach == burst[0].reach; ++count) {
     batches_[count].route = route_of(rest[0]);
     if (batches_[count].route.socket != batches_[0].route.socket) break;
     if (batches_[0].route.socket < 0) return drop(1);
@@ -219,6 +223,7 @@ Sender::Route Sender::route_of(const Outgoing& datagram) {
   const sockaddr_in to = net::Endpoint{entry.address, rail_.udp_port}.name();
   SendSocket& send_socket = socket_for(datagram.group, to);
   send_socket.used = true;
+  if (send_socket.reach != datagram.reach) [[unlikely]] set_reach(send_socket, datagram.reach);
   return {send_socket.socket.get(), &send_socket == &shared_socket_ ? to : sockaddr_in{}};
 }
 
@@ -233,6 +238,12 @@ Sender::SendSocket& Sender::socket_for(uint32_t group, const sockaddr_in& to) {
     return connected ? send_socket : shared_socket_;
   }
   return shared_socket_;
+}
+
+void Sender::set_reach(SendSocket& send_socket, Reach reach) {
+  const int loop = reach == Reach::kEverywhere ? 1 : 0;
+  setsockopt(send_socket.socket.get(), IPPROTO_IP, IP_MULTICAST_LOOP, &loop, sizeof loop);
+  send_socket.reach = reach;
 }
 
 // The private socket fills with datagrams for a peer that does not answer ARP. Waiting for those would stall the rail.

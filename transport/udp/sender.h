@@ -50,6 +50,7 @@ class Sender {
     Descriptor socket;
     uint32_t group = kNoGroup;
     bool used = false;  // Since its queue was last seen empty.
+    Reach reach = Reach::kEverywhere;
   };
 
   // How a datagram leaves. `to` is empty on a connected socket.
@@ -73,6 +74,7 @@ class Sender {
 
   Route route_of(const Outgoing& datagram);
   SendSocket& socket_for(uint32_t group, const sockaddr_in& to);
+  static void set_reach(SendSocket& send_socket, Reach reach);
   size_t send_one(const Outgoing& datagram);
   size_t send_one_to_peer(const Outgoing& datagram, const Route& route);
   size_t send_some(std::span<const Outgoing> burst);

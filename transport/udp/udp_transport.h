@@ -30,6 +30,9 @@ class UdpTransport final : public Transport {
   std::span<const Incoming> receive() override { return receiver_.receive(); }
   bool can_send(uint32_t group) override { return up() && groups_.can_send(group); }
   void expect(const PeerAddress& /*peer*/) override {}  // The kernel queues a datagram while it finds the route.
+  bool is_on_this_host(const PeerAddress& peer) override {
+    return link_.host_addresses().may_contain(net::Endpoint::of(peer).address);
+  }
   size_t backlog() override { return sender_.backlog(); }
   uint32_t receive_capacity() override { return receiver_.capacity(); }
   bool arm() override { return receiver_.arm(); }

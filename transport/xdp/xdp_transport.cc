@@ -106,8 +106,11 @@ bool XdpTransport::send_to_peer(Queue& queue, Envelope envelope, const Outgoing&
 
 // This comes after the flush, so that other hosts do not wait for it.
 void XdpTransport::copy_to_local_members(std::span<const Outgoing> burst) {
+  const auto is_for_this_host = [](const Outgoing& datagram) {
+    return datagram.peer == nullptr && datagram.reach == Reach::kEverywhere;
+  };
   const auto is_shared = [&](const Outgoing& datagram) {
-    return datagram.peer == nullptr && kernel_.groups().can_send(datagram.group) &&
+    return is_for_this_host(datagram) && kernel_.groups().can_send(datagram.group) &&
            shared_[datagram.group].load(std::memory_order_relaxed);
   };
   while (!burst.empty()) {
@@ -115,7 +118,7 @@ void XdpTransport::copy_to_local_members(std::span<const Outgoing> burst) {
     const Outgoing& datagram = burst.front();
     if (shared > 0) {
       count_send_drops(shared - kernel_.send(burst.first(shared)));
-    } else if (datagram.peer == nullptr && kernel_.groups()[datagram.group].membership == Membership::kReceive &&
+    } else if (is_for_this_host(datagram) && kernel_.groups()[datagram.group].membership == Membership::kReceive &&
                datagram.header.size() + datagram.payload.size() <= packet_size_) {
       const net::Endpoint self{address_.load(std::memory_order_relaxed), kernel_.private_port()};
       if (!echo_.add(datagram, self.peer())) echo_drops_.fetch_add(1, std::memory_order_relaxed);

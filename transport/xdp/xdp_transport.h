@@ -33,6 +33,7 @@ class XdpTransport final : public Transport {
   std::span<const Incoming> receive() override;
   bool can_send(uint32_t group) override { return up() && kernel_.can_send(group); }
   void expect(const PeerAddress& peer) override { neighbours_.find(net::Endpoint::of(peer).address); }
+  bool is_on_this_host(const PeerAddress& peer) override { return kernel_.is_on_this_host(peer); }
   size_t backlog() override;
   uint32_t receive_capacity() override { return confined_ ? kernel_.receive_capacity() : capacity_; }
   bool arm() override;

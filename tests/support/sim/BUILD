@@ -21,6 +21,7 @@ fanfare_library(
         "random.h",
         "reception.h",
         "scheduler.h",
+        "tcp_flow.h",
     ],
     one_unit = True,
     deps = ["//middleware/node:runtime"],

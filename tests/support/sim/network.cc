@@ -9,7 +9,9 @@ namespace fanfare::sim {
 namespace {
 
 constexpr size_t kReceiveBurst = 32;
-constexpr size_t kFramingBytes = 66;
+
+Duration time_on_wire(size_t bytes, uint64_t megabits) { return Duration{bytes * 8000 / megabits}; }
+size_t bytes_in(Duration time, uint64_t megabits) { return std::max(time, Duration{}).count() * megabits / 8000; }
 
 }  // namespace
 
@@ -38,6 +40,9 @@ class Port::Endpoint final : public Transport {
 
   bool can_send(uint32_t group) override { return port_.has_joined(group); }
   void expect(const PeerAddress& /*peer*/) override {}
+  bool is_on_this_host(const PeerAddress& peer) override {
+    return port_.network_.ports_[peer.words[0]].host == port_.host;
+  }
   size_t backlog() override { return port_.backlog(); }
   uint32_t receive_capacity() override { return port_.link.receive_queue; }
   bool arm() override { return !port_.has_arrivals(); }
@@ -81,7 +86,7 @@ bool Port::has_joined(uint32_t group) const {
 }
 
 size_t Port::backlog() const {
-  return std::max(wire_free_at_ - network_.scheduler_.now(), Duration{}).count() * link.gigabits / 8;
+  return bytes_in(wire_free_at_ - network_.scheduler_.now(), link.megabits);
 }
 
 void Port::transmit(const Outgoing& outgoing) {
@@ -98,12 +103,12 @@ void Port::transmit(const Outgoing& outgoing) {
     packet->bytes.insert(packet->bytes.end(), part.begin(), part.end());
   }
   const size_t size = kFramingBytes + packet->bytes.size();
-  wire_free_at_ = std::max(wire_free_at_, network_.scheduler_.now()) + Duration{size * 8 / link.gigabits};
+  wire_free_at_ = std::max(wire_free_at_, network_.scheduler_.now()) + time_on_wire(size, link.megabits);
   network_.digest_ = Random{network_.digest_ ^ wire_free_at_.time_since_epoch().count()}.next() + size;
   if (network_.on_send) network_.on_send(*packet);
 
   network_.departures_.push_back({packet, wire_free_at_,
-                                  multicast ? nullptr : &network_.ports_[outgoing.peer->words[0]], outgoing.group,
+                                  multicast ? nullptr : &network_.ports_[outgoing.peer->words[0]], outgoing.reach, outgoing.group,
                                   multicast ? groups_.at(outgoing.group).address : 0});
   network_.scheduler_.wake_by(network_, network_.scheduler_.now());
 }
@@ -143,21 +148,49 @@ void Port::add_flight(Flight flight) {
   flights_.insert(place, std::move(flight));
 }
 
+std::optional<Instant> Port::cross_bottleneck(size_t bytes) {
+  const Instant now = network_.scheduler_.now();
+  const Bottleneck& bottleneck = link.bottleneck;
+  if (bytes_in(bottleneck_free_at_ - now, bottleneck.megabits) + bytes > bottleneck.queue_bytes) return std::nullopt;
+  return bottleneck_free_at_ = std::max(bottleneck_free_at_, now) + time_on_wire(bytes, bottleneck.megabits);
+}
+
+void Port::arrive(SharedPacket packet) {
+  if (packet->is(wire::Type::kData))
+    (packet->is_repair() ? repair_bytes : new_data_bytes) += kFramingBytes + packet->bytes.size();
+  if (queue_.size() < link.receive_queue) {
+    on_packet(*packet, Arrival::kQueued);
+    queued_bytes_ += packet->bytes.size();
+    queue_.push_back(std::move(packet));
+  } else {
+    on_packet(*packet, is_held() ? Arrival::kQueueFullWhileHeld : Arrival::kQueueFull);
+    ++dropped;
+    ++counters_.receive_drops;
+  }
+}
+
 void Port::run() {
-  for (; !flights_.empty() && flights_.front().arrives <= network_.scheduler_.now(); flights_.pop_front()) {
-    if (queue_.size() < link.receive_queue) {
-      on_packet(*flights_.front().packet, Arrival::kQueued);
-      queued_bytes_ += flights_.front().packet->bytes.size();
-      queue_.push_back(std::move(flights_.front().packet));
+  const auto has_due = [now = network_.scheduler_.now()](const std::deque<Flight>& flights) {
+    return !flights.empty() && flights.front().arrives <= now;
+  };
+  const size_t queued = queue_.size();
+  for (; has_due(crossing_); crossing_.pop_front()) arrive(std::move(crossing_.front().packet));
+  for (; has_due(flights_); flights_.pop_front()) {
+    SharedPacket& packet = flights_.front().packet;
+    if (link.bottleneck.megabits == 0) {
+      arrive(std::move(packet));
+    } else if (const auto crossed = cross_bottleneck(kFramingBytes + packet->bytes.size())) {
+      crossing_.push_back({*crossed, std::move(packet)});
     } else {
-      on_packet(*flights_.front().packet, is_held() ? Arrival::kQueueFullWhileHeld : Arrival::kQueueFull);
       ++dropped;
-      ++counters_.receive_drops;
+      ++dropped_at_bottleneck;
     }
   }
   was_crowded_ |= queue_.size() > link.receive_queue / 2 || queued_bytes_ > limits::kMinBufferBytes / 2;
-  if (!flights_.empty()) network_.scheduler_.wake_by(*this, flights_.front().arrives);
-  on_arrival();
+  for (const std::deque<Flight>* flights : {&flights_, &crossing_}) {
+    if (!flights->empty()) network_.scheduler_.wake_by(*this, flights->front().arrives);
+  }
+  if (queue_.size() > queued) on_arrival();
 }
 
 // Copying a packet to its receivers is the switch's work, and so no part of the sender's step.
@@ -171,7 +204,9 @@ void Network::run() {
       const auto group = port.groups_.find(departure.group);
       const bool member = group != port.groups_.end() && group->second.address == departure.address &&
                           group->second.membership == Membership::kReceive && group->second.since <= departure.leaves;
-      if (member && port.rail_ == departure.packet->from->rail_) port.carry(departure.packet, departure.leaves);
+      const Port& from = *departure.packet->from;
+      const bool spared = departure.reach == Reach::kOtherHosts && port.host == from.host;
+      if (member && !spared && port.rail_ == from.rail_) port.carry(departure.packet, departure.leaves);
     }
   }
   departures_.clear();

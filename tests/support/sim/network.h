@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -33,12 +34,21 @@ struct Packet {
   bool is_new_data() const { return is(wire::Type::kData) && !is_repair(); }
 };
 
+// The switch's port towards a host. Its queue is shared by all that send there, and drops what does not fit.
+struct Bottleneck {
+  uint64_t megabits = 0;  // 0 for a port that keeps up with everything.
+  size_t queue_bytes = 64 << 10;
+};
+
+inline constexpr size_t kFramingBytes = 66;  // What a datagram takes on the wire beyond its own bytes.
+
 struct Link {
   Duration delay = 5us;  // To the switch. A round trip takes four.
-  uint64_t gigabits = 25;
+  uint64_t megabits = 25'000;
   size_t send_queue_bytes = 256 << 10;
   uint32_t receive_queue = 4096;  // In packets.
   Duration join_time{};
+  Bottleneck bottleneck;
 };
 
 // What happens to the packets on their way to one port. Chances are in percent.
@@ -72,6 +82,10 @@ class Port final : Task {
   // Unlike `faults`, the node is told of this.
   void set_up(bool up);
 
+  // Puts `bytes` on the bottleneck's wire, and returns when they will have crossed it, or nothing if its queue is full.
+  std::optional<Instant> cross_bottleneck(size_t bytes);
+  Instant bottleneck_free_at() const { return bottleneck_free_at_; }
+
   // Sends a datagram that no node has made.
   void inject(Port& to, Bytes bytes);
 
@@ -82,7 +96,13 @@ class Port final : Task {
   std::function<void(const Packet&, Arrival)> on_packet = [](const Packet&, Arrival) {};
   std::function<void()> on_arrival = [] {};
   std::function<void()> on_link_change = [] {};
-  uint64_t dropped = 0;  // On the way here: by faults, by the network's filter, or at the full queue.
+  uint64_t dropped = 0;  // On the way here: by faults, by the network's filter, or at a full queue.
+  uint64_t dropped_at_bottleneck = 0;
+  uint64_t host = 0;
+
+  // What has arrived, with framing.
+  uint64_t new_data_bytes = 0;
+  uint64_t repair_bytes = 0;
 
  private:
   friend class Network;
@@ -104,6 +124,7 @@ class Port final : Task {
   void transmit(const Outgoing& outgoing);
   void carry(const SharedPacket& packet, Instant leaves);
   void add_flight(Flight flight);
+  void arrive(SharedPacket packet);
   bool loses_next();
   bool has_joined(uint32_t group) const;
 
@@ -117,8 +138,10 @@ class Port final : Task {
   size_t received_ = 0;
   size_t queued_bytes_ = 0;
   Instant wire_free_at_;
+  Instant bottleneck_free_at_;
   std::map<uint32_t, Joined> groups_;  // By index.
   std::deque<Flight> flights_;         // In order of arrival.
+  std::deque<Flight> crossing_;        // In the bottleneck.
   std::deque<SharedPacket> queue_;
   std::vector<SharedPacket> burst_;
   LinkCounters counters_;
@@ -149,6 +172,7 @@ class Network final : Task {
     Port::SharedPacket packet;
     Instant leaves;
     Port* peer = nullptr;  // Null for the group.
+    Reach reach{};
     uint32_t group = 0;
     uint32_t address = 0;
   };

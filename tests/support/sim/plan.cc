@@ -31,6 +31,7 @@ Plan::Plan(Random& random) : random_(random) {
   two_topics_ = random.percent(30);
   hosts_ = random.one_of({1, 2, 2, 3, 100});
   config_.shared_memory = !random.percent(10);
+  has_bottlenecks_ = random.percent(25);
   if (random.percent(35)) {
     tables_ = {.streams = 24,
                .channels = 8,
@@ -51,7 +52,7 @@ Config Plan::draw_config() {
 Machine Plan::draw_machine() {
   constexpr uint64_t kWrap = uint64_t{1} << 32;
   Machine machine{.link = {.delay = random_.between(delay_ / 2, delay_),
-                           .gigabits = random_.one_of<uint64_t>({1, 25, 100}),
+                           .megabits = random_.one_of<uint64_t>({1000, 25'000, 100'000}),
                            .send_queue_bytes = random_.one_of<size_t>({16 << 10, 256 << 10, 256 << 10}),
                            .receive_queue = random_.one_of<uint32_t>({8, 32, 128, 4096, 4096}),
                            .join_time = random_.one_of<Duration>({0s, 0s, 1ms, 40ms})},
@@ -60,6 +61,11 @@ Machine Plan::draw_machine() {
                   .scheduling_jitter = random_.one_of<Duration>({0s, 2us, 100us}),
                   .host = static_cast<uint32_t>(random_.next() % hosts_),
                   .tables = tables_};
+  if (has_bottlenecks_ && random_.percent(60)) {
+    machine.link.bottleneck = {random_.one_of<uint64_t>({5, 20, 100, 1000}),
+                               random_.one_of<size_t>({20 << 10, 64 << 10, 1 << 20})};
+  }
+  if (has_bottlenecks_ && random_.percent(20)) machine.link.megabits = random_.one_of({5, 20});
   if (random_.percent(5)) machine.user = 1;
   if (random_.percent(40)) machine.origin.position = kWrap - 8 * random_.between(1, 10'000);
   if (random_.percent(40)) machine.origin.sequence = kWrap - random_.between(1, 100);
@@ -114,7 +120,7 @@ std::string Plan::describe() const {
                           : "best_effort") +
          ", evict_after " + time(topic().evict_after) + ", lifespan " + time(topic().lifespan) + ", delay " +
          time(delay_) + ", faults for " + time(turmoil_) + (config_.shared_memory ? "" : ", no shared memory") +
-         (topic().channels ? ", one channel" : "") + (has_small_tables() ? ", small tables" : "");
+         (topic().channels ? ", one channel" : "") + (has_small_tables() ? ", small tables" : "") + (has_bottlenecks_ ? ", bottlenecks" : "");
 }
 
 }  // namespace fanfare::sim

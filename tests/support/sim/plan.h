@@ -36,6 +36,7 @@ class Plan {
   Duration turmoil_;
   Duration delay_;
   bool two_topics_;
+  bool has_bottlenecks_;
   uint32_t hosts_;
   TableSizes tables_;
 };

@@ -43,6 +43,7 @@ Process& World::start(Config config, const Machine& machine) {
   Process& process = processes_.emplace_back(scheduler_, network_, host, random_.next(), config, machine);
   for (auto [other, end] = residents_.equal_range(id); other != end; ++other) process.share_host_with(*other->second);
   residents_.emplace(id, &process);
+  for (size_t rail = 0; rail < config.rails.size(); ++rail) process.port(rail).host = id;
   return process;
 }
 

@@ -19,6 +19,7 @@ class World {
   Instant now() const { return scheduler_.now(); }
   uint64_t steps() const { return scheduler_.steps(); }
   Network& network() { return network_; }
+  Scheduler& scheduler() { return scheduler_; }
   std::deque<Process>& processes() { return processes_; }
   std::deque<Producer>& producers() { return producers_; }
   std::deque<Consumer>& consumers() { return consumers_; }

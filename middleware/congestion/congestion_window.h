@@ -1,0 +1,70 @@
+// How many packets each stream of one publishing node may have on their way to one rail. The receiving rail works it
+// out and gives it as its credit, so it also paces a publisher of release 1.0. docs/congestion.md has the reasoning.
+#pragma once
+
+#include "middleware/congestion/delay_meter.h"
+#include "middleware/congestion/loss_meter.h"
+
+namespace fanfare {
+
+class CongestionWindow {
+ public:
+  // What the rail's receive queue allows each stream, and how many streams are active on it.
+  struct Share {
+    uint32_t credit = 0;
+    uint32_t streams = 1;
+  };
+
+  // `jitter` is how far the path reorders, which delays packets without any queue.
+  void on_delay(const DelaySample& sample, Duration jitter, Instant now);
+
+  // Returns whether it took the sample for congestion.
+  bool on_packets(const LossSample& sample, Share share, Instant now);
+
+  // Below one, a stream sends a packet only in every few round trips.
+  double packets() const { return window_; }
+
+  // Whether the network, and not either host, limits what arrives.
+  bool is_congested(uint32_t credit, Instant now) const { return has_queue(now) || (cuts_ > 1 && window_ < credit); }
+
+  // With the queue that stands on the path. Zero until it is measured.
+  Duration round_trip() const { return least_round_trip() + queue_; }
+
+  // Whether a stream should measure the round trip now. It says so to one stream in each round trip.
+  bool claim_measurement(Instant now);
+
+ private:
+  static constexpr double kOpen = 1 << 20;
+
+  Duration least_round_trip() const;
+  Duration tolerated_queue() const;
+  bool has_queue(Instant now) const;
+  double cut_for(const LossSample& sample, uint32_t credit, Instant now);
+  void start_round(double packets, Instant now);
+  void grow(Instant now);
+
+  double window_ = kOpen;
+
+  // A round is a window of packets, and at least a round trip. The losses in the one after a cut are the old window's.
+  double round_packets_ = 0;
+  double round_length_ = 0;
+  Instant round_began_;
+  bool recovering_ = false;
+  uint32_t clean_rounds_ = 0;
+
+  double excess_loss_ = 0;  // Packets lost beyond what random loss explains: a cumulative sum.
+  uint32_t cuts_ = 0;       // Since the path was last calm.
+  Instant calm_at_;
+  Instant heavy_loss_at_ = Instant::min();
+  Instant bottleneck_until_;  // Till then, any loss is congestion.
+
+  Duration least_ = Duration::max();  // Of the round trips of this period, and of the last.
+  Duration earlier_least_ = Duration::max();
+  Instant period_ends_;
+  Duration latest_queue_{};
+  Duration queue_{};  // The lesser of the last two.
+  Instant measured_at_;
+  Instant claimed_at_;
+};
+
+}  // namespace fanfare
