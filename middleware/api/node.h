@@ -58,6 +58,11 @@ class FANFARE_API Node {
   // too. Otherwise it does nothing. Never waits.
   bool poll();
 
+  // For maintenance. Moves every stream to the other rails, losing nothing, and returns about 0.4 s later, when the rail
+  // is unused. Rails are numbered from 0. Throws Error, and changes nothing, if it is the last path to some node.
+  void take_rail_out(size_t rail);
+  void put_rail_back(size_t rail);
+
   // These allocate, but never disturb the data path.
   std::vector<CounterValue> counters() const;
   uint64_t counter(std::string_view name) const;  // Summed over channels and rails. Throws Error for an unknown name.

@@ -5,6 +5,7 @@ namespace {
 using fanfare::Config;
 using fanfare::c_api::answer;
 using fanfare::c_api::closed_if_inherited;
+using fanfare::c_api::guard;
 using fanfare::c_api::make_handle;
 
 fanfare_node* open_node(const Config& config, fanfare_log_handler on_log, void* context) {
@@ -35,6 +36,20 @@ fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked) {
 
 fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value, fanfare_error* error) {
   return answer(node && name && value, value, error, [&] { return node->node.counter(name); });
+}
+
+fanfare_status fanfare_node_take_rail_out(fanfare_node* node, size_t rail, fanfare_error* error) {
+  return guard(node != nullptr, error, [&] {
+    node->node.take_rail_out(rail);
+    return FANFARE_OK;
+  });
+}
+
+fanfare_status fanfare_node_put_rail_back(fanfare_node* node, size_t rail, fanfare_error* error) {
+  return guard(node != nullptr, error, [&] {
+    node->node.put_rail_back(rail);
+    return FANFARE_OK;
+  });
 }
 
 void fanfare_node_destroy(fanfare_node* node) { fanfare::c_api::destroy(node); }

@@ -111,7 +111,7 @@ bool ChannelUses::is_ready(const SubscriberEntry& entry) const {
 
 Instant ChannelUses::run(Instant now) {
   none_idle_ = false;
-  if (!uncalled_.empty()) call_roll();
+  if (!uncalled_.empty() || !unanswered_.empty()) call_roll();
   if (now >= forget_at_) {
     forget_at_ = now + kUnmentioned;
     for (const auto& [mentioned_at, channel] : idle_channels()) {
@@ -124,10 +124,14 @@ Instant ChannelUses::run(Instant now) {
 // Idle streams would otherwise be found only at their next heartbeat.
 void ChannelUses::call_roll() {
   if (!context_.rails.joined(context_.topics.directory_group())) return;
-  std::vector<uint64_t> channels;
   for (const auto& [channel, group] : uncalled_) {
-    if (context_.rails.joined(group)) channels.push_back(channel);
+    if (context_.rails.joined(group)) unanswered_.insert(channel);
   }
+  std::erase_if(unanswered_, [&](uint64_t channel) {
+    return !used_.contains(channel) || (uncalled_.contains(channel) && !context_.rails.joined(uncalled_.at(channel)));
+  });
+  const std::vector<uint64_t> channels{unanswered_.begin(), unanswered_.end()};
+  unanswered_.clear();
   for (const uint64_t channel : channels) uncalled_.erase(channel);
   for (Bytes rest = std::as_bytes(std::span{channels}); !rest.empty();) {
     const Bytes body = rest.first(std::min(rest.size(), Broadcast::kBytes));

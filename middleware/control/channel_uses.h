@@ -23,6 +23,9 @@ class ChannelUses {
   bool add(SubscriberEntry& entry, const Channel& channel, const std::string& pattern, Instant since);
   void drop(SubscriberEntry& entry, uint64_t channel);
 
+  // Asks the channel's publishers for a heartbeat, if it is still in use.
+  void call_again(uint64_t channel) { unanswered_.insert(channel); }
+
   // Whether the subscriber's groups are joined, and the known publishers have been asked for their streams.
   bool is_ready(const SubscriberEntry& entry) const;
 
@@ -45,6 +48,7 @@ class ChannelUses {
   bool none_idle_ = false;  // In this pass. The search is too long to repeat for each topic of an announcement.
   uint64_t generations_ = 0;
   std::map<uint64_t, Group> uncalled_;  // Channels whose roll is called once their group is joined.
+  std::set<uint64_t> unanswered_;
   Rails::CommandFence called_{};
   Instant forget_at_;
 };

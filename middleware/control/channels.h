@@ -4,11 +4,16 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <utility>
 
+#include "config/limits.h"
 #include "middleware/counters/counters.h"
 #include "middleware/topic/topic_map.h"
+#include "transport/clock.h"
 
 namespace fanfare {
+
+struct Publication;
 
 // The sum of several threads' counters, past and present.
 class Tally {
@@ -21,6 +26,16 @@ class Tally {
 
   // For the control side's own counts.
   void count(Counter counter, uint64_t amount = 1) { past_[counter] += amount; }
+
+  // Much quicker than `read`, for counters that lie together.
+  uint64_t sum(Counter first, Counter last) const {
+    uint64_t total = 0;
+    for (const Counters* counters : live_) {
+      for (auto index = static_cast<size_t>(first); index <= static_cast<size_t>(last); ++index)
+        total += counters->get(static_cast<Counter>(index));
+    }
+    return total;
+  }
 
   CounterValues read() const {
     CounterValues sum = past_;
@@ -38,8 +53,29 @@ struct ChannelState {
   uint32_t subscribers = 0;
   uint32_t observers = 0;
   uint64_t generation = 0;  // Changes whenever a subscriber is added.
+  std::map<uint64_t, const Publication*> publications;  // This node's, by stream.
   Tally tally;
   std::vector<Tally> rail_tallies;
+
+  // Whether any message, heartbeat or gap has been counted in the last few seconds. Call it about once a second.
+  bool has_moved(Instant now) {
+    uint64_t total = tally.sum(Counter::kMessagesPublished, Counter::kStreamsVanished);
+    for (const Tally& rail : rail_tallies) {
+      total += rail.sum(Counter::kHeartbeatsSent, Counter::kHeartbeatsSent) + rail.sum(Counter::kGaps, Counter::kGaps);
+    }
+    if (std::exchange(last_total, total) != total) moved_at = now;
+    return now < moved_at + std::chrono::seconds{3};  // Peers get the last figures in three rounds.
+  }
+  uint64_t last_total = 0;
+  Instant moved_at;
+
+  // What Diagnosis last saw of each rail's counters.
+  struct Symptoms {
+    uint64_t gaps = 0;
+    uint64_t nak_retries = 0;
+    uint64_t unsent_bytes = 0;
+  };
+  std::array<Symptoms, limits::kRails> symptoms;
 
   // A reader cannot tell which rail brought a malformed record, so its count goes to the primary rail.
   CounterValues read_rail(size_t rail) const {

@@ -62,6 +62,7 @@ Instant Control::run(Instant now) {
   Instant due = now + kLongestPass;
   const auto step = [&](auto&& work) { context_.attempt([&] { due = std::min(due, work()); }); };
   const bool resumed = resume(now);
+  step([&] { return rail_service_.run(now); });
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) step([&] { return maintain_rail(rail, now); });
   context_.attempt([&] { read_rail_events(now); });
   const bool local_activity = context_.rendezvous && (context_.rendezvous->take_activity() || resumed);

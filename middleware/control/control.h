@@ -4,6 +4,7 @@
 
 #include "middleware/control/diagnosis.h"
 #include "middleware/control/publications.h"
+#include "middleware/control/rail_service.h"
 #include "middleware/control/subscriptions.h"
 #include "middleware/local/local_discovery.h"
 
@@ -18,6 +19,7 @@ class Control final : Directory::Host {
   Publications& publications() { return publications_; }
   Subscriptions& subscriptions() { return subscriptions_; }
   Directory& directory() { return directory_; }
+  RailService& rail_service() { return rail_service_; }
 
   // As in Publications and Subscriptions, but they also match this node's wildcards with the topics that it knows.
   Publication& publish(const Channel& channel, PublisherEntry& entry, LogMemory memory, Instant now);
@@ -39,6 +41,8 @@ class Control final : Directory::Host {
   std::vector<CounterValue> counters();
 
  private:
+  NodeReport brief_report() override;
+  bool has_subscribers() const override { return !subscriptions_.entries().empty(); }
   bool announce(size_t rail, Bytes body) override;
   void on_topic(const std::string& topic) override;
   void on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) override;
@@ -47,6 +51,7 @@ class Control final : Directory::Host {
   void on_mismatch(const std::string& channel, const std::string& text) override;
   void on_rail_silence(size_t rail, bool silent, const std::string& text) override;
 
+  NodeReport make_report(const std::vector<std::shared_ptr<ChannelState>>& channels, bool brief);
   bool resume(Instant now);
   Instant run_directory(Instant now);
   void handle_rail_event(Instant now);
@@ -64,6 +69,7 @@ class Control final : Directory::Host {
   Subscriptions subscriptions_;
   Publications publications_;
   Diagnosis diagnosis_{context_, directory_, subscriptions_, publications_};
+  RailService rail_service_{context_, directory_};
   std::optional<LocalDiscovery> local_discovery_;  // With shared memory.
   std::set<uint64_t> introduced_to_;               // The publishing nodes that got an introduction lately.
   Instant introductions_expire_at_;

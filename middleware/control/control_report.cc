@@ -14,20 +14,32 @@ void append(std::vector<CounterValue>& rows, const CounterValues& values, Scope 
 
 }  // namespace
 
-NodeReport Control::report() {
+NodeReport Control::report() { return make_report(context_.channels.list(), false); }
+
+NodeReport Control::brief_report() {
+  std::vector<std::shared_ptr<ChannelState>> channels = context_.channels.list();
+  std::erase_if(channels, [now = context_.environment.now()](const auto& state) { return !state->has_moved(now); });
+  return make_report(channels, true);
+}
+
+NodeReport Control::make_report(const std::vector<std::shared_ptr<ChannelState>>& channels, bool brief) {
   NodeReport report = context_.self;
+  report.brief = brief;
+  report.idle_channels = context_.channels.size() - channels.size();
   report.memory_bytes = context_.memory.used();
   report.counters = context_.counters.read();
-  report.patterns = subscriptions_.patterns();
-  report.wildcards = subscriptions_.wildcards();
+  if (!brief) {
+    report.patterns = subscriptions_.patterns();
+    report.wildcards = subscriptions_.wildcards();
+  }
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     report.rails.push_back(context_.rails.report(rail));
     report.rails.back().silent_peers = directory_.silent_peers(rail);
   }
 
-  std::multimap<uint64_t, StreamReport> streams = publications_.reports_by_channel();
-  report.channels.reserve(context_.channels.size());
-  for (const auto& state : context_.channels.list()) {
+  std::vector<const Publication*> publications;
+  report.channels.reserve(channels.size());
+  for (const auto& state : channels) {
     const Channel& channel = state->channel;
     ChannelReport& row =
         report.channels.emplace_back(ChannelReport{.name = channel.name,
@@ -39,9 +51,12 @@ NodeReport Control::report() {
                                                    .observers = state->observers,
                                                    .counters = state->tally.read()});
     for (size_t rail = 0; rail < context_.rails.size(); ++rail) row.rail_counters.push_back(state->read_rail(rail));
-    while (auto stream = streams.extract(channel.id)) row.streams.push_back(std::move(stream.mapped()));
+    for (const auto& [stream, publication] : state->publications) {
+      row.streams.push_back(publications_.report_of(*publication));
+      publications.push_back(publication);
+    }
   }
-  diagnosis_.complete(report);
+  diagnosis_.complete(report, channels, publications);
   return report;
 }
 

@@ -7,6 +7,7 @@ namespace fanfare {
 namespace {
 
 constexpr Duration kSampleGap = 230ms;
+constexpr size_t kManyResting = 256;
 constexpr Duration kSymptomGap = 500ms;
 constexpr Duration kLagLasts = 5s;
 constexpr Duration kYoungStream = 1s;   // Its subscribers may still be joining.
@@ -30,7 +31,7 @@ Diagnosis::Diagnosis(Context& context, const Directory& directory, const Subscri
       directory_(directory),
       subscriptions_(subscriptions),
       publications_(publications),
-      totals_(context.rails.size()),
+      receive_drops_(context.rails.size()),
       publishes_to_(size_t{context.config.groups} + 1) {
   for (const RailConfig& rail : effective_rails(context.config)) packet_sizes_.push_back(effective_packet_size(rail));
 }
@@ -53,34 +54,30 @@ void Diagnosis::on_stream(uint64_t node, uint64_t channel, uint64_t stream, Inst
   const std::shared_ptr<ChannelState> state = context_.channels.find(channel);
   if (!state || state->subscribers + state->observers == 0 || !can_probe(node)) return;
   const Instant now = context_.environment.now();
-  paths_.on_publisher(node, state->subscribers == 0, now);
+  const Subscriptions::Reception reception = subscriptions_.reception_of(stream);
+  paths_.on_publisher(node, state->subscribers == 0, reception.resting, now);
   clocks_.on_stream(node, state->channel.name, now);
   if (now < born + kYoungStream) return;
   const Group& group = state->channel.group;
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
-    if (is_receiving(stream, rail) || !context_.rails[rail].transport().joined(group)) continue;
+    if ((reception.rails & 1U << rail) != 0 || !context_.rails[rail].transport().joined(group)) continue;
     paths_.suspect_group(node, rail, group.index, now);
   }
 }
 
-bool Diagnosis::is_receiving(uint64_t stream, size_t rail) const {
-  for (const auto& [id, entry] : subscriptions_.entries()) {
-    const auto image = entry->images.find(stream);
-    if (image == entry->images.end()) continue;
-    const RecvStream* recv_stream = image->second->recv_stream.get();
-    return recv_stream == nullptr || !recv_stream->rail_windows[rail]->dormant.get();
-  }
-  return false;
-}
-
 void Diagnosis::run(Instant now) {
   if (now >= next_sample_) {
-    next_sample_ = now + kSampleGap;
     const std::vector<const Publication*> publications = publications_.list();
-    lags_.sample(publications, now);
+    std::vector<const Publication*> awake;
     publishes_to_.assign(publishes_to_.size(), false);
     for (const Publication* publication : publications) {
       publishes_to_[publication->send_stream.group] = true;
+      if (!publication->send_stream.rests()) awake.push_back(publication);
+    }
+    // A visit to thousands of resting streams is most of what they cost.
+    next_sample_ = now + (publications.size() - awake.size() > kManyResting ? 4 * kSampleGap : kSampleGap);
+    lags_.sample(awake, now);
+    for (const Publication* publication : awake) {
       for (const auto& [node, absence] : publication->audience.absences()) {
         if (can_probe(node)) paths_.on_absence(node, now);
         if (paths_.complains(node, now)) publications_.expected().on_blocked(publication->send_stream.stream, node);
@@ -92,40 +89,43 @@ void Diagnosis::run(Instant now) {
   context_.problems.expire(now);
 }
 
-void Diagnosis::complete(NodeReport& report) {
+void Diagnosis::complete(NodeReport& report, std::span<const std::shared_ptr<ChannelState>> channels,
+                         std::span<const Publication* const> publications) {
   const Instant now = context_.environment.now();
+  if (!report.brief) lacked_peers_ = lacks_peers(report);
   if (now >= next_look_) {
     next_look_ = now + kSymptomGap;
-    look_for_symptoms(report, now);
+    look_for_symptoms(report, channels, now);
   }
-  lags_.annotate(publications_.list(), report, now);
+  lags_.annotate(publications, report, now);
   clocks_.annotate(report, now);
   report.problems = context_.problems.report();
 }
 
-void Diagnosis::look_for_symptoms(const NodeReport& report, Instant now) {
-  const bool unheard = lacks_peers(report) || context_.problems.any_blocked();
-  for (size_t rail = 0; rail < totals_.size(); ++rail) {
-    Totals totals{.receive_drops = report.rails[rail].counters[Counter::kReceiveDrops],
-                  .gaps = context_.channels.past(rail)[Counter::kGaps],
-                  .nak_retries = context_.channels.past(rail)[Counter::kNakRetries],
-.unsent_bytes = context_.channels.past(rail)[Counter::kUnsentBytes]};
-    for (const ChannelReport& channel : report.channels) {
-      totals.gaps += channel.rail_counters[rail][Counter::kGaps];
-      totals.nak_retries += channel.rail_counters[rail][Counter::kNakRetries];
-      totals.unsent_bytes += channel.rail_counters[rail][Counter::kUnsentBytes];
+void Diagnosis::look_for_symptoms(const NodeReport& report, std::span<const std::shared_ptr<ChannelState>> channels,
+                                  Instant now) {
+  const bool unheard = lacked_peers_ || context_.problems.any_blocked();
+  const auto has_risen = [](uint64_t& seen, uint64_t value) { return std::exchange(seen, value) < value; };
+  for (size_t rail = 0; rail < receive_drops_.size(); ++rail) {
+    bool gaps = false;
+    bool retries = false;
+    bool lags = false;
+    for (size_t i = 0; i < channels.size(); ++i) {
+      ChannelState::Symptoms& seen = channels[i]->symptoms[rail];
+      const CounterValues& counters = report.channels[i].rail_counters[rail];
+      gaps |= has_risen(seen.gaps, counters[Counter::kGaps]);
+      retries |= has_risen(seen.nak_retries, counters[Counter::kNakRetries]);
+      lags |= has_risen(seen.unsent_bytes, counters[Counter::kUnsentBytes]);
     }
-    const Totals before = std::exchange(totals_[rail], totals);
-    const bool socket_drops = totals.receive_drops > before.receive_drops;
+    const bool socket_drops = has_risen(receive_drops_[rail], report.rails[rail].counters[Counter::kReceiveDrops]);
     if (socket_drops) paths_.on_local_drops(rail);
-    if (totals.nak_retries > before.nak_retries) paths_.suspect_size(rail, now);
-    if (totals.unsent_bytes > before.unsent_bytes) state_lag(rail, now);
+    if (retries) paths_.suspect_size(rail, now);
+    if (lags) state_lag(rail, now);
 
     const std::string interface = diagnosis::kernel_interface_of(report.rails[rail].name);
     if (interface.empty()) continue;
     kernels_.try_emplace(rail, rail, interface, context_.problems)
-        .first->second.check({.socket_drops = socket_drops, .gaps = totals.gaps > before.gaps, .unheard = unheard},
-                             now);
+        .first->second.check({.socket_drops = socket_drops, .gaps = gaps, .unheard = unheard}, now);
   }
 }
 

@@ -24,17 +24,11 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
   void run(Instant now);
 
   // Adds the lags, clocks and problems. A report is taken about once a second, so this also looks in it for symptoms.
-  void complete(NodeReport& report);
+  // `channels` are those of its rows, and `publications` those of its streams.
+  void complete(NodeReport& report, std::span<const std::shared_ptr<ChannelState>> channels,
+                std::span<const Publication* const> publications);
 
  private:
-  // Of one rail, as of the last look for symptoms.
-  struct Totals {
-    uint64_t receive_drops = 0;
-    uint64_t gaps = 0;
-    uint64_t nak_retries = 0;
-    uint64_t unsent_bytes = 0;
-  };
-
   bool send(size_t rail, const diagnosis::PathMonitor::Target& target, const std::string& items) override;
   bool works(size_t rail) const override;
   std::string rail_name(size_t rail) const override { return context_.rails.name(rail); }
@@ -43,8 +37,7 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
 
   bool can_probe(uint64_t node) const;
   bool can_multicast(size_t rail, uint32_t group) const;
-  bool is_receiving(uint64_t stream, size_t rail) const;
-  void look_for_symptoms(const NodeReport& report, Instant now);
+  void look_for_symptoms(const NodeReport& report, std::span<const std::shared_ptr<ChannelState>> channels, Instant now);
   void state_lag(size_t rail, Instant now);
 
   Context& context_;
@@ -55,7 +48,8 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
   diagnosis::PathMonitor paths_{*this, context_.identity.node, context_.rails.size(), context_.problems, clocks_};
   std::map<size_t, diagnosis::KernelMonitor> kernels_;  // By rail.
   SubscriberLags lags_{context_, directory_, paths_};
-  std::vector<Totals> totals_;
+  std::vector<uint64_t> receive_drops_;  // By rail, as of the last look for symptoms.
+  bool lacked_peers_ = false;  // As of the last whole report.
   std::vector<uint32_t> packet_sizes_;  // By rail.
   std::vector<bool> publishes_to_;      // By group, as of the last sample.
   Instant next_sample_;

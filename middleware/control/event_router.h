@@ -20,7 +20,7 @@ struct LogLine {
 
 class EventRouter {
  public:
-  enum class Fault { kLocal, kSilence };
+  enum class Fault { kLocal, kSilence, kOutOfService };
 
   explicit EventRouter(Counters& counters) : counters_(counters) {}
 

@@ -72,6 +72,7 @@ void ExpectedSubscribers::notify_conductor(Publication& publication) {
     awaited_.erase(publication.send_stream.stream);
   }
   publication.send_stream.awaited.set(awaited);
+  if (awaited) publication.send_stream.mark_ready_from(0);  // A resting stream must be heard again.
 }
 
 void ExpectedSubscribers::give_up(Publication& publication, uint64_t node, Instant now) {

@@ -2,6 +2,7 @@
 
 #include "middleware/control/audience.h"
 #include "middleware/control/context.h"
+#include "middleware/diagnosis/lag_history.h"
 
 namespace fanfare {
 
@@ -33,6 +34,7 @@ struct Publication {
   Budget::Reservation heap_memory;
   Budget::Reservation audience_memory;
   Audience audience{send_stream.log};
+  mutable diagnosis::LagHistory lag_history{send_stream.log.origin().position, send_stream.born};  // Reports add to it.
 };
 
 }  // namespace fanfare

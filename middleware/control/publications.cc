@@ -82,6 +82,7 @@ Publication& Publications::open(const Channel& channel, PublisherEntry& entry, L
 
 void Publications::enlist(Publication& publication, Instant now) {
   ChannelState& state = *publication.channel;
+  state.publications.emplace(publication.send_stream.stream, &publication);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
     state.rail_tallies[rail].add(publication.rail_publications[rail]->counters);
   }
@@ -106,6 +107,7 @@ std::shared_ptr<Publication> Publications::remove(Publication& publication, Inst
     if (follower.status == SubscriberStatus::kActive) count_subscriber(*publication.entry, subscriber, false);
   }
   ChannelState& state = *publication.channel;
+  state.publications.erase(send_stream.stream);
   state.tally.retire(publication.counters);
   state.tally.retire(publication.rail_publications[0]->primary_counters);
   for (size_t rail = 0; rail < context_.rails.size(); ++rail) {
@@ -233,24 +235,19 @@ StreamReport Publications::announcement_of(const Publication& publication) const
           .end = publications_.contains(send_stream.stream) ? 0 : send_stream.log.tip().head.sequence};
 }
 
-std::multimap<uint64_t, StreamReport> Publications::reports_by_channel() const {
-  std::multimap<uint64_t, StreamReport> reports;
-  for (const auto& [stream, publication] : publications_) {
-    const SendStream& send_stream = publication->send_stream;
-    StreamReport report = announcement_of(*publication);
-    for (const auto& [subscriber, follower] : publication->audience.followers()) {
-      report.followers.push_back({.subscriber = subscriber,
-                                  .node = follower.node,
-                                  .process = events_.describe(follower),
-                                  .lag_bytes = follower.lag_bytes,
-                                  .naks = follower.naks,
-                                  .evicted = follower.status == SubscriberStatus::kEvicted,
-                                  .lost_messages = follower.lost,
-                                  .local = follower.local});
-    }
-    reports.emplace(send_stream.channel, std::move(report));
+StreamReport Publications::report_of(const Publication& publication) const {
+  StreamReport report = announcement_of(publication);
+  for (const auto& [subscriber, follower] : publication.audience.followers()) {
+    report.followers.push_back({.subscriber = subscriber,
+                                .node = follower.node,
+                                .process = events_.describe(follower),
+                                .lag_bytes = follower.lag_bytes,
+                                .naks = follower.naks,
+                                .evicted = follower.status == SubscriberStatus::kEvicted,
+                                .lost_messages = follower.lost,
+                                .local = follower.local});
   }
-  return reports;
+  return report;
 }
 
 }  // namespace fanfare

@@ -29,7 +29,7 @@ class Publications final : LogServer::Host {
   // The report's `end` is set once the publication has been removed.
   StreamReport announcement_of(const Publication& publication) const;
 
-  std::multimap<uint64_t, StreamReport> reports_by_channel() const;
+  StreamReport report_of(const Publication& publication) const;  // With its followers.
 
   std::vector<const Publication*> list() const;
   bool empty() const { return publications_.empty(); }

@@ -50,6 +50,15 @@ Rails::Rails(const Config& config, const Environment& environment, const Identit
   }
 }
 
+void Rails::set_service(size_t rail, Service service) {
+  prepare();
+  Entry& entry = entries_[rail];
+  const bool changes_groups = (std::exchange(entry.service, service) == Service::kOut) != (service == Service::kOut);
+  if (changes_groups) all_applied_ = false;  // The next `maintain` leaves or joins them.
+  entry.rail->mark_out_of_service(service != Service::kIn);
+  post_all(command::SetService{rail, service});
+}
+
 void Rails::prepare() {
   for (Entry& entry : entries_) entry.unposted.prepare();
   deferred_frees_.prepare();
@@ -125,7 +134,10 @@ void Rails::count_member(const Group& group, Membership membership, int change) 
 
 void Rails::apply(Members& members) {
   members.applied = false;
-  for (Entry& entry : entries_) entry.transport->set_membership(members.group, members.membership());
+  for (Entry& entry : entries_) {
+    const Membership wanted = entry.service == Service::kOut ? Membership::kNone : members.membership();
+    entry.transport->set_membership(members.group, wanted);
+  }
   members.applied = true;
   if (members.membership() == Membership::kNone) groups_.erase(uint32_t{members.group.index});
 }
@@ -138,7 +150,7 @@ void Rails::apply_all() {
 bool Rails::joined(const Group& group) const {
   if (!all_applied_ && groups_.contains(group.index) && !groups_.at(group.index).applied) return false;
   return std::all_of(entries_.begin(), entries_.end(),
-                     [&](const Entry& entry) { return !entry.up || entry.transport->joined(group); });
+                     [&](const Entry& entry) { return !entry.up || entry.service == Service::kOut || entry.transport->joined(group); });
 }
 
 bool Rails::has_joined_all(const Entry& entry) const {
@@ -172,7 +184,7 @@ RailReport Rails::report(size_t rail) const {
   RailReport report{.name = entry.name,
                     .transport = entry.config.transport,
                     .packet_size = effective_packet_size(entry.config),
-                    .up = entry.works(),
+                    .up = entry.works() && entry.service == Service::kIn,
                     .receive_queue_capacity = entry.rail->receive_capacity(),
                     .receive_queue_low_water = counted.receive_queue_low_water,
                     .longest_pause = entry.rail->longest_pause(),

@@ -32,6 +32,9 @@ class Rails {
     return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.works(); });
   }
 
+  Service service(size_t rail) const { return entries_[rail].service; }
+  void set_service(size_t rail, Service service);
+
   // After this, a few commands for each rail and a few deferred frees need no allocation.
   void prepare();
 
@@ -81,10 +84,11 @@ class Rails {
     uint64_t posted = 0;
     bool up = true;
     bool joins_failing = false;
+    Service service = Service::kIn;
     uint64_t failures = 0;
     uint64_t malformed = 0;
 
-    bool works() const { return up && !joins_failing; }
+    bool works() const { return up && !joins_failing && service != Service::kOut; }
   };
   struct Members {
     Group group;

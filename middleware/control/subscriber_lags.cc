@@ -4,7 +4,7 @@ namespace fanfare {
 namespace {
 
 constexpr Duration kSilence = 3s;
-constexpr Duration kOwnPause = 1s;
+constexpr Duration kOwnPause = 1500ms;
 constexpr Duration kNotableAbsence = 2s;
 
 // A subscriber that is stopped looks like one that was killed. Either is shown for this long.
@@ -30,10 +30,8 @@ Duration age_at(Instant time, Instant since) { return time > since ? time - sinc
 
 void SubscriberLags::sample(std::span<const Publication* const> publications, Instant now) {
   // Time in which this node heard nothing, because it was paused or its caller was away, is nobody's silence.
-  if (now >= std::min(std::exchange(sampled_at_, now), context_.rails[0].polled_at()) + kOwnPause)
-    listening_since_ = now;
+  if (now >= std::min(looked_at_, context_.rails[0].polled_at()) + kOwnPause) listening_since_ = now;
 
-  std::map<uint64_t, diagnosis::LagHistory> open;
   for (const Publication* publication : publications) {
     diagnosis::LagHistory& history = sample(*publication, now);
     const Audience& audience = publication->audience;
@@ -44,15 +42,15 @@ void SubscriberLags::sample(std::span<const Publication* const> publications, In
       if (is_still_shown(departed, now)) oldest = std::min(oldest, departed.consumed);
     }
     history.forget_before(oldest);
-    open.insert(open.end(), histories_.extract(publication->send_stream.stream));
   }
-  histories_ = std::move(open);
+  looked_at_ = now;
 }
 
-diagnosis::LagHistory& SubscriberLags::sample(const Publication& publication, Instant now) {
+diagnosis::LagHistory& SubscriberLags::sample(const Publication& publication, Instant now) const {
   const SendStream& send_stream = publication.send_stream;
-  diagnosis::LagHistory& history =
-      histories_.try_emplace(send_stream.stream, send_stream.log.origin().position, send_stream.born).first->second;
+  diagnosis::LagHistory& history = publication.lag_history;
+  // Nothing was published during a rest, which ended after the last look.
+  if (looked_at_ > history.sampled_at()) history.skip_to(looked_at_);
   const Position head = send_stream.log.head();
   history.add({head, sent_of(send_stream, head), publication.counters.get(Counter::kMessagesPublished)}, now);
   return history;
@@ -76,7 +74,7 @@ void SubscriberLags::annotate(std::span<const Publication* const> publications, 
 // A lag is as of the subscriber's last status, so that lost statuses do not make it look slow. A silent one's grows.
 void SubscriberLags::measure(const Publication& publication, const FollowerState& state, FollowerReport& row,
                              Instant now) const {
-  const diagnosis::LagHistory& history = histories_.at(publication.send_stream.stream);
+  const diagnosis::LagHistory& history = publication.lag_history;
   // History that a late joiner asks for is not overdue.
   const Instant due_since =
       std::max(state.local ? history.published_at(state.consumed) : history.sent_at(state.consumed), state.joined_at);

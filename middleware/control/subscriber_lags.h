@@ -3,7 +3,6 @@
 #pragma once
 
 #include "middleware/control/publication.h"
-#include "middleware/diagnosis/lag_history.h"
 #include "middleware/diagnosis/path_monitor.h"
 
 namespace fanfare {
@@ -13,14 +12,14 @@ class SubscriberLags {
   SubscriberLags(Context& context, const Directory& directory, const diagnosis::PathMonitor& paths)
       : context_(context), directory_(directory), paths_(paths), listening_since_(context.started_at) {}
 
-  // Call a few times a second.
+  // Call at least once a second, with the streams that are not resting.
   void sample(std::span<const Publication* const> publications, Instant now);
 
   // Fills in the report's followers, and adds its absentees.
   void annotate(std::span<const Publication* const> publications, NodeReport& report, Instant now);
 
  private:
-  diagnosis::LagHistory& sample(const Publication& publication, Instant now);
+  diagnosis::LagHistory& sample(const Publication& publication, Instant now) const;
   void measure(const Publication& publication, const FollowerState& state, FollowerReport& row, Instant now) const;
   void add_absentees(const Publication& publication, StreamReport& report, Instant now) const;
   bool is_unheard(uint64_t node, Instant now) const;
@@ -30,8 +29,7 @@ class SubscriberLags {
   Context& context_;
   const Directory& directory_;
   const diagnosis::PathMonitor& paths_;
-  std::map<uint64_t, diagnosis::LagHistory> histories_;  // By stream.
-  Instant sampled_at_;
+  Instant looked_at_;
   Instant listening_since_;  // This node's last pause ended then.
 };
 

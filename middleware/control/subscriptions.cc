@@ -6,6 +6,7 @@ namespace fanfare {
 namespace {
 
 constexpr Duration kOfferRetry = 1s;
+constexpr Duration kYoungestRest = 2s;
 
 StreamNews news_of(const LogClient::Offer& offer) {
   return {.node = offer.node,
@@ -124,6 +125,7 @@ void Subscriptions::on_topic(const std::string& topic, Instant now) {
 void Subscriptions::on_stream(const StreamNews& news) {
   missed_.on_news(news);
   if (news.state != StreamNews::State::kOpen) return;
+  seek_if_unheard(news);
   // `on_topic` has just added the channel to each wildcard that matches it, unless there was no room.
   for (const auto& [id, entry] : entries_) {
     if (entry->open_ended.empty() || entry->uses.contains(news.channel) || entry->past.get(news.stream).ended) continue;
@@ -132,6 +134,35 @@ void Subscriptions::on_stream(const StreamNews& news) {
     const std::optional<Channel> channel = context_.topics.find_own_channel(news.channel_name);
     if (channel && channel->id == news.channel) images_.refuse(*entry, news.stream, channel->name, uses_.limit_text());
   }
+}
+
+// A resting stream sends no heartbeats, so if the roll call or its answer was lost, nothing else would find it.
+void Subscriptions::seek_if_unheard(const StreamNews& news) {
+  if (context_.environment.now() < news.born + kYoungestRest) return;
+  const auto lacks = [&](const auto& row) {
+    const SubscriberEntry& entry = *row.second;
+    return entry.uses.contains(news.channel) && !entry.images.contains(news.stream) && !entry.past.get(news.stream).ended;
+  };
+  const unsigned heard = reception_of(news.stream).rails;
+  bool unheard = std::any_of(entries_.begin(), entries_.end(), lacks);
+  for (size_t rail = 0; rail < context_.rails.size() && heard != 0; ++rail)
+    unheard |= context_.rails.works(rail) && (heard & 1U << rail) == 0;
+  if (unheard) uses_.call_again(news.channel);
+}
+
+Subscriptions::Reception Subscriptions::reception_of(uint64_t stream) const {
+  for (const auto& [id, entry] : entries_) {
+    const auto image = entry->images.find(stream);
+    if (image == entry->images.end()) continue;
+    const RecvStream* recv_stream = image->second->recv_stream.get();
+    if (recv_stream == nullptr) return {.rails = ~0U};
+    Reception reception{.resting = recv_stream->any_window(&RailWindow::resting)};
+    for (size_t rail = 0; rail < recv_stream->rail_windows.size(); ++rail) {
+      if (!recv_stream->rail_windows[rail]->dormant.get()) reception.rails |= 1U << rail;
+    }
+    return reception;
+  }
+  return {};
 }
 
 void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) {

@@ -36,6 +36,13 @@ class Subscriptions final : LogClient::Host {
   void on_stream(const StreamNews& news);  // After `on_topic`, for an open stream.
   void on_farewell(uint64_t node) { missed_.on_node_gone(node); }
 
+  // How a stream reaches this node's subscribers.
+  struct Reception {
+    unsigned rails = 0;  // A bit for each that brings it, and all of them for shared memory.
+    bool resting = false;
+  };
+  Reception reception_of(uint64_t stream) const;
+
   // From the rails.
   void on_discovery(size_t rail, Discovery discovery, Instant now);
   void on_unfollowed(const Unfollowed& event);
@@ -58,6 +65,7 @@ class Subscriptions final : LogClient::Host {
   void on_refusal(uint64_t subscriber, uint64_t stream) override;
   void on_presence(uint64_t node, Presence presence) override;
 
+  void seek_if_unheard(const StreamNews& news);
   void take_offers(SubscriberEntry& entry, Instant now);
   void retry_offers(Instant now);
 

@@ -21,6 +21,9 @@ class LagHistory {
 
   void add(Progress progress, Instant now);
 
+  Instant sampled_at() const { return sampled_at_; }
+  void skip_to(Instant time) { sampled_at_ = time; }  // Nothing has changed until then.
+
   // Keeps no detail of what every subscriber has consumed.
   void forget_before(Position position);
 

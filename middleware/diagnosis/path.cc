@@ -9,6 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kRoutineCallGap = 2s;
+constexpr Duration kRestingCallGap = 30s;
 constexpr Duration kTroubledCallGap = 500ms;
 constexpr Duration kAnswerTime = 150ms;  // Each end's control thread reads its packets every 40 ms.
 
@@ -66,7 +67,7 @@ void Path::on_local_drops() {
   for (Trial& trial : trials_) trial.answers = 0;
 }
 
-Instant Path::next_call(bool insistent, bool hurried) const {
+Instant Path::next_call(bool insistent, bool hurried, bool resting) const {
   const bool testing = std::any_of(trials_.begin(), trials_.end(), [&](const Trial& trial) {
     // A peer that sends no test packet, as when it has left the group, is not asked in haste for long.
     const bool fruitful = trial.answers > 0 || answered_at_ < trial.started_at + kShortestTrial;
@@ -78,7 +79,7 @@ Instant Path::next_call(bool insistent, bool hurried) const {
     if (repeating || (hurried && unanswered_ == 0)) return last_call_at_ + kAnswerTime;
   }
   const bool troubled = repeating || (trials_in(Trial::State::kRunning) | trials_in(Trial::State::kFailed)) != 0;
-  return last_call_at_ + (troubled ? kTroubledCallGap : kRoutineCallGap);
+  return last_call_at_ + (troubled ? kTroubledCallGap : resting ? kRestingCallGap : kRoutineCallGap);
 }
 
 Probe Path::make_call(Instant now) {

@@ -38,7 +38,7 @@ class Path {
   void on_local_drops();
 
   // With `insistent`, unanswered calls are repeated until there is a verdict. With `hurried`, answered ones are.
-  Instant next_call(bool insistent, bool hurried) const;
+  Instant next_call(bool insistent, bool hurried, bool resting) const;
   Probe make_call(Instant now);
   void stop_calling();
 

@@ -31,11 +31,12 @@ PathMonitor::Peer* PathMonitor::admit(uint64_t node, Instant now) {
   return &peers_.emplace(node, std::move(peer)).first->second;
 }
 
-void PathMonitor::on_publisher(uint64_t node, bool observed, Instant now) {
+void PathMonitor::on_publisher(uint64_t node, bool observed, bool resting, Instant now) {
   Peer* peer = admit(node, now);
   if (peer == nullptr) return;
   peer->published_at = now;
   if (!observed) peer->subscribed_at = now;
+  if (!resting) peer->awake_until = now + kMentionLasts;
 }
 
 void PathMonitor::on_absence(uint64_t node, Instant now) {
@@ -111,7 +112,7 @@ void PathMonitor::on_part(const Arrival& arrival, const PathPart& part, Instant 
   if (part.starts_round) path.on_round(now);
   if (note != part.notes.end()) path.on_note(note->flags, now);
   if (called) path.on_call(*part.probe, now);
-  if (called && (part.probe->flags & kFromPublisher) != 0) peer->published_at = peer->subscribed_at = now;
+  if (called && (part.probe->flags & kFromPublisher) != 0) on_publisher(arrival.node, false, false, now);
   if (part.probe && part.probe->kind == Probe::kTestPacket) path.on_test_packet(*part.probe, now);
   if (addressed && part.probe->kind == Probe::kAnswer) {
     path.on_answer(*part.probe, now);
@@ -185,7 +186,8 @@ bool PathMonitor::call_peers(Instant now) {
       }
       const bool follows = role != Role::kAwaitingPublisher;
       if (follows && now >= path.round_at() + kRoundsOverdue) path.suspect(kDirectoryGroup, 0, now);
-      const Instant at = path.next_call(role != Role::kObserver, follows && clocks_.wants_sample(node));
+      const bool resting = follows && now >= peer.awake_until;
+      const Instant at = path.next_call(role != Role::kObserver, follows && !resting && clocks_.wants_sample(node), resting);
       soon |= at < now + kReviewGap;
       if (at <= now) due.push_back({at, node, rail, role});
     }

@@ -40,8 +40,8 @@ class PathMonitor {
       : host_(host), node_(node), rails_(rails), problems_(problems), clocks_(clocks) {}
 
   // The peer has announced an open stream of a channel that this node subscribes to, or only observes. It is called
-  // until it announces none.
-  void on_publisher(uint64_t node, bool observed, Instant now);
+  // until it announces none, but seldom while all of them are `resting`.
+  void on_publisher(uint64_t node, bool observed, bool resting, Instant now);
 
   // The peer announces a subscriber that has not joined one of this node's streams. Repeat it while that holds.
   void on_absence(uint64_t node, Instant now);
@@ -72,6 +72,7 @@ class PathMonitor {
     Instant heard_at;
     std::optional<Instant> published_at;   // The latest mention of a stream that this node wants.
     std::optional<Instant> subscribed_at;  // The same, not counting observers.
+    Instant awake_until;
     std::optional<Instant> absent_at;
     Instant absent_since;
   };

@@ -27,7 +27,12 @@ constexpr size_t kMaxFarewellParts = 64;
 
 // A report's cost grows with its channels, so the gap before the next does too. Changes within the gap share a report.
 Duration change_gap(size_t channels) { return std::clamp<Duration>(channels * 30us, 5ms, 40ms); }
-Duration round_gap(size_t parts) { return std::clamp<Duration>(parts * 2ms, 50ms, kInterval); }
+// Each new node asks all the others for a round, so in a crowd one round answers many.
+Duration round_gap(size_t parts, size_t peers) { return std::clamp<Duration>((parts + peers) * 2ms, 50ms, kInterval); }
+
+// Peers forget an item 2.5 s after it was last announced, and the whole rounds of this time renew all that remain.
+constexpr Duration kWholeRoundsAfterChange = 3s;
+constexpr size_t kMaxResends = 32;  // Named in one round. The other peers have their turn in later ones.
 
 }  // namespace
 
@@ -36,6 +41,7 @@ Announcer::Announcer(Directory::Host& host, uint64_t node, size_t rail_count, La
       started_at_(now),
       interval_(kInterval + Duration{node % kIntervalSpread.count()}),
       rails_(rail_count),
+      changed_at_(now),
       next_round_(now) {
   profile_.layout_size = layout.size();
   profile_.layout = std::move(layout);
@@ -45,7 +51,10 @@ void Announcer::changed(Instant now) { next_change_ = std::min(next_change_, std
 
 void Announcer::query(Instant now) { send_repeatedly({.uptime = now - started_at_, .query = ++queries_}, now); }
 
-void Announcer::announce_soon(Instant now) { next_round_ = std::min(next_round_, std::max(now, earliest_round_)); }
+void Announcer::announce_soon(Instant now) {
+  wants_whole_round_ = true;
+  next_round_ = std::min(next_round_, std::max(now, earliest_round_));
+}
 
 void Announcer::set_unheard(size_t rail, std::vector<uint64_t> nodes, Instant now) {
   if (rails_[rail].unheard == nodes) return;
@@ -90,14 +99,21 @@ void Announcer::add_patterns(const NodeReport& report, bool only_new, PartWriter
   for (const auto& [pattern, wildcard] : wildcards) writer.add_wildcard(*wildcard, false);
 }
 
+bool Announcer::may_be_brief(Instant now) const {
+  return audience_.takes_brief_rounds && !wants_whole_round_ && next_change_ == kEndOfTime &&
+         now >= changed_at_ + kWholeRoundsAfterChange;
+}
+
 bool Announcer::compose(Instant now) {
   if (now < std::min(next_round_, next_change_)) return false;
-  const NodeReport report = host_.report();
+  NodeReport report = may_be_brief(now) ? host_.brief_report() : host_.report();
+  // A channel goes when its last stream has been freed, which nothing announces.
+  if (report.brief && report.channels.size() + report.idle_channels != profile_.channels.size()) report = host_.report();
   for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
     rails_[i].name = report.rails[i].name;
     rails_[i].packet_size = report.rails[i].packet_size;
   }
-  const bool news = announce_news(report, now);
+  const bool news = !report.brief && announce_news(report, now);
   if (now >= next_round_) announce_round(report, now);
   return news;
 }
@@ -121,6 +137,10 @@ bool Announcer::announce_news(const NodeReport& report, Instant now) {
   for (ClosedStream& closed : closed_streams_) {
     if (!std::exchange(closed.announced, true)) writer.add_closed_stream(closed.channel, closed.stream);
   }
+  if (!writer.parts().empty() || next_change_ != kEndOfTime || channels.size() != profile_.channels.size() ||
+      report.patterns.size() != profile_.patterns.size()) {
+    changed_at_ = now;
+  }
   wildcards_ = std::move(wildcards);
   profile_.groups = report.groups;
   profile_.channels = std::move(channels);
@@ -143,10 +163,20 @@ void Announcer::announce_round(const NodeReport& report, Instant now) {
   for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
     writer.add_rail(i, report.rails[i], rails_[i].unheard);
   }
+  if (report.brief) {
+    writer.add_unchanged(
+        {changed_at_ - started_at_, profile_.channels.size() + profile_.patterns.size() + wildcards_.size()});
+  }
+  const std::vector<uint64_t>& incomplete = audience_.incomplete;
+  for (size_t i = 0; i < std::min(incomplete.size(), kMaxResends); ++i)
+    writer.add_resend(incomplete[(round_ * kMaxResends + i) % incomplete.size()]);
   writer.add_problems(report.problems);
   for (const ChannelReport& channel : report.channels) writer.add_channel(channel);
-  for (const auto& [pattern, channels] : profile_.layout) writer.add_entry(pattern, channels);
-  add_patterns(report, false, writer);
+  if (!report.brief) {
+    for (const auto& [pattern, channels] : profile_.layout) writer.add_entry(pattern, channels);
+    add_patterns(report, false, writer);
+    wants_whole_round_ = false;
+  }
   std::erase_if(closed_streams_,
                 [&](const ClosedStream& closed) { return now - closed.closed_at > kClosedStreamLifetime; });
   for (const ClosedStream& closed : closed_streams_) writer.add_closed_stream(closed.channel, closed.stream);
@@ -158,7 +188,7 @@ void Announcer::announce_round(const NodeReport& report, Instant now) {
   }
   // The first round may leave before the group is joined, so the second follows soon.
   next_round_ = now + (round_ == 1 ? kRepeats.back() : interval_);
-  earliest_round_ = now + round_gap(writer.parts().size());
+  earliest_round_ = now + round_gap(writer.parts().size(), audience_.peers);
 }
 
 void Announcer::send_repeatedly(const Queued& part, Instant now) {

@@ -2,6 +2,7 @@
 //
 // A round is a whole announcement: about one a second, and sooner if a peer asks. A change sends only what is new,
 // ahead of any round in progress, and repeats it so that a wildcard subscriber joins within a stream's first 250 ms.
+// Once nothing has changed for a while, a round is brief: it has only the channels whose figures still move.
 #pragma once
 
 #include <deque>
@@ -26,6 +27,15 @@ class Announcer {
   void set_unheard(size_t rail, std::vector<uint64_t> nodes, Instant now);
   void add_closed_stream(const std::string& channel, const StreamReport& stream, Instant now);
   void farewell(Instant now);
+
+  // As of the directory's latest sweep.
+  struct Audience {
+    size_t peers = 0;
+    bool takes_brief_rounds = true;
+    std::vector<uint64_t> incomplete;  // Peers whose brief rounds leave out something that this node lacks.
+  };
+  void set_audience(Audience audience) { audience_ = std::move(audience); }
+  void make_next_round_whole() { wants_whole_round_ = true; }
 
   // A part that names the node. Empty until the first report.
   std::string introduction(size_t rail) const;
@@ -66,6 +76,7 @@ class Announcer {
   void add_patterns(const NodeReport& report, bool only_new, PartWriter& writer) const;
   std::string body_of(size_t rail, const Queued& part, bool farewell) const;
   bool announce_news(const NodeReport& report, Instant now);
+  bool may_be_brief(Instant now) const;
   void announce_round(const NodeReport& report, Instant now);
   void send_repeatedly(const Queued& part, Instant now);
   Instant send_burst(size_t rail, Instant now);
@@ -79,6 +90,9 @@ class Announcer {
   std::set<WildcardReport> wildcards_;
   std::deque<ClosedStream> closed_streams_;
   Queued introduction_;
+  Audience audience_;
+  Instant changed_at_;
+  bool wants_whole_round_ = false;
   uint64_t round_ = 0;
   uint32_t queries_ = 0;
   Instant next_round_;

@@ -147,6 +147,17 @@ bool read_problem(std::string_view in, ProblemReport& problem) {
   return whole && !problem.kind.empty();
 }
 
+bool read_unchanged(std::string_view in, Unchanged& unchanged) {
+  return read_fields<UnchangedField>(in, [&](const auto& field) {
+    switch (field.id) {
+      case UnchangedField::kSince:
+        unchanged.since = std::chrono::microseconds{(field.number - 1) % kUptimeLimitMicroseconds};
+        break;
+      case UnchangedField::kItems: unchanged.items = field.number; break;
+    }
+  });
+}
+
 // Returns false if the field is malformed.
 bool read_part_field(const Field<PartField>& field, Part& part) {
   PartHeader& header = part.header;
@@ -170,6 +181,8 @@ bool read_part_field(const Field<PartField>& field, Part& part) {
     case PartField::kUnsubscribed: return is_channel_name(part.unsubscribed.emplace_back(field.bytes));
     case PartField::kClosedStream: return read_channel(field.bytes, part.closed_streams.emplace_back());
     case PartField::kProblem: return read_problem(field.bytes, part.problems.emplace_back());
+    case PartField::kUnchanged: return read_unchanged(field.bytes, part.unchanged.emplace(Unchanged{}));
+    case PartField::kResend: part.resends.push_back(field.number); break;
     case PartField::kProbe:
     case PartField::kPathNote: break;
   }

@@ -57,6 +57,8 @@ struct Part {
   std::vector<std::string_view> unsubscribed;
   std::vector<ChannelItem> closed_streams;
   std::vector<ProblemReport> problems;
+  std::optional<Unchanged> unchanged;
+  std::vector<uint64_t> resends;
 };
 
 // Returns nothing if any of the body is malformed. Names in the result are legal, and indices are within their limits.

@@ -23,6 +23,7 @@ using namespace std::chrono_literals;
 constexpr Duration kForgetAfter = 5s;
 constexpr Duration kSweepInterval = 1s;
 constexpr Duration kCompareGap = 10ms;
+constexpr Duration kRepeatGap = 1500ms;  // Every other brief round.
 constexpr size_t kComparisonsPerRun = 32;
 
 // At this many, a new peer replaces one that has been heard for less than kEstablishedAfter, if there is one.
@@ -45,6 +46,7 @@ struct PeerState {
   Instant heard_at;
   Instant started_at = kEndOfTime;  // On this node's clock. Every delay makes it look later.
   uint32_t query = 0;               // The latest that was answered.
+  Instant repeat_from;  // When the host may next be told of the streams that brief rounds leave out.
   bool gone = false;       // Kept after its farewell, so that a part delayed on another rail cannot bring it back.
   unsigned silent_on = 0;  // A bit for each of our rails.
   std::set<size_t> mismatches_reported;  // Their hashes.
@@ -58,6 +60,7 @@ struct Directory::State {
   void allow_for_pause(Instant now);
   void report_streams(uint64_t id, Instant started_at, const std::vector<directory::ChannelItem>& channels) const;
   void remember_name(uint64_t id, std::string name);
+  void repeat_unchanged(uint64_t id, PeerState& peer_state, Instant now) const;
   void sweep(Instant now);
   void watch_rails(Instant now);
   unsigned silent_rails(const PeerState& peer_state, Instant now) const;
@@ -127,17 +130,31 @@ void Directory::State::report_streams(uint64_t id, Instant started_at,
   }
 }
 
+void Directory::State::repeat_unchanged(uint64_t id, PeerState& peer_state, Instant now) const {
+  if (now < peer_state.repeat_from || !host.has_subscribers()) return;
+  peer_state.repeat_from = now + kRepeatGap;
+  peer_state.peer.for_each_unchanged([&](const std::string& channel, const std::vector<StreamReport>& streams) {
+    if (!directory::is_shared(channel)) host.on_topic(channel);
+    for (const StreamReport& stream : streams) host.on_stream(id, channel, stream, peer_state.started_at + stream.born);
+  });
+}
+
 void Directory::State::sweep(Instant now) {
   allow_for_pause(now);
   std::vector<uint64_t> silent;
+  directory::Announcer::Audience audience{.peers = peers.size()};
   for (auto& [id, peer_state] : peers) {
     if (now - peer_state.heard_at >= kForgetAfter) silent.push_back(id);
     bytes -= peer_state.peer.bytes();
     const bool unsubscribed = peer_state.peer.expire();
     bytes += peer_state.peer.bytes();
     if (unsubscribed) host.on_subscribers(id, "");
+    if (peer_state.gone) continue;
+    audience.takes_brief_rounds &= (peer_state.peer.capabilities() & wire::kTakesBriefRounds) != 0;
+    if (peer_state.peer.is_incomplete()) audience.incomplete.push_back(id);
   }
   for (const uint64_t id : silent) forget(id);
+  announcer.set_audience(std::move(audience));
   next_sweep = now + kSweepInterval;
 }
 
@@ -224,6 +241,7 @@ Directory::~Directory() = default;
 
 void Directory::changed(Instant now) { state_->announcer.changed(now); }
 void Directory::query(Instant now) { state_->announcer.query(now); }
+void Directory::announce_soon(Instant now) { state_->announcer.announce_soon(now); }
 void Directory::farewell(Instant now) { state_->announcer.farewell(now); }
 std::string Directory::introduction(size_t rail) const { return state_->announcer.introduction(rail); }
 
@@ -280,6 +298,8 @@ bool Directory::on_packet(size_t rail, uint64_t node, Bytes body, Instant now) {
   for (const std::string_view topic : news.topics) state.host.on_topic(std::string{topic});
   state.report_streams(node, peer_state->started_at, part->channels);
   for (const std::string_view channel : news.resubscribed) state.host.on_subscribers(node, channel);
+  if (part->unchanged) state.repeat_unchanged(node, *peer_state, now);
+  if (std::count(part->resends.begin(), part->resends.end(), state.node) > 0) state.announcer.make_next_round_whole();
   if (news.wildcards_changed) state.host.on_subscribers(node, "");
   if (peer_state->gone) state.host.on_peer_gone(node, true);
   return true;
@@ -333,6 +353,20 @@ std::vector<std::string> Directory::topics() const {
 }
 
 uint32_t Directory::silent_peers(size_t rail) const { return state_->silent_peers[rail]; }
+
+std::optional<uint64_t> Directory::peer_only_on(size_t rail, unsigned others) const {
+  for (const auto& [id, peer_state] : state_->peers) {
+    unsigned reaching = 0;
+    for (size_t each = 0; each < state_->silent_peers.size(); ++each) {
+      const auto far_end = peer_state.hearing.far_end(each);
+      if (!far_end || (peer_state.silent_on & 1U << each) != 0) continue;
+      const bool certain = peer_state.hearing.is_current(each) && peer_state.peer.says_is_up(far_end->rail);
+      if (certain || each == rail) reaching |= 1U << each;
+    }
+    if (!peer_state.gone && (reaching & 1U << rail) != 0 && (reaching & others) == 0) return id;
+  }
+  return std::nullopt;
+}
 
 std::vector<uint64_t> Directory::nodes() const {
   std::vector<uint64_t> ids;

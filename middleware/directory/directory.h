@@ -28,6 +28,7 @@ class Directory {
     virtual ~Host() = default;
 
     virtual NodeReport report() = 0;
+    virtual NodeReport brief_report() { return report(); }
 
     // Sends what follows the ControlHeader of one packet. Returns false if the rail's queue is full.
     virtual bool announce(size_t rail, Bytes body) = 0;
@@ -38,6 +39,9 @@ class Directory {
     // A peer's stream, open or lately closed, after any `on_topic`. It repeats too. `born` is on this node's clock,
     // and may be late but not early. Release 1.0 gives no birth, and its node's start stands in.
     virtual void on_stream(uint64_t node, std::string_view channel, const StreamReport& stream, Instant born) = 0;
+
+    // Whether `on_topic` and `on_stream` are worth repeating for what a brief round has left out.
+    virtual bool has_subscribers() const { return true; }
 
     // A peer's subscribers of the channel have changed. With no channel, its wildcards have, or subscriptions have
     // ended.
@@ -66,6 +70,9 @@ class Directory {
   // Looks at every peer's settings and rails anew, after a failed allocation may have cut that short.
   void review(Instant now);
 
+  // Sends a whole round without waiting for its time.
+  void announce_soon(Instant now);
+
   // Asks every peer to announce at once.
   void query(Instant now);
 
@@ -87,6 +94,9 @@ class Directory {
   std::vector<PeerReport> peers() const;
   std::vector<std::string> topics() const;  // All that peers publish on channels of their own.
   uint32_t silent_peers(size_t rail) const;
+
+  // A peer that `rail` reaches, and that none of the rails in the mask `others` is known to reach both ways.
+  std::optional<uint64_t> peer_only_on(size_t rail, unsigned others) const;
 
   std::vector<uint64_t> nodes() const;
   Subscribers subscribers_of(uint64_t node, std::string_view channel) const;

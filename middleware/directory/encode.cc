@@ -231,6 +231,16 @@ void PartWriter::add_problems(std::span<const ProblemReport> problems) {
   }
 }
 
+// The field gives the first uptime that counts, and so is never empty.
+void PartWriter::add_unchanged(const Unchanged& unchanged) {
+  FieldWriter out;
+  out.number(UnchangedField::kSince, std::chrono::duration_cast<std::chrono::microseconds>(unchanged.since).count() + 1)
+      .number(UnchangedField::kItems, unchanged.items);
+  add(FieldWriter{}.bytes(PartField::kUnchanged, out.str()).str());
+}
+
+void PartWriter::add_resend(uint64_t node) { add(FieldWriter{}.number(PartField::kResend, node).str()); }
+
 void PartWriter::add_unsubscribed(const std::string& channel) {
   add(FieldWriter{}.bytes(PartField::kUnsubscribed, channel).str());
 }

@@ -20,6 +20,12 @@ struct PartHeader {
   bool farewell = false;
 };
 
+// What a brief round leaves out: the channels, patterns and wildcards that the node has announced after `since`.
+struct Unchanged {
+  Duration since{};
+  size_t items = 0;
+};
+
 std::string encode(const PartHeader& header);
 
 // Packs items into as few parts as their order allows. Each part leaves room for a header.
@@ -33,6 +39,8 @@ class PartWriter {
   void add_unsubscribed(const std::string& channel);
   void add_closed_stream(const std::string& channel, const StreamReport& stream);
   void add_wildcard(const WildcardReport& wildcard, bool withdrawn);
+  void add_unchanged(const Unchanged& unchanged);
+  void add_resend(uint64_t node);
 
   // Puts `wildcard`, if any, in the same part as the pattern where both fit, so that a peer which shows the pattern
   // also waits for the subscriber.

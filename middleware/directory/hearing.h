@@ -44,6 +44,9 @@ class Hearing {
 
   std::optional<FarEnd> far_end(size_t rail) const { return rails_[rail].far_end; }
 
+  // Whether the latest round has come on the rail, or the one before it.
+  bool is_current(size_t rail) const { return rails_[rail].missed <= 1; }
+
  private:
   static constexpr uint32_t kMissedRounds = 3;
   static constexpr Duration kShortestSilence = std::chrono::milliseconds{1500};  // Queries bring rounds close together.

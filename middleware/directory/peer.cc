@@ -37,6 +37,10 @@ Peer::News Peer::absorb(const Part& part, bool may_grow) {
     profile_.groups = node_->groups;
     profile_.layout_size = part.node->layout_size;
   }
+  if (part.unchanged && uptime > unchanged_at_) {
+    unchanged_ = *part.unchanged;
+    unchanged_at_ = uptime;
+  }
   for (const RailItem& item : part.rails) {
     if (item.index < rails_.size() && uptime >= rails_[item.index].uptime) rails_[item.index] = {uptime, item};
   }
@@ -125,7 +129,7 @@ void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_gro
   if (repeated || uptime < figures.uptime) return;
 
   const size_t old_cost = cost(name, figures);
-  Piece piece{uptime, std::string{item.encoded}};
+  Piece piece{uptime, std::string{item.encoded}, item.streams};
   figures.pieces.resize(may_grow ? item.last_piece + 1 : 1);
   if (item.piece < figures.pieces.size()) figures.pieces[item.piece] = std::move(piece);
   figures.uptime = uptime;
@@ -141,31 +145,38 @@ void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_gro
 
 size_t Peer::cost(const std::string& name, const Figures& figures) {
   size_t bytes = 2 * name_cost(name);
-  for (const Piece& piece : figures.pieces) bytes += sizeof piece + piece.encoded.size();
+  for (const Piece& piece : figures.pieces) bytes += sizeof piece + piece.encoded.size() + piece.streams.size() * sizeof(StreamReport);
   return bytes;
 }
 
 bool Peer::expire() {
   const Duration oldest = uptime_ - kItemLifetime;
   bool unsubscribed = false;
+  size_t unchanged = 0;
   std::erase_if(wildcards_, [&](const auto& wildcard) {
-    if (wildcard.second.uptime >= oldest) return false;
+    unchanged += !wildcard.second.withdrawn && is_unchanged(wildcard.second.uptime) ? 1 : 0;
+    if (renewed_at(wildcard.second.uptime) >= oldest) return false;
     bytes_ -= wildcard_cost(wildcard.first);
     unsubscribed |= !wildcard.second.withdrawn;
     return true;
   });
   std::erase_if(figures_, [&](const auto& channel) {
-    if (channel.second.uptime >= oldest) return false;
+    const std::vector<Piece>& pieces = channel.second.pieces;
+    unchanged += !pieces.empty() && is_unchanged(pieces.front().uptime) ? 1 : 0;
+    if (renewed_at(channel.second.uptime) >= oldest) return false;
     bytes_ -= cost(channel.first, channel.second);
     if (const auto use = profile_.channels.extract(channel.first)) unsubscribed |= use.mapped().subscribers != 0;
     return true;
   });
   std::erase_if(profile_.patterns, [&](const auto& pattern) {
-    if (pattern.second >= oldest) return false;
+    unchanged += is_unchanged(pattern.second) ? 1 : 0;
+    if (renewed_at(pattern.second) >= oldest) return false;
     bytes_ -= name_cost(pattern.first);
     return true;
   });
   bytes_ -= kProblemBytes * std::erase_if(problems_, [&](const Problem& problem) { return problem.uptime < oldest; });
+  const bool is_brief = unchanged_at_ != Duration{} && unchanged_at_ >= node_uptime_;
+  incomplete_ = is_brief && (unchanged != unchanged_.items || profile_.layout.size() < profile_.layout_size);
   return unsubscribed;
 }
 

@@ -26,6 +26,20 @@ class Peer {
   // Forgets what the peer's recent announcements have left out. Returns whether that includes a subscription.
   bool expire();
 
+  // As of the last `expire`: whether the peer's brief rounds leave out something that is not held here.
+  bool is_incomplete() const { return incomplete_; }
+
+  // Calls `visit(name, streams)` for each channel with streams that the latest brief round has left out.
+  template <typename Visit>
+  void for_each_unchanged(Visit&& visit) const {
+    for (const auto& [name, figures] : figures_) {
+      if (figures.uptime >= unchanged_at_ || !is_unchanged(figures.uptime)) continue;
+      for (const Piece& piece : figures.pieces) {
+        if (!piece.streams.empty()) visit(name, piece.streams);
+      }
+    }
+  }
+
   // The peer's subscribers of a channel. None for a node that does not announce when a subscription ends.
   Subscribers subscribers_of(std::string_view channel) const;
   bool has_wildcards() const { return !wildcards_.empty(); }
@@ -38,6 +52,8 @@ class Peer {
   // Whether the peer says that it hears `node` on other rails but not on its own `rail`.
   bool misses(uint64_t node, size_t rail) const;
 
+  bool says_is_up(size_t rail) const { return rail < rails_.size() && rails_[rail].item.report.up; }
+
   std::string describe() const;  // Empty until the peer has announced its name.
   std::optional<PeerReport> report() const;
 
@@ -45,6 +61,7 @@ class Peer {
   struct Piece {
     Duration uptime = Duration::min();
     std::string encoded;
+    std::vector<StreamReport> streams;
   };
   struct Figures {
     Duration uptime{};
@@ -67,10 +84,15 @@ class Peer {
   void absorb_channel(const ChannelItem& item, Duration uptime, bool may_grow, News& news);
   void absorb_wildcard(const WildcardItem& item, Duration uptime, bool may_grow, News& news);
   void absorb_unsubscribed(std::string_view channel, Duration uptime, News& news);
+  bool is_unchanged(Duration uptime) const { return uptime > unchanged_.since; }
+  Duration renewed_at(Duration uptime) const { return is_unchanged(uptime) ? std::max(uptime, unchanged_at_) : uptime; }
   static size_t cost(const std::string& name, const Figures& figures);
 
   Duration uptime_{};
   Duration node_uptime_{};
+  Unchanged unchanged_;
+  Duration unchanged_at_{};  // The uptime of the latest brief round.
+  bool incomplete_ = false;
   std::optional<NodeReport> node_;
   std::vector<Rail> rails_;
   Profile profile_;

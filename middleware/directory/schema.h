@@ -44,6 +44,9 @@ enum class PartField : uint64_t {
   // middleware/diagnosis sends these in parts of their own, and reads them before the directory does.
   kProbe = 25,
   kPathNote = 26,
+
+  kUnchanged = 27,  // It makes a round brief.
+  kResend = 28,     // A node, whose next round should be whole.
 };
 
 enum class NodeField : uint64_t {
@@ -118,6 +121,7 @@ enum class FollowerField : uint64_t {
 enum FollowerFlag : uint8_t { kEvicted = 1, kLostMessages = 2, kLocal = 4, kSilent = 8, kUnreachable = 16 };
 enum class ProblemField : uint64_t { kKind = 1, kDetail = 2, kPeer = 3, kRail = 4, kText = 5 };
 enum class WildcardField : uint64_t { kSubscriber = 1, kPattern = 2, kEntry = 3, kWithdrawn = 4 };
+enum class UnchangedField : uint64_t { kSince = 1, kItems = 2 };
 enum class EntryField : uint64_t { kPattern = 1, kChannels = 2 };
 
 }  // namespace fanfare::directory

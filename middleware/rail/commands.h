@@ -31,6 +31,12 @@ struct Broadcast {
   std::array<std::byte, kBytes> bytes{};
 };
 
+enum class Service {
+  kIn,
+  kLeaving,  // The rail still carries its streams, while others start to.
+  kOut,
+};
+
 namespace command {
 
 struct AddPublication {
@@ -74,6 +80,10 @@ struct SendProbe {
   bool full_size;  // Padded to the rail's packet size.
   Broadcast packet;
 };
+struct SetService {
+  size_t rail;
+  Service service;
+};
 struct Ping {};  // Its fence shows that the rail is being polled.
 struct Decide {
   uint64_t stream;
@@ -93,6 +103,6 @@ struct Detach {
 using Command = std::variant<command::AddPublication, command::RemovePublication, command::AddLocal,
                              command::RemoveLocal, Interest, command::DropInterest, command::Reconsider,
                              command::Decide, command::Attach, command::Detach, command::Remind, command::Abandon,
-                             command::Trim, command::Introduce, command::SendProbe, command::Ping, Broadcast>;
+                             command::Trim, command::Introduce, command::SendProbe, command::SetService, command::Ping, Broadcast>;
 
 }  // namespace fanfare

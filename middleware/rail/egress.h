@@ -26,6 +26,10 @@ class Egress {
   // Returns whether the outbox is empty now.
   bool flush(Instant now) {
     if (outbox_.empty()) return true;
+    if (muted_) [[unlikely]] {
+      forget_pending();
+      return true;
+    }
     const std::span<const Outgoing> pending = outbox_.pending();
     const size_t taken = transport_.send(pending);
     uint64_t bytes = 0;
@@ -57,11 +61,18 @@ class Egress {
 
   void discard() {
     counters_.add(Counter::kSendDrops, outbox_.pending().size());
+    forget_pending();
+  }
+
+  // For a rail that is out of service.
+  void mute(bool muted) { muted_ = muted; }
+
+ private:
+  void forget_pending() {
     outbox_.remove(outbox_.pending().size());
     stalled_since_ = kEndOfTime;
   }
 
- private:
   // A queue that has not moved for this long is dead, and a dead rail must not hold the log.
   static constexpr Duration kStuck = 100ms;
 
@@ -72,6 +83,7 @@ class Egress {
   Counters& counters_;
   Instant stalled_since_ = kEndOfTime;
   bool stuck_ = false;
+  bool muted_ = false;
   Instant filled_at_;
   Outbox outbox_;
 };

@@ -15,8 +15,8 @@ class PauseMeter {
 
   void on_waking(Instant now) { awake_since_ = now; }
 
-  // Whether `measure` must be called. Most polls need only this.
-  bool is_due(Instant polled_at, Instant now) const { return now - polled_at > threshold_ || now >= period_ends_; }
+  // Whether `measure` must be called, which it must a few times a second. Most polls need only this.
+  bool is_due(Instant polled_at, Instant now) const { return now - polled_at > threshold_ || now >= due_; }
 
   // Returns for how long the process was paused, or zero. From now on, any gap over `notable` is due.
   Duration measure(Instant polled_at, Duration notable, Instant now) {
@@ -26,6 +26,7 @@ class PauseMeter {
       period_ends_ = now + kPeriod;
     }
     const Duration gap = now - polled_at;
+    due_ = now + kLongestSleep;
     const bool paused = gap > 4 * kLongestSleep;
     longest_.set(std::max(longest_.get(), paused ? gap : now - std::max(polled_at, awake_since_)));
     threshold_ = std::min(longest_.get(), notable);
@@ -43,6 +44,7 @@ class PauseMeter {
 
   Instant awake_since_;
   Instant period_ends_;
+  Instant due_;
   Duration threshold_{};
   Shared<Duration> longest_;
   Shared<Duration> longest_before_;

@@ -6,6 +6,7 @@ namespace {
 using wire::Type;
 
 constexpr size_t kCommandsPerPass = 32;
+constexpr Duration kKeepaliveReview = 100ms;
 
 constexpr size_t kLongBurst = 8;  // A burst of this many suggests that more follow.
 
@@ -55,7 +56,9 @@ bool Rail::poll_after_pause(Instant now) {
   if (const Duration pause = pauses_.measure(polled_at(), absence, now); pause != Duration{}) {
     sending_.on_pause(pause);
     receiving_.on_pause(pause);
+    keepalives_.on_pause(pause);
   }
+  if (now >= keepalives_due_) review_keepalives(now);
   return now - polled_at() > absence ? pass<true>(now) : pass<false>(now);
 }
 
@@ -140,7 +143,9 @@ void Rail::handle_command(const Command& command, Instant now) {
           },
           [&](const command::Attach& added) { attach(*added.link, now); },
           [&](const command::Detach& detach) { receiving_.detach(*detach.link, detach.send_leave, now); },
+          [&](const command::SetService& change) { set_service(change, now); },
           [&](const Broadcast& packet) {
+            egress_.outbox().epoch().advance(now);
             egress_.outbox().add_control(Destination::of_group(0), packet.type, packet.body());
           },
       },
@@ -187,7 +192,7 @@ void Rail::on_control_packet(const Incoming& datagram, Instant now) {
   switch (type) {
     case Type::kHeartbeat:
       return for_each_entry<wire::Heartbeat>(packet.body,
-                                             [&](const auto& beat) { receiving_.on_heartbeat(beat, from, now); });
+                                             [&](const auto& beat) { on_heartbeat(beat, from, now); });
     case Type::kLeaveAck:
       return for_each_entry<wire::LeaveAck>(packet.body, [&](const auto& ack) { receiving_.on_leave_ack(ack, now); });
     case Type::kStatus:
@@ -207,6 +212,7 @@ void Rail::on_control_packet(const Incoming& datagram, Instant now) {
     case Type::kRollCall:
       return sending_.on_roll_call(wire::Entries<uint64_t>{packet.body}, now);
     case Type::kDirectory:
+      on_keepalive(packet.header, now);
       // The control thread polls announcements often enough, so wake it only if they pile up.
       if (!announcements_.push(Broadcast::of(type, packet.body, from, now))) counters_.add(Counter::kQueueOverflows);
       if (announcements_.write_available() < kAnnouncements - 128) control_.wake();
@@ -216,9 +222,48 @@ void Rail::on_control_packet(const Incoming& datagram, Instant now) {
   }
 }
 
-void Rail::on_progress(const Progress& progress, Instant now) {
+// No stream rests with a node whose announcements do not arrive.
+void Rail::on_heartbeat(wire::Heartbeat beat, const Remote& from, Instant now) {
+  if ((beat.flags & wire::Heartbeat::kResting) != 0 && !keepalives_.rely_on(from.node))
+    beat.flags ^= wire::Heartbeat::kResting;
+  receiving_.on_heartbeat(beat, from, now);
+}
+
+void Rail::on_keepalive(const wire::ControlHeader& header, Instant now) {
+  if (header.epoch == 0) {
+    release_1_0_heard_at_ = now;
+    if (sending_.conditions().may_rest) review_keepalives(now);
+  } else if (keepalives_.on_announcement(header.node, header.epoch, now)) {
+    check_rests(header.node, now, now);
+  }
+}
+
+void Rail::review_keepalives(Instant now) {
+  keepalives_due_ = now + kKeepaliveReview;
+  keepalives_.expire(now, [&](uint64_t node, Instant heard_at) { check_rests(node, heard_at, now); });
+  RailConditions conditions = sending_.conditions();
+  const bool may_rest = now >= release_1_0_heard_at_ + timing::kForget;
+  if (std::exchange(conditions.may_rest, may_rest) != may_rest) sending_.set_conditions(conditions);
+}
+
+void Rail::check_rests(uint64_t node, Instant heard_at, Instant now) {
+  sending_.check_rests(node, heard_at);
+  receiving_.check_rests(node, heard_at, now);
+}
+
+// Every rail is told, since the others' receivers must ask publishers to carry their streams there instead.
+void Rail::set_service(const command::SetService& change, Instant now) {
+  receiving_.wake_all(now);
+  if (change.rail != plan_.index) return;
+  egress_.mute(change.service == Service::kOut);
+  sending_.set_conditions({.may_rest = sending_.conditions().may_rest, .leaving = change.service != Service::kIn});
+}
+
+void Rail::on_progress(Progress progress, Instant now) {
   egress_.make_room(now);
-  const wire::StatusMessage& status = progress.status;
+  wire::StatusMessage& status = progress.status;
+  if ((status.flags & wire::StatusMessage::kResting) != 0 && !keepalives_.rely_on(progress.from.node))
+    status.flags ^= wire::StatusMessage::kResting;
   RailPublication* publication = sending_.find(status.stream);
   const bool heard = publication == nullptr || pass_to_conductor(progress, now);
   // The answer ends the repeats on every rail, so a LEAVE that the conductor will not see gets none.

@@ -2,6 +2,7 @@
 // `poll`; the control thread talks to it through queues.
 #pragma once
 
+#include "middleware/idle/keepalives.h"
 #include "middleware/rail/commands.h"
 #include "middleware/rail/pause_meter.h"
 #include "middleware/rail/receive_side.h"
@@ -53,6 +54,7 @@ class Rail {
 
   bool post(const Command& command) { return commands_.push(command); }
   uint64_t commands_done() const { return commands_done_.get(); }
+  void mark_out_of_service(bool out) { liveness_.out_of_service.set(out); }
   RailEventQueue& rail_events() { return rail_events_; }
   SpscQueue<Broadcast>& announcements() { return announcements_; }
 
@@ -83,7 +85,12 @@ class Rail {
   [[gnu::always_inline]] bool receive(std::span<const Incoming> burst, Instant now);
   bool receive_backlog(Instant now);
   void on_control_packet(const Incoming& datagram, Instant now);
-  void on_progress(const Progress& progress, Instant now);
+  void on_heartbeat(wire::Heartbeat beat, const Remote& from, Instant now);
+  void on_keepalive(const wire::ControlHeader& header, Instant now);
+  void review_keepalives(Instant now);
+  void check_rests(uint64_t node, Instant heard_at, Instant now);
+  void set_service(const command::SetService& change, Instant now);
+  void on_progress(Progress progress, Instant now);
   bool pass_to_conductor(const Progress& progress, Instant now);
   void notify_conductor(const Progress& progress, Instant now);
 
@@ -104,6 +111,9 @@ class Rail {
   Egress egress_;
   SendSide sending_;
   ReceiveSide receiving_;
+  Keepalives keepalives_;
+  Instant keepalives_due_;
+  Instant release_1_0_heard_at_ = kLongAgo;
 };
 
 }  // namespace fanfare

@@ -114,6 +114,7 @@ void ReceiveSide::detach(ReceiverLink& link, bool send_leave, Instant now) {
   Slot* slot = find(link.receiver.recv_stream().stream);
   FANFARE_CHECK(slot != nullptr && links_ > 0);  // A stream that has links is never forgotten.
   slot->remote_stream.detach(link, send_leave, now);
+  if (slot->remote_stream.has_rested()) egress_.outbox().epoch().renew();
   --links_;
   recent_ = nullptr;
   timers_.wake_by(*slot, now);
@@ -162,6 +163,17 @@ void ReceiveSide::on_leave_ack(const wire::LeaveAck& ack, Instant now) {
 
 void ReceiveSide::on_pause(Duration pause) {
   for (const Entry& entry : remote_streams_) entry.slot->remote_stream.on_pause(pause);
+}
+
+void ReceiveSide::check_rests(uint64_t node, Instant heard_at, Instant now) {
+  for (const Entry& entry : remote_streams_) {
+    RemoteStream& stream = entry.slot->remote_stream;
+    if (stream.node() == node && stream.check_rest(heard_at, now)) timers_.wake_by(*entry.slot, now);
+  }
+}
+
+void ReceiveSide::wake_all(Instant now) {
+  for (const Entry& entry : remote_streams_) timers_.wake_by(*entry.slot, now);
 }
 
 void ReceiveSide::on_overrun(Instant now) {

@@ -39,6 +39,8 @@ class ReceiveSide {
   void on_heartbeat(const wire::Heartbeat& beat, const Remote& from, Instant now);
   void on_leave_ack(const wire::LeaveAck& ack, Instant now);
   void on_pause(Duration pause);
+  void check_rests(uint64_t node, Instant heard_at, Instant now);
+  void wake_all(Instant now);
 
   // The receive queue may have overflowed while the rail was not being polled. All that it held has been read.
   void on_overrun(Instant now);

@@ -99,6 +99,17 @@ void SendSide::on_pause(Duration pause) {
   }
 }
 
+void SendSide::check_rests(uint64_t node, Instant heard_at) {
+  for (const Entry& entry : publications_) {
+    if (entry.publication->sender.check_rest(node, heard_at)) wake(*entry.publication);
+  }
+}
+
+void SendSide::set_conditions(const RailConditions& conditions) {
+  conditions_ = conditions;
+  for (const Entry& entry : publications_) wake(*entry.publication);
+}
+
 void SendSide::watch_logs(Instant now) {
   for (size_t i = 0; i < polled_.size();) {
     if (keep_polling(*polled_[i], now)) {
@@ -190,7 +201,7 @@ void SendSide::on_timer(RailPublication& publication, size_t transmitted, Instan
   SendStream& send_stream = sender.send_stream();
   Instant due = conduct(publication, now);
   due =
-      std::min(due, sender.on_timer(egress_.outbox(), !egress_.stuck() && transport_.can_send(send_stream.group), now));
+      std::min(due, sender.on_timer(egress_.outbox(), !egress_.stuck() && transport_.can_send(send_stream.group), conditions_, now));
   if (due <= now && transmitted > 0) {
     wake(publication);
   } else {

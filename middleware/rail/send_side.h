@@ -20,6 +20,10 @@ class SendSide {
   void wake(RailPublication& publication);
   void on_roll_call(wire::Entries<uint64_t> channels, Instant now);
   void on_pause(Duration pause);
+  void check_rests(uint64_t node, Instant heard_at);
+
+  const RailConditions& conditions() const { return conditions_; }
+  void set_conditions(const RailConditions& conditions);
 
   // Returns whether it sent data.
   bool run(Instant now) {
@@ -69,6 +73,7 @@ class SendSide {
   RailEventQueue& rail_events_;
   ReadySet& ready_;
   Duration linger_;
+  RailConditions conditions_;
 
   IdTable<Entry> publications_{limits::kStreams};
   std::vector<RailPublication*> by_slot_;

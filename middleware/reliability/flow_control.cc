@@ -18,6 +18,7 @@ constexpr Duration kCrowdUpdate = 100us;
 constexpr Duration kCongestedPatience = 50ms;
 
 Instant expiry_of(const ReceiverCredit& credit) {
+  if (credit.rest == ReceiverCredit::Rest::kResting) return kEndOfTime;
   return credit.heard_at + (credit.joining ? timing::kJoining + 2 * credit.round_trip : timing::kForget);
 }
 
@@ -55,6 +56,24 @@ ReceiverCredit* FlowControl::on_status(uint64_t node, const wire::StatusMessage&
 void FlowControl::remove(uint64_t node) {
   credits_.erase(node);
   changed_ = true;
+}
+
+void FlowControl::end_rest(Instant now) {
+  for (ReceiverCredit& credit : credits_) {
+    if (credit.rest != ReceiverCredit::Rest::kResting) continue;
+    credit.rest = ReceiverCredit::Rest::kUnaware;
+    credit.heard_at = now;
+  }
+  due_ = std::min(due_, now + timing::kForget);
+}
+
+bool FlowControl::check(uint64_t node, Instant heard_at) {
+  ReceiverCredit* credit = credits_.find(node);
+  if (credit == nullptr || credit->rest != ReceiverCredit::Rest::kResting) return false;
+  credit->rest = ReceiverCredit::Rest::kAwake;
+  credit->heard_at = heard_at;
+  changed_ = true;
+  return true;
 }
 
 void FlowControl::on_pause(Duration pause) {

@@ -8,6 +8,12 @@
 namespace fanfare {
 
 struct ReceiverCredit {
+  enum class Rest : uint8_t {
+    kAwake,
+    kResting,
+    kUnaware,  // The rest is over, and the node has yet to show that it knows.
+  };
+
   uint64_t id = 0;  // The node.
   uint32_t number = 0;
   uint32_t window = 0;
@@ -17,6 +23,7 @@ struct ReceiverCredit {
   Instant advanced_at;
   Instant repairs_free_at = kLongAgo;  // The node's share of the repair budget is spent until then.
   bool joining = false;
+  Rest rest = Rest::kAwake;
   bool congested = false;
   bool on_this_host = false;
   bool ignored = false;  // The node fell silent while the sender waited for it.
@@ -34,6 +41,13 @@ class FlowControl {
   void remove(uint64_t node);
   void on_pause(Duration pause);
   ReceiverCredit* find(uint64_t node) { return credits_.find(node); }
+
+  bool all_rest() const { return count(ReceiverCredit::Rest::kResting) == credits_.size(); }
+  bool any_unaware() const { return count(ReceiverCredit::Rest::kUnaware) > 0; }
+  void end_rest(Instant now);
+
+  // The node's announcements no longer vouch for it after `heard_at`. Returns whether it was resting.
+  bool check(uint64_t node, Instant heard_at);
 
   // How many more packets may follow number `sent`.
   size_t allowance(uint32_t sent) const {
@@ -70,6 +84,9 @@ class FlowControl {
   static constexpr Duration kFirstAnswerWait = 50ms;
 
   Instant update(uint32_t sent, bool blocked, Instant now);
+  size_t count(ReceiverCredit::Rest rest) const {
+    return std::count_if(credits_.begin(), credits_.end(), [rest](const auto& credit) { return credit.rest == rest; });
+  }
 
   Pace pace_;
   Duration patience_;

@@ -10,6 +10,8 @@ class HeartbeatSchedule {
   Instant due() const { return due_; }
   void send_now(Instant now) { due_ = now; }
 
+  void suspend() { due_ = kEndOfTime; }
+
   // Brings the next heartbeat within `first`, and restarts the back-off from there.
   void hurry(Duration first, Instant now) {
     due_ = std::min(due_, now + first);

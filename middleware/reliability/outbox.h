@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "middleware/counters/counters.h"
+#include "middleware/idle/rest_epoch.h"
 #include "middleware/sync/check.h"
 #include "middleware/wire/parse.h"
 #include "transport/transport.h"
@@ -39,6 +40,8 @@ class Outbox {
   static constexpr size_t kCapacity = Transport::kMaxSendBurst;
 
   Outbox(const Identity& identity, uint32_t packet_size, Counters& counters);
+
+  RestEpoch& epoch() { return epoch_; }
 
   size_t room() const { return kCapacity - end_; }
   size_t data_bytes_per_packet() const { return packet_size_ - sizeof(wire::DataHeader); }
@@ -96,6 +99,7 @@ class Outbox {
   Identity identity_;
   uint64_t data_signature_ = wire::data_signature(identity_.domain);
   uint32_t packet_size_;
+  RestEpoch epoch_;
   Counters& counters_;
   size_t begin_ = 0;
   size_t end_ = 0;

@@ -17,6 +17,7 @@ struct Path {
   uint32_t status_packets = 1;  // A status renews the credit after this many.
   Instant heard_at;
   bool congested = false;
+  bool resting = false;  // Neither heartbeats nor statuses flow.
   Duration status_gap{};  // The least time between those statuses, for a window of less than a packet.
   RoundTrip round_trip;
   LossMeter losses;

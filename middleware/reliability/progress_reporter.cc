@@ -29,14 +29,16 @@ Instant ProgressReporter::watch_subscriber(Instant now) {
   return now + watch_interval_.next(kLongestWatch);
 }
 
+// An observer asks for nothing, but that its streams move off a rail which its node takes out of service.
 uint16_t ProgressReporter::flags() const {
+  if (state_.recv_stream.observer) return state_.choice.replaces_rail_out_of_service() ? StatusMessage::kNeedsData : 0;
   return static_cast<uint16_t>((state_.recv_stream.has_lost() ? StatusMessage::kLost : 0) |
                                (state_.choice.depended_on() ? StatusMessage::kNeedsData : 0) |
                                (state_.end.sequence != 0 ? StatusMessage::kSawClose : 0));
 }
 
 bool ProgressReporter::has_urgent_news() const {
-  if (state_.recv_stream.observer) return false;
+  if (state_.recv_stream.observer) return flags() != reported_.flags;
   const bool finished =
       state_.end.sequence != 0 && reported_.received < state_.end.position && losses_.received() >= state_.end.position;
   return finished || flags() != reported_.flags ||
@@ -44,7 +46,7 @@ bool ProgressReporter::has_urgent_news() const {
 }
 
 bool ProgressReporter::has_news() const {
-  if (state_.recv_stream.observer) return false;
+  if (state_.recv_stream.observer) return flags() != 0;
   return reported_.consumed < std::max(state_.assembler.seen(), state_.recv_stream.frontier()) ||
          state_.choice.any_rail_depended_on();
 }
@@ -55,11 +57,11 @@ void ProgressReporter::report(StatusMessage& status) {
   reported_.consumed = recv_stream.consumed.get();
   reported_.received = losses_.received();
   reported_.flags = flags();
+  status.flags |= reported_.flags;
   if (recv_stream.observer) return;
   status.subscriber = recv_stream.subscriber;
   status.consumed = reported_.consumed;
   status.received = reported_.received;
-  status.flags |= reported_.flags;
   for (const auto& rail_window : recv_stream.rail_windows) status.naks += rail_window->naks.get();
 }
 

@@ -16,11 +16,19 @@ bool lags(const RailWindow& other, Position end, Instant now) {
   return other.carried_at.get() > now - timing::kVanish && other.seen.get() < end;
 }
 
+bool is_out_of_service(const RailWindow& other) { return other.attached.get() && other.liveness->out_of_service.get(); }
+
 }  // namespace
 
 void RailChoice::on_heartbeat(bool standby, Instant now) {
   standby_ = standby;
   rail_window_.carried_at.update(standby ? kLongAgo : now);
+}
+
+// A resting carrier will bring the next packet, however long ago it brought the last.
+void RailChoice::set_resting(bool resting, Instant heard_at) {
+  if (resting ? !standby_ : rail_window_.carried_at.get() == kEndOfTime)
+    rail_window_.carried_at.update(resting ? kEndOfTime : heard_at);
 }
 
 void RailChoice::on_answer(Instant now) {
@@ -42,14 +50,28 @@ Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
   if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
     const bool relieved = any_other([&](const RailWindow& other) {
-      return other.healthy_since.get() <= now - timing::kHoldDown && other.carried_at.get() != kLongAgo;
+      return other.healthy_since.get() <= now - timing::kHoldDown && other.carried_at.get() != kLongAgo && !is_out_of_service(other);
     });
     depended_until_ = relieved ? kLongAgo : now + timing::kBusyInterval;
     rail_window_.depended_on.update(!relieved);
   }
   if (depended_on()) return depended_until_;
-  return standby_ ? watch_carrier(missing, now) : kEndOfTime;
+  if (!standby_) return kEndOfTime;
+  const auto carries = [&](const RailWindow& other) {
+    return other.carried_at.get() > now - timing::kDormant && !is_out_of_service(other);
+  };
+  const bool must_replace = !is_out_of_service(rail_window_) && any_other(is_out_of_service) && !any_other(carries);
+  return must_replace ? depend_on_this_rail(now) : watch_carrier(missing, now);
 }
+
+Instant RailChoice::depend_on_this_rail(Instant now) {
+  carrier_stalled_since_ = kEndOfTime;
+  depended_until_ = now + timing::kHoldDown;
+  rail_window_.depended_on.set(true);
+  return depended_until_;
+}
+
+bool RailChoice::replaces_rail_out_of_service() const { return depended_on() && any_other(is_out_of_service); }
 
 // The probe shows whether such a rail has nothing to read or its thread cannot run.
 void RailChoice::probe_lagging_rails(Position end, Instant now) const {
@@ -70,10 +92,7 @@ Instant RailChoice::watch_carrier(Range missing, Instant now) {
   carrier_stalled_since_ = std::min(carrier_stalled_since_, now);
   const Instant take_over_at = carrier_stalled_since_ + kGrace + 3 * round_trip_;
   if (now < take_over_at) return std::min(take_over_at, now + kGrace / 4);
-  carrier_stalled_since_ = kEndOfTime;
-  depended_until_ = now + timing::kHoldDown;
-  rail_window_.depended_on.set(true);
-  return depended_until_;
+  return depend_on_this_rail(now);
 }
 
 // Waiting until the slower rails have passed the gap allows for their current skew without measuring it.

@@ -16,6 +16,7 @@ class RailChoice {
   void on_heartbeat(bool standby, Instant now);
   void on_missed_data(Instant now);  // Before `on_data` or `on_heartbeat`.
   void on_answer(Instant now);
+  void set_resting(bool resting, Instant heard_at);
 
   // `missing` runs from this rail's first gap to the end of what it could take. Returns when to call again.
   Instant on_timer(Range missing, Duration round_trip, Instant now);
@@ -31,6 +32,7 @@ class RailChoice {
 
   bool depended_on() const { return depended_until_ != kLongAgo; }
   bool any_rail_depended_on() const;
+  bool replaces_rail_out_of_service() const;
   bool all_rails_silent() const;
 
  private:
@@ -40,6 +42,7 @@ class RailChoice {
                        [&](const auto& other) { return other.get() != &rail_window_ && predicate(*other); });
   }
 
+  Instant depend_on_this_rail(Instant now);
   void probe_lagging_rails(Position end, Instant now) const;
   Instant watch_carrier(Range missing, Instant now);
 

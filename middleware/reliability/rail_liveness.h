@@ -30,6 +30,9 @@ class RailLiveness {
     waker_.wake();
   }
 
+  // The control thread sets it.
+  Shared<bool> out_of_service;
+
  private:
   struct Probe {
     Shared<Instant> at{kLongAgo};

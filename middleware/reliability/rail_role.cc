@@ -7,7 +7,7 @@ constexpr uint64_t kReceiveQueueBytes = 4 << 20;  // The default `socket_buffer`
 
 }  // namespace
 
-SendRole RailRole::update(bool usable, bool anyone_listens, Position sent, Instant now) {
+SendRole RailRole::update(bool usable, bool leaving, bool anyone_listens, Position sent, Instant now) {
   SendStream::RailState& shared = send_stream_.rails[rail_];
   if (starting_) starting_ = now < send_stream_.start_ends();
   SendRole role = SendRole::kCarrying;
@@ -18,8 +18,10 @@ SendRole RailRole::update(bool usable, bool anyone_listens, Position sent, Insta
   } else if (!send_stream_.mirrored && now >= needed_until_ && !stands_in(now)) {
     role = SendRole::kStandby;
   }
-  if (role == SendRole::kOff && shared.steady_at.update(kEndOfTime)) send_stream_.mark_ready_from(0);
-  if (role_ == SendRole::kOff && role != SendRole::kOff) {
+  if (role == SendRole::kOff || leaving) {
+    if (shared.steady_at.update(kEndOfTime)) send_stream_.mark_ready_from(0);
+    if (role == SendRole::kStandby && role_ == SendRole::kCarrying) role = role_;
+  } else if (role_ == SendRole::kOff || shared.steady_at.get() == kEndOfTime) {
     const bool first_time = shared.first_usable_at.get() == kEndOfTime;
     if (first_time) shared.first_usable_at.set(now);
     shared.steady_at.set(first_time && starting_ ? now : now + timing::kHoldDown);

@@ -21,9 +21,9 @@ class RailRole {
   // A subscriber has said, by a status or a NAK, that it depends on this rail.
   void on_needed(Instant now) { needed_until_ = now + kDependence; }
 
-  // `usable` says whether the transport can send to the group, and `sent` how far this rail has got. Returns the
-  // previous role.
-  SendRole update(bool usable, bool anyone_listens, Position sent, Instant now);
+  // `usable` says whether the transport can send to the group, and `sent` how far this rail has got. A rail that
+  // is `leaving` keeps its role while another stands in for it. Returns the previous role.
+  SendRole update(bool usable, bool leaving, bool anyone_listens, Position sent, Instant now);
 
   // For a standby rail. If no rail is carrying, everything up to `head` counts as carried.
   Carried carried(Position head) const;

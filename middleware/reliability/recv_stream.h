@@ -66,6 +66,7 @@ struct RailWindow {
   Shared<Instant> healthy_since{kEndOfTime};          // The rail has worked both ways since then.
   Shared<bool> depended_on;
   Shared<bool> silent;
+  Shared<bool> resting;
   Shared<bool> attached;               // The rail has replayed the early packets into the window.
   Shared<bool> overflowed;             // This node caused the gaps, and any that are yet to show.
   Shared<bool> dormant;                // For the control thread: the publisher has missed its heartbeats.

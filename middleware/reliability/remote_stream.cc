@@ -13,6 +13,8 @@ constexpr uint32_t kCongestedStatusPackets = 16;
 // How long after an overflow of the receive queue its holes may still come to light.
 constexpr Duration kOwnDropsShow = 20ms;
 
+bool may_rest(const ReceiverLink& link) { return link.receiver.may_rest(); }
+
 }  // namespace
 
 RemoteStream::RemoteStream(uint64_t stream, uint64_t channel, Instant now)
@@ -135,6 +137,8 @@ void RemoteStream::on_heartbeat(const Heartbeat& beat, const Remote& from, Insta
     if (!overtaken) last_multicast_beat_ = beat;
     if (wire::distance(path_.number, beat.number) > 0)
       path_.losses.on_holes(beat.number - std::exchange(path_.number, beat.number));
+    rest_offered_at_.reset();
+    if ((beat.flags & Heartbeat::kResting) != 0 && !overtaken) rest_offered_at_ = beat.number;
   }
   admission_.on_heartbeat(beat, from.node, now);
   for (ReceiverLink& link : links_) {
@@ -149,10 +153,36 @@ void RemoteStream::on_own_drops(Instant now) {
 }
 
 void RemoteStream::abandon(Instant now) {
-  if (now >= path_.heard_at + dormant_after_) path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
+  if (!path_.resting && now >= path_.heard_at + dormant_after_) path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
+}
+
+bool RemoteStream::check_rest(Instant heard_at, Instant now) {
+  if (!std::exchange(rest_offered_at_, {}) && !path_.resting) return false;
+  if (path_.resting) {
+    set_resting(false, heard_at);
+    statuses_.repeat_until_answered(path_, now);
+  }
+  return true;
+}
+
+// The status that accepts a rest, or ends it, goes at once.
+void RemoteStream::review_rest(Instant now) {
+  if (rest_offered_at_ != path_.number || path_.gone) rest_offered_at_.reset();
+  const bool rests = rest_offered_at_ && has_links() && !undecided() && leaves_.empty() && !statuses_.is_repeating() &&
+                     std::all_of(links_.begin(), links_.end(), may_rest);
+  if (rests != path_.resting) statuses_.on_status_wanted();
+  if (rests || path_.resting) set_resting(rests, now);
+}
+
+void RemoteStream::set_resting(bool resting, Instant heard_at) {
+  path_.resting = resting;
+  path_.heard_at = heard_at;
+  has_rested_ = true;
+  for (ReceiverLink& link : links_) link.receiver.set_resting(resting, heard_at);
 }
 
 Instant RemoteStream::on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant now) {
+  if (rest_offered_at_ || path_.resting) [[unlikely]] review_rest(now);
   Instant due = has_links() ? kEndOfTime : std::max(forget_at(), now + 1ms);
   const bool dormant = now >= path_.heard_at + dormant_after_;
   if (std::exchange(path_.dormant, dormant) && !dormant) dormant_after_ = std::min(2 * dormant_after_, timing::kVanish);
@@ -161,8 +191,11 @@ Instant RemoteStream::on_timer(Outbox& outbox, RailEventQueue& rail_events, Inst
   if (undecided()) due = std::min(due, admission_.seek_decision(path_, rail_events, now));
   if (!leaves_.empty()) due = std::min(due, leaves_.on_timer(facts(), outbox, now));
   const bool reachable = path_.addressed && !path_.gone;
-  if (reachable && (has_links() || undecided())) due = std::min(due, statuses_.on_timer(facts(), outbox, now));
-  return due;
+  const Instant status_due =
+      reachable && (has_links() || undecided()) ? statuses_.on_timer(facts(), outbox, now) : kEndOfTime;
+  // A receiver's timer may just have found something to report.
+  if (path_.resting && !std::all_of(links_.begin(), links_.end(), may_rest)) return now;
+  return path_.resting ? status_due : std::min(due, status_due);
 }
 
 // Call after the receivers have marked their windows: the control thread checks the marks when it reads the event.

@@ -66,6 +66,11 @@ class RemoteStream {
   void on_pause(Duration pause) { path_.heard_at += pause; }
   void on_own_drops(Instant now);  // This node may have dropped some of the stream's packets.
 
+  // The publisher's announcements no longer vouch for the stream after `heard_at`. Returns whether it was offered a rest,
+  // and then `on_timer` must follow.
+  bool check_rest(Instant heard_at, Instant now);
+  bool has_rested() const { return has_rested_; }
+
   // Treats a dormant publisher as vanished, without waiting for kVanish.
   void abandon(Instant now);
 
@@ -80,6 +85,8 @@ class RemoteStream {
   void on_answer(const wire::Heartbeat& beat, Instant read_up_to, Instant now);
   void learn_address(const PeerAddress& from, uint32_t number);
   Instant watch_dormancy(RailEventQueue& rail_events, Instant now);
+  void review_rest(Instant now);
+  void set_resting(bool resting, Instant heard_at);
 
   uint64_t stream_;
   uint64_t channel_;
@@ -90,6 +97,8 @@ class RemoteStream {
   LeaveSender leaves_;
   wire::Heartbeat last_multicast_beat_;
   uint64_t node_ = 0;
+  std::optional<uint32_t> rest_offered_at_;  // The packet number then.
+  bool has_rested_ = false;
   DelayMeter delays_;
   std::optional<DelaySample> delay_;  // For the next `set_credit`.
   Instant own_drops_until_ = kLongAgo;  // Holes that show before this say nothing of the network.

@@ -48,6 +48,7 @@ struct SendStream : SendStreamPlan {
     Shared<Instant> first_usable_at{kEndOfTime};
     Shared<Instant> confirmed_at{kLongAgo};  // When a node last showed that this rail reaches it.
     Shared<bool> congested;                  // Under `skip`: the rail waits for subscribers behind a bottleneck.
+    Shared<bool> resting;
   };
 
   SendStream(const SendStreamPlan& plan, RingMemory memory, Mark origin)
@@ -72,6 +73,16 @@ struct SendStream : SendStreamPlan {
   // since it may be unable to hear the stream at all.
   Duration longest_absence() const { return std::clamp(settings->evict_after, timing::kStart, timing::kForget); }
 
+  // Whether no rail sends heartbeats, because the nodes' announcements stand in for them and for the statuses.
+  bool rests() const {
+    bool any = false;
+    for (const RailState& rail : rail_states()) {
+      if (!rail.resting.get() && rail.role.get() != SendRole::kOff) return false;
+      any |= rail.resting.get();
+    }
+    return any;
+  }
+
   void mark_ready(size_t rail) const {
     wakeups[rail]->ready.add(slot);
     wakeups[rail]->sleeper.waker().wake();
@@ -94,6 +105,7 @@ struct SendStream : SendStreamPlan {
   alignas(kFalseSharingBytes) Shared<Position> expired;
   Shared<uint64_t> used;  // Bytes still needed by a rail, or by a subscriber that can hold the publisher back.
   Shared<bool> wants_status;
+  Shared<bool> settled;  // Every subscriber has consumed everything, and is known to be alive.
   Shared<bool> all_sent;
   Shared<bool> drained;  // Closing has nothing more to wait for, and the rail events hold the outcome.
 };

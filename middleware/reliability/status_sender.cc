@@ -28,7 +28,7 @@ StatusMessage StatusSender::Facts::node_status(Instant now) const {
           .window = paces ? path.credit_packets : 0,
           .timestamp = RoundTrip::timestamp(now),
           .round_trip_microseconds = static_cast<uint32_t>((std::max(path.round_trip.mean(), path.status_gap) + 999ns) / 1us),
-          .flags = static_cast<uint16_t>(path.congested ? StatusMessage::kCongested : 0),
+          .flags = static_cast<uint16_t>((path.congested ? StatusMessage::kCongested : 0) | (path.resting ? StatusMessage::kResting : 0)),
           .capabilities = wire::kCapabilities};
 }
 
@@ -47,7 +47,7 @@ void StatusSender::on_answer(uint32_t echo) {
 }
 
 Instant StatusSender::next_routine(const Facts& facts) const {
-  if (facts.links.empty()) return kEndOfTime;
+  if (facts.links.empty() || facts.path.resting) return kEndOfTime;
   const bool active = unreported_packets(facts.path) != 0 || any_link(facts.links, &ProgressReporter::has_news);
   return active ? reported_at_ + timing::kBusyInterval : next_tick(reported_at_, timing::kIdleStatus);
 }

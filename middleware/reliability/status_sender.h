@@ -32,6 +32,7 @@ class StatusSender {
   // Sends a status now, and repeats it until it is answered or `stop_repeating` is called.
   void repeat_until_answered(const Path& path, Instant now);
   void stop_repeating() { retry_at_ = kEndOfTime; }
+  bool is_repeating() const { return retry_at_ != kEndOfTime; }
 
   // Only an answer to a status from now on shows that the publisher knows of the new link.
   void on_attach(const Path& path, Instant now);

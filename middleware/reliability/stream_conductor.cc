@@ -58,6 +58,12 @@ Instant StreamConductor::update(RailEventQueue& rail_events, Instant now) {
   const Position hold = std::min(unsent, subscribers.hold);
   send_stream_.used.update(std::min(head - hold, log.capacity()));
   look_at_ = head + (send_stream_.settings->lifespan == kNever ? log.capacity() / Log::kSegments : 1);
+  if (subscribers.rests) look_at_ = 0;  // No timer runs, so whatever ends the rest must be seen.
+  if (send_stream_.settled.update(subscribers.settled) && !subscribers.settled) {
+    for (size_t rail = 1; rail < send_stream_.wakeups.size(); ++rail) {
+      if (send_stream_.rails[rail].resting.get()) send_stream_.mark_ready(rail);
+    }
+  }
   const Instant due = std::min(
       {subscribers.due, retention_.expire(now),
        closed ? drain_.update(subscribers, joining_until_, now) : retention_.reclaim(hold, joining_until_, now)});

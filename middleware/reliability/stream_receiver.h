@@ -29,6 +29,16 @@ class StreamReceiver {
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
   void on_fresh_head(Position head);  // From a heartbeat that came after the receiver was attached.
 
+  // Whether it lacks nothing, and the publisher knows all that it would report.
+  bool may_rest() const {
+    return state_.assembler.is_whole() && !state_.rail_window.unsettled.get() && !progress_.has_news() &&
+           !progress_.has_urgent_news();
+  }
+  void set_resting(bool resting, Instant heard_at) {
+    state_.rail_window.resting.update(resting);
+    state_.choice.set_resting(resting, heard_at);
+  }
+
   void on_own_drops() { state_.own_drops = OwnDrops::kHidden; }
 
   void trim(RingMemory& spare) { state_.rail_window.trimmed.set(state_.assembler.trim(spare)); }

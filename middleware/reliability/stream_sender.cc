@@ -12,6 +12,7 @@ constexpr Duration kLongestRateBurst = 1ms;
 constexpr Duration kRateSlack = 250us;  // Lets a late timer catch up.
 constexpr Duration kStandbyHeartbeat = 1ms;
 constexpr Duration kCopyGrace = 1ms;
+constexpr Duration kTimeToWake = 1s;
 constexpr uint64_t kRepeatedShare = 16;
 
 FlowControl::Pace pace_of(const SendStream& send_stream) {
@@ -47,8 +48,13 @@ StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& count
 
 void StreamSender::on_status(const Remote& from, bool on_this_host, const wire::StatusMessage& status, Outbox& outbox, Instant now) {
   counters_.add(Counter::kStatusesReceived);
-  if (ReceiverCredit* credit = flow_control_.on_status(from.node, status, number_, now))
+  if (ReceiverCredit* credit = flow_control_.on_status(from.node, status, number_, now)) {
+    using Rest = ReceiverCredit::Rest;
+    const bool accepts = (status.flags & wire::StatusMessage::kResting) != 0;
+    credit->rest = !accepts ? Rest::kAwake : !is_awake() && status.number == number_ ? Rest::kResting : Rest::kUnaware;
+    if (credit->rest == Rest::kUnaware) aware_by_ = std::min(aware_by_, now + kTimeToWake);
     credit->on_this_host = on_this_host;
+  }
   shared_.confirmed_at.update(flow_control_.confirmed_at());
   if (copy_.is_held() && status.received >= copy_.range().end) copy_wanted_until_ = now;
   if ((status.flags & wire::StatusMessage::kNeedsData) != 0) role_.on_needed(now);
@@ -222,12 +228,13 @@ void StreamSender::pass_over(Instant now) {
   }
 }
 
-Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
+Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions& conditions, Instant now) {
   const bool blocked = has_backlog() && flow_control_.allowance(number_) == 0;
   if (blocked && !blocked_) counters_.add(Counter::kPacingStalls);
   blocked_ = blocked;
   Instant due = flow_control_.on_timer(number_, blocked, now);
-  update_role(usable, now);
+  update_role(usable, conditions.leaving, now);
+  if (!is_awake()) [[unlikely]] review_rest(conditions, now);
 
   release_log(now);
   if (role() == SendRole::kOff) return now + (role_.is_starting() ? 1ms : 50ms);
@@ -242,7 +249,7 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
   if (const bool asking = send_stream_.wants_status.get(); asking != std::exchange(asking_, asking) && asking) {
     heartbeats_.hurry(burst_end_delay(), now);
   }
-  if (now >= heartbeats_.due()) send_heartbeat(outbox, blocked, now);
+  if (now >= heartbeats_.due()) send_heartbeat(outbox, blocked, conditions, now);
 
   due = std::min(due, heartbeats_.due());
   if (retransmits_.pending()) due = std::min(due, retransmits_.due());
@@ -252,8 +259,8 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, Instant now) {
   return due;
 }
 
-void StreamSender::update_role(bool usable, Instant now) {
-  const SendRole before = role_.update(usable, flow_control_.anyone_listens(), sent_, now);
+void StreamSender::update_role(bool usable, bool leaving, Instant now) {
+  const SendRole before = role_.update(usable, leaving, flow_control_.anyone_listens(), sent_, now);
   if (role() == before) return;
   if (role() == SendRole::kOff) retransmits_.clear();
   if (before == SendRole::kOff) {
@@ -283,17 +290,49 @@ void StreamSender::follow_carrier(Instant now) {
   carrier_sent_ = std::max(carrier_sent_, carried.sent);
 }
 
-void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, Instant now) {
+SenderRest::Standing StreamSender::standing(const RailConditions& conditions) const {
+  const bool idle = !has_backlog() && !send_stream_.log.closed();
+  return {send_stream_.log.head(), number_, static_cast<uint8_t>(role()), conditions.may_rest && idle};
+}
+
+bool StreamSender::is_rest_accepted() const {
+  return send_stream_.settled.get() && !send_stream_.awaited.get() && flow_control_.all_rest();
+}
+
+void StreamSender::review_rest(const RailConditions& conditions, Instant now) {
+  const bool rested = rest_.state() == SenderRest::State::kResting;
+  rest_.update(standing(conditions), is_rest_accepted());
+  const bool rests = rest_.state() == SenderRest::State::kResting;
+  if (is_awake()) {
+    flow_control_.end_rest(now);
+    aware_by_ = std::min(aware_by_, now + kTimeToWake);
+    heartbeats_.hurry(burst_end_delay(), now);
+  } else if (rested != rests) {
+    rests ? heartbeats_.suspend() : heartbeats_.send_now(now);
+  }
+  if (shared_.resting.update(rests) && !rests) send_stream_.mark_ready(0);
+}
+
+void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailConditions& conditions, Instant now) {
   // A quiet rail keeps its position for a joining subscriber, which starts at the last heartbeat.
   if (role() == SendRole::kQuiet && !flow_control_.anyone_joins()) move_to(send_stream_.log.head());
   Heartbeat beat = heartbeat(now);
-  if (blocked || closed_ || asking_) beat.flags |= Heartbeat::kWantsStatus;
+  const SenderRest::Standing current = standing(conditions);
+  // The log's head may have moved since `review_rest`.
+  const bool offers_rest = (is_awake() || rest_.holds(current)) && rest_.on_heartbeat(current, now);
+  if (offers_rest) beat.flags |= Heartbeat::kResting;
+  if (blocked || closed_ || asking_ || (offers_rest && !is_rest_accepted())) beat.flags |= Heartbeat::kWantsStatus;
+  if (now >= aware_by_) {
+    aware_by_ = kEndOfTime;
+    if (flow_control_.any_unaware()) outbox.epoch().renew();
+  }
   outbox.add_entry(Destination::of_group(send_stream_.group), wire::Type::kHeartbeat, beat);
   counters_.add(Counter::kHeartbeatsSent);
 
   const bool awaits_statuses = closed_ || asking_ || role_.is_starting();
   const Duration longest = blocked ? 1ms : awaits_statuses ? 20ms : timing::kIdleHeartbeat;
   heartbeats_.on_sent(std::max(longest, burst_end_delay()), blocked ? 2 : 4, send_stream_.group, now);
+  if (rest_.state() == SenderRest::State::kResting) heartbeats_.suspend();
 }
 
 void StreamSender::answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const {
@@ -304,6 +343,7 @@ void StreamSender::answer(const Remote& to, uint32_t timestamp, Outbox& outbox, 
 }
 
 void StreamSender::say_goodbye(Outbox& outbox, Instant now) {
+  if (rest_.ever_offered()) outbox.epoch().renew();
   if (role() == SendRole::kOff) return;
   Heartbeat beat = heartbeat(now);
   beat.flags |= Heartbeat::kGone;

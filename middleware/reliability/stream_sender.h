@@ -1,6 +1,7 @@
 // Sends one stream on one rail: new data, repairs and heartbeats. A state machine that is fed packets and the time.
 #pragma once
 
+#include "middleware/idle/sender_rest.h"
 #include "middleware/reliability/flow_control.h"
 #include "middleware/reliability/heartbeat_schedule.h"
 #include "middleware/reliability/rail_role.h"
@@ -9,6 +10,12 @@
 #include "middleware/wire/parse.h"
 
 namespace fanfare {
+
+// What holds for all of a rail's senders.
+struct RailConditions {
+  bool may_rest = true;  // No node of release 1.0 is heard, which would take a resting stream for vanished.
+  bool leaving = false;  // The rail is being taken out of service.
+};
 
 class StreamSender {
  public:
@@ -23,9 +30,13 @@ class StreamSender {
   void on_roll_call(Instant now) { heartbeats_.on_roll_call(now); }
   void on_pause(Duration pause) { flow_control_.on_pause(pause); }
 
+  // As FlowControl::check. If it returns true, `on_timer` must follow.
+  bool check_rest(uint64_t node, Instant heard_at) { return flow_control_.check(node, heard_at); }
+  bool is_awake() const { return rest_.is_awake(); }
+
   // Whether the publisher has appended since the last `transmit`, and whether that matters in the current role.
   bool has_news() const { return send_stream_.log.head() != head_; }
-  bool wants_news() const { return role() >= SendRole::kStandby || send_stream_.settings->lifespan != kNever; }
+  bool wants_news() const { return role() >= SendRole::kStandby || send_stream_.settings->lifespan != kNever || !is_awake(); }
   bool has_backlog() const { return role() == SendRole::kCarrying && sent_ != head_; }
   bool has_work() const { return has_backlog() || retransmits_.pending(); }
 
@@ -65,7 +76,7 @@ class StreamSender {
 
   // Does all that is not urgent, and returns when to call `transmit` and this again. It releases the log for reuse, so
   // the packets from `transmit` must have left the outbox. `usable` says whether the transport can send to the group.
-  Instant on_timer(Outbox& outbox, bool usable, Instant now);
+  Instant on_timer(Outbox& outbox, bool usable, const RailConditions& conditions, Instant now);
 
   // Tells the subscribers that nothing more will be answered.
   void say_goodbye(Outbox& outbox, Instant now);
@@ -99,11 +110,15 @@ class StreamSender {
   void review_copy(Instant now);
   void pass_over(Instant now);
 
-  void update_role(bool usable, Instant now);
+  void update_role(bool usable, bool leaving, Instant now);
   void update_reach();
   void follow_carrier(Instant now);
 
-  void send_heartbeat(Outbox& outbox, bool blocked, Instant now);
+  SenderRest::Standing standing(const RailConditions& conditions) const;
+  bool is_rest_accepted() const;
+  void review_rest(const RailConditions& conditions, Instant now);
+
+  void send_heartbeat(Outbox& outbox, bool blocked, const RailConditions& conditions, Instant now);
   void answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const;
   wire::Heartbeat heartbeat(Instant now) const;
   Duration burst_end_delay() const { return std::max(3 * flow_control_.longest_round_trip(), timing::kShortest); }
@@ -137,6 +152,8 @@ class StreamSender {
 
   uint32_t number_at_last_timer_ = 0;
   HeartbeatSchedule heartbeats_;
+  SenderRest rest_;
+  Instant aware_by_ = kEndOfTime;  // By when every node should have shown that it knows the rest is over.
 };
 
 }  // namespace fanfare

@@ -8,6 +8,9 @@ namespace {
 constexpr Duration kReportInterval = 250ms;
 constexpr Duration kMappingPoll = 5ms;  // A local subscriber does not signal that it has mapped the log.
 
+// A resting node answers a heartbeat that asks for its status, so one that has not for this long may be gone.
+constexpr Duration kRecentlyHeard = 2500ms;
+
 template <typename T>
 void change(T& field, T value, bool& changed) {
   changed |= field != value;
@@ -116,11 +119,12 @@ void SubscriberTable::advance(Follower& follower, Position consumed) {
 
 SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Position offered,
                                                  RailEventQueue& rail_events, Instant now) {
-  Summary summary{.due = followers_.empty() ? kEndOfTime : idle_tick(now, send_stream_.group),
-                  .hold = head,
-                  .any = served_to_ >= head};
+  Summary summary{.due = kEndOfTime, .hold = head, .any = served_to_ >= head};
+  const bool rests = send_stream_.rests();
+  const bool vouched_for = std::exchange(rested_, rests) || rests;
   for (Follower& follower : followers_) {
     FollowerState& state = follower.state;
+    if (vouched_for && state.status != SubscriberStatus::kLeft) follower.heard_at = now;
     const bool local = follower.local != nullptr;
     if (local) read_progress(follower, closed, head, now);
     if (local && !state.mapped) summary.due = std::min(summary.due, now + kMappingPoll);
@@ -129,6 +133,8 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
     report(follower, head, rail_events, now);
     if (follower.changed) summary.due = std::min(summary.due, now + 1ms);
     summary.all_reported &= !follower.changed;
+    const bool up_to_date = state.observer || (state.consumed >= head && now < follower.heard_at + kRecentlyHeard);
+    summary.settled &= state.status != SubscriberStatus::kLeft && !follower.changed && up_to_date;
 
     if (state.status != SubscriberStatus::kActive || state.observer) continue;
     if (send_stream_.waits()) summary.hold = std::min(summary.hold, follower.consumed);
@@ -140,6 +146,10 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
     return follower.state.status == SubscriberStatus::kLeft && !follower.changed &&
            now >= follower.heard_at + timing::kVanish;
   });
+  if (!followers_.empty() && !(rests && summary.settled))
+    summary.due = std::min(summary.due, idle_tick(now, send_stream_.group));
+  summary.settled |= followers_.empty();
+  summary.rests = rests;
   return summary;
 }
 

@@ -19,6 +19,8 @@ class SubscriberTable {
     Position hold = 0;           // The earliest position that a subscriber keeps the publisher from overwriting.
     bool eviction_near = false;  // A remote subscriber should be asked for a status first.
     bool all_reported = true;    // The control thread has been sent every change.
+    bool settled = true;  // As in SendStream.
+    bool rests = false;
 
     // Of the active subscribers, without observers.
     bool any = false;  // Or one has left with everything.
@@ -67,6 +69,7 @@ class SubscriberTable {
   IdTable<Follower> followers_{send_stream_.tables.subscribers_per_stream + send_stream_.tables.local_subscribers};
   size_t locals_ = 0;
   Position served_to_ = 0;  // The furthest that any subscriber which has left had got.
+  bool rested_ = false;  // At the last update.
 };
 
 }  // namespace fanfare

@@ -58,8 +58,10 @@ enum Capability : uint16_t {
   kAnnouncesSubscribers = 1,
   // The node answers the probes that test a path and compare clocks.
   kAnswersProbes = 2,
+  // The node keeps what a brief round leaves out, and asks for a whole round if it lacks any of that.
+  kTakesBriefRounds = 4,
 };
-inline constexpr uint16_t kCapabilities = kAnnouncesSubscribers | kAnswersProbes;
+inline constexpr uint16_t kCapabilities = kAnnouncesSubscribers | kAnswersProbes | kTakesBriefRounds;
 
 // Starts every packet.
 struct Prefix {
@@ -89,7 +91,7 @@ struct DataHeader {
 struct ControlHeader {
   Prefix prefix;
   uint16_t length = 0;
-  uint16_t reserved = 0;
+  uint16_t epoch = 0;  // Of the rail's rests. Release 1.0 sends 0.
   uint32_t pid = 0;
   uint64_t node = 0;
 };
@@ -105,7 +107,8 @@ struct Heartbeat {
     kStandby = 32,       // Another rail carries the data, and `sent` is that rail's.
     kPatient = 64,       // The publisher waits for a silent subscriber longer than the subscriber waits for it.
     kGone = 128,         // The publisher has stopped answering for good.
-    kSharedMemory = 256  // Its node offers the log to subscribers on its host.
+    kSharedMemory = 256,  // Its node offers the log to subscribers on its host.
+    kResting = 512,  // No more heartbeats follow until something changes. The node's announcements stand in.
   };
 
   uint64_t channel = 0;
@@ -133,6 +136,7 @@ struct StatusMessage {
     kNeedsData = 8,  // The subscriber depends on this rail.
     kSawClose = 16,
     kCongested = 32,  // The network limits what reaches the node, so its statuses may be slow.
+    kResting = 64,  // The node accepts the rest, and sends no more statuses until something changes.
   };
 
   uint64_t stream = 0;

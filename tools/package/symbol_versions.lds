@@ -107,11 +107,15 @@ FANFARE_1.1 {
     _ZN7fanfare14escape_segmentB5cxx11ESt17basic_string_viewIcSt11char_traitsIcEE;
     _ZN7fanfare16unescape_segmentB5cxx11ESt17basic_string_viewIcSt11char_traitsIcEE;
     _ZN7fanfare4Node10subscriberB4v1_1ESt17basic_string_viewIcSt11char_traitsIcEERKNS_17SubscriberOptionsE;
+    _ZN7fanfare4Node13put_rail_backEm;
+    _ZN7fanfare4Node13take_rail_outEm;
     _ZN7fanfare4NodeC1B4v1_1ERKNS_6ConfigESt8functionIFvNS_8LogLevelESt17basic_string_viewIcSt11char_traitsIcEEEE;
     _ZN7fanfare4NodeC2B4v1_1ERKNS_6ConfigESt8functionIFvNS_8LogLevelESt17basic_string_viewIcSt11char_traitsIcEEEE;
     _ZN7fanfare6Config4loadB4v1_1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE;
     _ZN7fanfare6Config5parseB4v1_1ESt17basic_string_viewIcSt11char_traitsIcEERKNSt7__cxx1112basic_stringIcS3_SaIcEEE;
     _ZNK7fanfare6Config8validateB4v1_1Ev;
     fanfare_escape_segment;
+    fanfare_node_put_rail_back;
+    fanfare_node_take_rail_out;
     fanfare_unescape_segment;
 } FANFARE_1;

@@ -274,10 +274,9 @@ void Process::add_counters_to(Totals& totals) const {
 
 std::map<uint64_t, std::multiset<uint64_t>> Process::followers() {
   std::map<uint64_t, std::multiset<uint64_t>> nodes;
-  const auto reports = runtime_->inspect([](Control& control) { return control.publications().reports_by_channel(); });
-  for (const auto& [channel, report] : reports) {
-    std::multiset<uint64_t>& of_stream = nodes[report.stream];
-    for (const FollowerReport& follower : report.followers) of_stream.insert(follower.node);
+  for (const Publication* publication : runtime_->inspect([](Control& control) { return control.publications().list(); })) {
+    std::multiset<uint64_t>& of_stream = nodes[publication->send_stream.stream];
+    for (const auto& [subscriber, follower] : publication->audience.followers()) of_stream.insert(follower.node);
   }
   return nodes;
 }
