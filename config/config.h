@@ -65,6 +65,10 @@ struct RailConfig {
   // Of the rail's thread. The priority applies to the two real-time policies.
   Scheduling scheduling = Scheduling::kNormal;
   uint8_t scheduling_priority = 1;
+
+  // UDP: the hosts' IPv4 addresses or names, for a network without multicast. `unicast_port` then defaults to the 16
+  // ports after `udp_port`.
+  std::vector<std::string> peers{};
 };
 
 // The settings of every topic that `pattern` matches best.

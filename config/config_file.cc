@@ -103,8 +103,13 @@ class Loader {
       throw SettingError(path, "unknown key, set to " + entry.value->describe() + "; " +
                                    cure_for_unknown(entry.key->text, key_names<Section>()));
     }
-    const bool is_list = key->shape == Key::Shape::kList;
-    if (is_list) expect(Kind::kList, path, *entry.value, "a list, such as [0, 1]");
+    const bool of_hosts = key->shape == Key::Shape::kTextList;
+    const bool is_list = key->shape == Key::Shape::kList || of_hosts;
+    if (is_list)
+      expect(Kind::kList, path, *entry.value,
+             of_hosts ? "a list, such as [10.0.0.1, host-b]" : "a list, such as [0, 1]");
+    if (of_hosts && entry.value->items.empty())
+      throw SettingError(path, "is empty; list the hosts, or leave the key out for multicast");
     for (const YamlValue* value : is_list ? entry.value->items : std::vector{entry.value}) {
       expect(Kind::kScalar, path, *value, "one value, or leave the key out");
       read_value(path, *key, value->text);

@@ -33,7 +33,8 @@ std::string yaml_value(const Key& key) {
     return yaml_text(key.expands ? without_placeholders(key.values.front()) : key.values.front());
   }
   std::string list;
-  for (const std::string& item : key.values) list.append(list.empty() ? "[" : ", ").append(item);
+  for (const std::string& item : key.values)
+    list.append(list.empty() ? "[" : ", ").append(key.shape == Key::Shape::kTextList ? yaml_text(item) : item);
   return list + ']';
 }
 

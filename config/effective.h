@@ -26,6 +26,12 @@ inline uint32_t effective_packet_size(const RailConfig& rail) {
   return rail.packet_size.value_or(rail.transport == TransportKind::kVerbs ? 1024 : 1472);
 }
 
+// Empty if the kernel chooses.
+inline std::string effective_unicast_port(const RailConfig& rail) {
+  if (!rail.unicast_port.empty() || rail.peers.empty()) return rail.unicast_port;
+  return std::to_string(rail.udp_port + 1) + '-' + std::to_string(rail.udp_port + limits::kDefaultPeerPorts);
+}
+
 inline uint64_t effective_buffer(const TopicConfig& topic) {
   return std::bit_ceil(std::max(topic.buffer.value_or(limits::kDefaultBufferBytes), limits::kMinBufferBytes));
 }

@@ -3,7 +3,9 @@
 #include <net/if.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <limits>
+#include <locale>
 #include <optional>
 #include <utility>
 
@@ -100,6 +102,8 @@ struct Choice {
   }
 };
 
+constexpr size_t kLongestHostName = 253;
+
 // ---- What text must look like.
 
 void check_label(std::string_view text) {
@@ -150,6 +154,20 @@ void check_directory(std::string_view text) {
   if (!text.starts_with('/')) refuse(text, "would depend on each process's working directory; write a path from /");
 }
 
+// Whether a name exists is not checked: a host may be listed before it does.
+void check_host(std::string_view text) {
+  const auto is_in_name = [](char letter) {
+    return std::isalnum(letter, std::locale::classic()) || letter == '.' || letter == '-' || letter == '_';
+  };
+  if (text.find(':') != std::string_view::npos)
+    refuse(text, "has a port or is IPv6; write an IPv4 address or a name, and set the ports in unicast_port");
+  if (text.empty() || text.size() > kLongestHostName || !std::all_of(text.begin(), text.end(), is_in_name))
+    refuse(text, "is not one host; write an IPv4 address or a name for each, as in [10.0.0.1, host-b]");
+  if (text.find_first_not_of("0123456789.") != std::string_view::npos) return;
+  const uint32_t address = parse_ipv4(text);
+  if (address == 0 || address >= parse_ipv4("224.0.0.0")) refuse(text, "is no host's address; list each host's own");
+}
+
 // ---- Binding a form to a field.
 
 template <typename Field, typename Form>
@@ -174,6 +192,13 @@ Key list_key(std::string_view name, std::vector<int>& field, Integer form) {
             }};
   for (const int item : field) bound.values.push_back(Integer::format(item));
   return bound;
+}
+
+Key peers_key(std::vector<std::string>& field) {
+  return {"peers", Key::Shape::kTextList, field, [&field](std::string_view text) {
+            check_host(text);
+            field.emplace_back(text);
+          }};
 }
 
 // Empty text is the same as none.
@@ -245,6 +270,7 @@ std::vector<Key> keys_of(RailConfig& rail) {
       key("hop_limit", rail.hop_limit, Integer{0, 255}),
       only_if(!verbs, key("udp_port", rail.udp_port, Integer{1, 65'535})),
       only_if(!verbs, text_key("unicast_port", rail.unicast_port, check_port_range)),
+      only_if(!verbs && !xdp, peers_key(rail.peers)),
       only_if(!verbs, key("socket_buffer", rail.socket_buffer, size(kKiB, kGiB))),
       only_if(!verbs, key("send_offload", rail.send_offload, Flag{})),
       only_if(!verbs, key("receive_offload", rail.receive_offload, Flag{})),

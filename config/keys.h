@@ -13,7 +13,7 @@ namespace fanfare {
 
 // A key, bound to a field that must outlive it.
 struct Key {
-  enum class Shape { kWord, kText, kList };
+  enum class Shape { kWord, kText, kList, kTextList };
 
   std::string_view name;
   Shape shape = Shape::kWord;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/effective.h"
 #include "config/keys.h"
 #include "config/pattern.h"
 #include "config/setting_error.h"
@@ -45,16 +46,50 @@ void check_rail(const std::string& path, const RailConfig& rail) {
   }
 }
 
+void check_peers(const Config& config, size_t index) {
+  const RailConfig& rail = config.rails[index];
+  if (rail.peers.empty()) return;
+  const auto path_of = [&](std::string_view key) { return key_path(rail_path(index), key); };
+  const std::string& first = rail.peers.front();
+  if (rail.transport != TransportKind::kUdp) refuse_setting(path_of("peers"), first, "needs transport: udp; set that");
+  if (rail.peers.size() > limits::kPeerHosts) {
+    throw SettingError(path_of("peers"), "lists " + std::to_string(rail.peers.size()) + " hosts; list at most " +
+                                             std::to_string(limits::kPeerHosts) + ", or split the domain");
+  }
+  const auto is_loopback = [](const std::string& host) { return host.starts_with("127.") || host == "localhost"; };
+  const auto distant = std::find_if_not(rail.peers.begin(), rail.peers.end(), is_loopback);
+  if (rail.interface.empty() && rail.subnet.empty() && distant != rail.peers.end())
+    refuse_setting(path_of("peers"), *distant,
+                   "cannot be reached from loopback; give the rail an interface or a subnet");
+  if (rail.hop_limit)
+    refuse_setting(path_of("hop_limit"), std::to_string(*rail.hop_limit),
+                   "is for multicast, which a rail with peers does not use; remove it");
+  if (config.groups > limits::kGroupsWithPeers) {
+    refuse_setting("groups", std::to_string(config.groups),
+                   "is too many for a rail with peers; write at most " + std::to_string(limits::kGroupsWithPeers));
+  }
+  if (rail.unicast_port.empty() && rail.udp_port > UINT16_MAX - limits::kDefaultPeerPorts)
+    refuse_setting(path_of("udp_port"), std::to_string(rail.udp_port),
+                   "leaves no ports after it for the nodes; set unicast_port");
+  if (const PortRange ports = parse_port_range(effective_unicast_port(rail));
+      size_t{ports.last} - ports.first >= limits::kPeerPorts) {
+    refuse_setting(path_of("unicast_port"), rail.unicast_port,
+                   "is too wide for a rail with peers, which tries every port on every host; give it at most " +
+                       std::to_string(limits::kPeerPorts));
+  }
+}
+
 // A rail's unicast port is its own, so it can be neither a multicast port nor that of an earlier rail.
 void check_unicast_ports(const std::vector<RailConfig>& rails) {
   std::set<uint32_t> taken;
   for (size_t i = 0; i < rails.size(); ++i) {
-    const std::string& text = rails[i].unicast_port;
+    const std::string text = effective_unicast_port(rails[i]);
     if (text.empty() || rails[i].transport == TransportKind::kVerbs) continue;
     const std::string path = key_path(rail_path(i), "unicast_port");
     const PortRange ports = parse_port_range(text);
     for (const RailConfig& rail : rails) {
-      if (rail.transport == TransportKind::kVerbs || rail.udp_port < ports.first || rail.udp_port > ports.last)
+      if (rail.transport == TransportKind::kVerbs || !rail.peers.empty() || rail.udp_port < ports.first ||
+          rail.udp_port > ports.last)
         continue;
       refuse_setting(path, text,
                      "includes udp_port " + std::to_string(rail.udp_port) +
@@ -124,6 +159,7 @@ void Config::validate() const {
   check_rail_count(rails.size());
   for (size_t i = 0; i < rails.size(); ++i) check_rail(rail_path(i), rails[i]);
   for (size_t i = 0; i < rails.size(); ++i) check_scheduling(*this, i);
+  for (size_t i = 0; i < rails.size(); ++i) check_peers(*this, i);
   check_unicast_ports(rails);
 
   std::set<std::string_view> patterns;

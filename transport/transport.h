@@ -31,8 +31,12 @@ struct PeerAddress {
   friend bool operator==(const PeerAddress&, const PeerAddress&) = default;
 };
 
-// Which members a datagram to a group is for. It is a hint: a transport may deliver to all.
-enum class Reach : uint8_t { kEverywhere, kOtherHosts };
+// Which of a group's members a datagram is for.
+enum class Reach : uint8_t {
+  kEverywhere,
+  kOtherHosts,  // A hint: a transport may deliver to all.
+  kOneMember,   // It has a `peer`, but waits for room in the queue as a datagram to the group would.
+};
 
 // One datagram: `header` then `payload`, together at most the rail's packet size. `send` copies both.
 struct Outgoing {
@@ -59,6 +63,8 @@ struct LinkEvent {
     kJoinFailed,   // The transport keeps trying.
     kKeyMismatch,  // Q_Key violations are rising, or a join was refused in a way that suggests another key.
     kNote,         // For the log.
+    kWarning,      // The same, but something is amiss.
+    kPeerFound,    // Without multicast: a node that has missed what was sent to its groups is reached now.
   };
   Kind kind;
   std::string text;  // The cause and, where there is one, the cure.
@@ -70,6 +76,7 @@ struct LinkCounters {
   uint64_t receive_drops = 0;  // Dropped at a full receive queue, where the link tells.
   uint64_t qkey_violations = 0;
   uint64_t rebuilds = 0;
+  uint64_t unicast_copies = 0;
   uint64_t receive_queue_low_water = 0;  // The fewest free receive slots, in packets, in about the last minute.
 };
 
@@ -128,6 +135,9 @@ class Transport {
 
   // Short and fit for a label, such as "udp:eth0" or "verbs:mlx5_0/1".
   virtual std::string name() const = 0;
+
+  // False if a datagram to a group is sent once for each member.
+  virtual bool has_multicast() const { return true; }
 };
 
 // Opens one rail of a configuration. Throws Error, naming the cause and the cure. A port that is down is no error.

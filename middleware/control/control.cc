@@ -119,8 +119,10 @@ Instant Control::maintain_rail(size_t rail, Instant now) {
   for (; !events.empty(); events.erase(events.begin())) {
     const LinkEvent& event = events.front();
     const std::string text = context_.rails.name(rail) + (event.text.empty() ? "" : ": " + event.text);
-    if (event.kind == LinkEvent::Kind::kNote) {
-      router.log(LogLevel::kInfo, text);
+    if (event.kind == LinkEvent::Kind::kNote || event.kind == LinkEvent::Kind::kWarning) {
+      router.log(event.kind == LinkEvent::Kind::kNote ? LogLevel::kInfo : LogLevel::kWarning, text);
+    } else if (event.kind == LinkEvent::Kind::kPeerFound) {
+      directory_.announce_soon(now);
     } else if (event.kind == LinkEvent::Kind::kKeyMismatch) {
       router.emit_mismatch("", text);
     } else {

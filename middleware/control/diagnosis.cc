@@ -84,6 +84,10 @@ void Diagnosis::run(Instant now) {
       }
     }
   }
+  if (now >= solitude_due_) {
+    solitude_due_ = kEndOfTime;
+    if (lacked_peers_ && directory_.nodes().empty()) explain_solitude();
+  }
   // A call carries the time at which it left.
   paths_.run(context_.environment.now());
   context_.problems.expire(now);
@@ -129,13 +133,29 @@ void Diagnosis::look_for_symptoms(const NodeReport& report, std::span<const std:
   }
 }
 
+// The first node of a deployment hears nobody either, so this is a line in the log and no problem.
+void Diagnosis::explain_solitude() {
+  const std::vector<RailConfig> rails = effective_rails(context_.config);
+  for (size_t index = 0; index < rails.size(); ++index) {
+    const RailConfig& rail = rails[index];
+    const bool local = rail.interface == "lo" || (rail.interface.empty() && rail.subnet.empty()) || rail.hop_limit == 0;
+    if (rail.transport == TransportKind::kVerbs || local || !context_.rails.works(index)) continue;
+    const std::string cure =
+        rail.peers.empty()
+            ? "the network may not carry multicast, as in most clouds; list the hosts in a UDP rail's `peers`"
+            : "check that `peers` lists their hosts, and that UDP ports " + effective_unicast_port(rail) + " are open";
+    context_.router.log(LogLevel::kInfo, rail_name(index) + ": no other node is heard. If some are running, " + cure);
+  }
+}
+
 void Diagnosis::state_lag(size_t rail, Instant now) {
-  context_.problems.state({.kind = Problems::Kind::kRailLagging, .rail = static_cast<int>(rail)},
-                          rail_name(rail) +
-                              " has fallen a whole buffer behind its publishers, and passes over messages. A subscriber "
-                              "that no other rail serves loses them. Check the link's speed and the ports on the way, "
-                              "raise `buffer` to ride out bursts, or publish less",
-                          "", now + kLagLasts);
+  context_.problems.state(
+      {.kind = Problems::Kind::kRailLagging, .rail = static_cast<int>(rail)},
+      rail_name(rail) +
+          " has fallen a whole buffer behind its publishers, and passes over messages. A subscriber "
+          "that no other rail serves loses them. Check the link's speed and the ports on the way, "
+          "raise `buffer` to ride out bursts, or publish less",
+      "", now + kLagLasts);
 }
 
 bool Diagnosis::works(size_t rail) const {

@@ -37,8 +37,10 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
 
   bool can_probe(uint64_t node) const;
   bool can_multicast(size_t rail, uint32_t group) const;
-  void look_for_symptoms(const NodeReport& report, std::span<const std::shared_ptr<ChannelState>> channels, Instant now);
+  void look_for_symptoms(const NodeReport& report, std::span<const std::shared_ptr<ChannelState>> channels,
+                         Instant now);
   void state_lag(size_t rail, Instant now);
+  void explain_solitude();
 
   Context& context_;
   const Directory& directory_;
@@ -49,11 +51,12 @@ class Diagnosis final : diagnosis::PathMonitor::Host {
   std::map<size_t, diagnosis::KernelMonitor> kernels_;  // By rail.
   SubscriberLags lags_{context_, directory_, paths_};
   std::vector<uint64_t> receive_drops_;  // By rail, as of the last look for symptoms.
-  bool lacked_peers_ = false;  // As of the last whole report.
-  std::vector<uint32_t> packet_sizes_;  // By rail.
-  std::vector<bool> publishes_to_;      // By group, as of the last sample.
+  bool lacked_peers_ = false;            // As of the last whole report.
+  std::vector<uint32_t> packet_sizes_;   // By rail.
+  std::vector<bool> publishes_to_;       // By group, as of the last sample.
   Instant next_sample_;
   Instant next_look_;
+  Instant solitude_due_ = context_.started_at + std::chrono::seconds{3};
 };
 
 }  // namespace fanfare

@@ -149,8 +149,9 @@ void Rails::apply_all() {
 
 bool Rails::joined(const Group& group) const {
   if (!all_applied_ && groups_.contains(group.index) && !groups_.at(group.index).applied) return false;
-  return std::all_of(entries_.begin(), entries_.end(),
-                     [&](const Entry& entry) { return !entry.up || entry.service == Service::kOut || entry.transport->joined(group); });
+  return std::all_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return !entry.up || entry.service == Service::kOut || entry.transport->joined(group);
+  });
 }
 
 bool Rails::has_joined_all(const Entry& entry) const {
@@ -193,6 +194,7 @@ RailReport Rails::report(size_t rail) const {
   report.counters[Counter::kReceiveDrops] += counted.receive_drops;
   report.counters[Counter::kQkeyViolations] += counted.qkey_violations;
   report.counters[Counter::kRailRebuilds] += counted.rebuilds;
+  report.counters[Counter::kUnicastCopies] += counted.unicast_copies;
   report.counters[Counter::kRailFailures] += entry.failures;
   report.counters[Counter::kMalformedPackets] += entry.malformed;
   return report;

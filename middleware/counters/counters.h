@@ -71,7 +71,8 @@ namespace fanfare {
   ROW(kCongestionEvents, "congestion_events", kCount, kRail, "Times that loss on the way to this rail cut a congestion window.") \
   ROW(kReorderedPackets, "reordered_packets", kCount, kRail, "Packets that came after a later one of their stream.") \
   ROW(kRepairsWithheld, "repairs_withheld", kCount, kChannelRail, "NAKs ignored because new data alone overloads the path to their node.") \
-  ROW(kUnsentBytes, "unsent_bytes", kBytes, kChannelRail, "Log bytes that a rail passed over, because it had fallen a whole buffer behind.")
+  ROW(kUnsentBytes, "unsent_bytes", kBytes, kChannelRail, "Log bytes that a rail passed over, because it had fallen a whole buffer behind.") \
+  ROW(kUnicastCopies, "unicast_copies", kCount, kRail, "Packets that a rail with peers sent in place of multicast, one for each node.")
 // clang-format on
 
 enum class Counter : uint8_t {

@@ -9,7 +9,9 @@ namespace fanfare {
 class Egress {
  public:
   Egress(Transport& transport, const Identity& identity, uint32_t packet_size, Counters& counters)
-      : transport_(transport), counters_(counters), outbox_(identity, packet_size, counters) {}
+      : transport_(transport),
+        counters_(counters),
+        outbox_(identity, packet_size, transport.has_multicast(), counters) {}
 
   Outbox& outbox() { return outbox_; }
 

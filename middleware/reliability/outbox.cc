@@ -13,8 +13,12 @@ bool goes_to(const Outgoing& packet, Destination to) {
 
 }  // namespace
 
-Outbox::Outbox(const Identity& identity, uint32_t packet_size, Counters& counters)
-    : identity_(identity), packet_size_(packet_size), counters_(counters), buffers_(kCapacity * packet_size) {}
+Outbox::Outbox(const Identity& identity, uint32_t packet_size, bool has_multicast, Counters& counters)
+    : identity_(identity),
+      packet_size_(packet_size),
+      has_multicast_(has_multicast),
+      counters_(counters),
+      buffers_(kCapacity * packet_size) {}
 
 void Outbox::add_control(Destination to, wire::Type type, Bytes body, bool full_size) {
   if (room() == 0) return counters_.add(Counter::kSendDrops);

@@ -39,9 +39,10 @@ class Outbox {
  public:
   static constexpr size_t kCapacity = Transport::kMaxSendBurst;
 
-  Outbox(const Identity& identity, uint32_t packet_size, Counters& counters);
+  Outbox(const Identity& identity, uint32_t packet_size, bool has_multicast, Counters& counters);
 
   RestEpoch& epoch() { return epoch_; }
+  bool has_multicast() const { return has_multicast_; }
 
   size_t room() const { return kCapacity - end_; }
   size_t data_bytes_per_packet() const { return packet_size_ - sizeof(wire::DataHeader); }
@@ -100,6 +101,7 @@ class Outbox {
   uint64_t data_signature_ = wire::data_signature(identity_.domain);
   uint32_t packet_size_;
   RestEpoch epoch_;
+  bool has_multicast_;
   Counters& counters_;
   size_t begin_ = 0;
   size_t end_ = 0;

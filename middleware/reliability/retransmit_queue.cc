@@ -18,7 +18,7 @@ RetransmitQueue::RetransmitQueue(uint64_t budget, Counters& counters) : budget_(
 }
 
 void RetransmitQueue::request(const Remote& from, ReceiverCredit* credit, const wire::Nak& nak, Range range,
-                              Instant now) {
+                              bool may_multicast, Instant now) {
   const Instant fresh_since = now - kSameLoss - (credit != nullptr ? 4 * credit->round_trip : Duration{});
   const uint64_t longest = std::max<uint64_t>(budget_ / 2 / (1s / kHorizon), limits::kMaxPacketBytes);
   while (!range.empty()) {
@@ -33,7 +33,7 @@ void RetransmitQueue::request(const Remote& from, ReceiverCredit* credit, const 
         (!earlier->sent() || (earlier->multicast && wire::distance(nak.number, earlier->number) > 0));
     // Other nodes wait for a multicast repair, so it must not depend on the allowance of nodes without credit, which a
     // flood can exhaust.
-    const bool multicast = shared && credit != nullptr;
+    const bool multicast = shared && credit != nullptr && may_multicast;
     if (on_its_way) {
       counters_.add(Counter::kNaksAnswered);
     } else if (!add({.range = piece, .next = piece.begin, .to = from, .echo = nak.timestamp, .multicast = multicast},

@@ -28,7 +28,8 @@ class RetransmitQueue {
   RetransmitQueue(uint64_t budget, Counters& counters);
 
   // `credit` is null for a node that has sent no status. All such nodes share one small allowance.
-  void request(const Remote& from, ReceiverCredit* credit, const wire::Nak& nak, Range range, Instant now);
+  void request(const Remote& from, ReceiverCredit* credit, const wire::Nak& nak, Range range, bool may_multicast,
+               Instant now);
 
   static constexpr size_t heap_bytes() { return kCapacity * sizeof(Repair); }
 

@@ -46,7 +46,8 @@ StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& count
   move_to(head_);
 }
 
-void StreamSender::on_status(const Remote& from, bool on_this_host, const wire::StatusMessage& status, Outbox& outbox, Instant now) {
+void StreamSender::on_status(const Remote& from, bool on_this_host, const wire::StatusMessage& status, Outbox& outbox,
+                             Instant now) {
   counters_.add(Counter::kStatusesReceived);
   if (ReceiverCredit* credit = flow_control_.on_status(from.node, status, number_, now)) {
     using Rest = ReceiverCredit::Rest;
@@ -83,7 +84,7 @@ void StreamSender::on_nak(const Remote& from, const wire::Nak& nak, wire::Entrie
     if (withheld) continue;
     for (const Range offered : {copy_.range(), Range{oldest_, head}}) {
       retransmits_.request(from, credit, nak, {std::max(range.begin, offered.begin), std::min(range.end, offered.end)},
-                           now);
+                           outbox.has_multicast(), now);
     }
   }
   if (too_late) {
@@ -234,7 +235,8 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions
   blocked_ = blocked;
   Instant due = flow_control_.on_timer(number_, blocked, now);
   update_role(usable, conditions.leaving, now);
-  if (!is_awake()) [[unlikely]] review_rest(conditions, now);
+  if (!is_awake()) [[unlikely]]
+    review_rest(conditions, now);
 
   release_log(now);
   if (role() == SendRole::kOff) return now + (role_.is_starting() ? 1ms : 50ms);
@@ -358,7 +360,8 @@ Heartbeat StreamSender::heartbeat(Instant now) const {
   const auto flag = [](bool condition, Heartbeat::Flag bit) { return condition ? bit : 0; };
   const int flags =
       flag(closed, Heartbeat::kClosed) | flag(!send_stream_.reliable(), Heartbeat::kBestEffort) |
-      flag(oldest_ > log.retained() && send_stream_.expired.get() >= oldest_, Heartbeat::kExpired) | flag(role() == SendRole::kStandby, Heartbeat::kStandby) |
+      flag(oldest_ > log.retained() && send_stream_.expired.get() >= oldest_, Heartbeat::kExpired) |
+      flag(role() == SendRole::kStandby, Heartbeat::kStandby) |
       flag(send_stream_.waits() && send_stream_.settings->evict_after > timing::kVanish, Heartbeat::kPatient) |
       flag(send_stream_.shared_memory, Heartbeat::kSharedMemory);
   return {.channel = send_stream_.channel,

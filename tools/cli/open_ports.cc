@@ -52,6 +52,12 @@ void PortList::add_rail(const std::string& index, const RailConfig& rail) {
              " raise hop_limit to 1.\n";
   }
 
+  if (!rail.peers.empty()) {
+    table.push_back(
+        {index, "UDP", format_port_range(parse_port_range(effective_unicast_port(rail))), kThisHost, "everything"});
+    return;
+  }
+
   const std::string group_port = verbs ? kRoceV2Port : std::to_string(rail.udp_port);
   for (const std::string& range : groups) table.push_back({index, "UDP", group_port, range, "multicast"});
   if (!verbs && rail.hop_limit == 0) {

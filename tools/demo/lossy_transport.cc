@@ -40,6 +40,7 @@ class LossyTransport final : public Transport {
   int receive_descriptor() const override { return inner_->receive_descriptor(); }
   int control_descriptor() const override { return inner_->control_descriptor(); }
   std::string name() const override { return inner_->name(); }
+  bool has_multicast() const override { return inner_->has_multicast(); }
 
  private:
   static constexpr size_t kRoomyBurst = 8192;  // So that the data side does not allocate.

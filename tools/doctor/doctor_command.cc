@@ -68,7 +68,8 @@ int run_doctor(const std::vector<std::string>& args) {
   if (const Findings stated = check.problems_of_nodes(); !stated.empty()) print("running nodes", stated, all);
   if (heard < peers) {
     const std::string text = "heard " + counted(heard, "other doctor") + " of " + std::to_string(peers) +
-                             ". Run them at once with the same file, and check that the network carries multicast";
+                             ". Run them at once with the same file, and check that the network carries multicast. If "
+                             "it cannot, list the hosts in the rail's `peers`, and open its ports";
     print("peers", {{Verdict::kProblem, text}}, all);
   } else if (heard == 0 && any_open) {
     std::cout << "No other doctor was heard. To test the network too, run this on two hosts at once.\n";

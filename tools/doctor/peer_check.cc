@@ -25,9 +25,12 @@ constexpr Duration kLinger = 200ms;     // Long enough for the others to hear th
 constexpr size_t kMaxPeers = 64;
 
 // Of another domain, so that running nodes are spared the probes.
-Group probe_group(Config config) {
+// A rail with `peers` knows a group only by its index, so there it has one that no node uses.
+Group probe_group(Config config, const Transport* transport) {
   config.domain += "/doctor";
-  return TopicMap{config}.group(0);
+  Group group = TopicMap{config}.group(0);
+  if (transport != nullptr && !transport->has_multicast()) group.index = config.groups + 1;
+  return group;
 }
 
 Descriptor open_second_port(const Transport& transport) {
@@ -65,15 +68,16 @@ struct PeerCheck::Probe {
 
 PeerCheck::PeerCheck(const Config& config, std::vector<RailUnderTest>& rails)
     : rails_(rails),
-      probe_group_(probe_group(config)),
       directory_group_(TopicMap{config}.directory_group()),
       nodes_(TopicMap{config}.domain_hash()),
       id_(random_id()),
       last_heard_(rails.size()) {
   for (const RailUnderTest& rail : rails_) {
-    second_ports_.push_back(rail.transport ? open_second_port(*rail.transport) : Descriptor{});
+    probe_groups_.push_back(probe_group(config, rail.transport.get()));
+    second_ports_.push_back(rail.transport && rail.transport->has_multicast() ? open_second_port(*rail.transport)
+                                                                              : Descriptor{});
     if (!rail.transport) continue;
-    rail.transport->set_membership(probe_group_, Membership::kReceive);
+    rail.transport->set_membership(probe_groups_.back(), Membership::kReceive);
     // Nothing is sent to it, but the join shows whether this host fits the groups that the domain already has.
     rail.transport->set_membership(directory_group_, Membership::kReceive);
   }
@@ -119,8 +123,9 @@ void PeerCheck::serve(size_t rail, Instant now) {
   std::vector<LinkEvent> events;
   transport.maintain(now, events);
   for (const LinkEvent& event : events) {
-    if (event.kind == LinkEvent::Kind::kUp || event.kind == LinkEvent::Kind::kNote) continue;
-    const Finding problem{Verdict::kProblem, event.text};
+    using Kind = LinkEvent::Kind;
+    if (event.kind == Kind::kUp || event.kind == Kind::kNote || event.kind == Kind::kPeerFound) continue;
+    const Finding problem{event.kind == Kind::kWarning ? Verdict::kWarning : Verdict::kProblem, event.text};
     if (std::find(findings.begin(), findings.end(), problem) == findings.end()) findings.push_back(problem);
   }
   for (const Incoming& datagram : transport.receive()) {
@@ -136,7 +141,7 @@ Findings PeerCheck::problems_of_nodes() const {
 }
 
 void PeerCheck::call(size_t rail) {
-  if (!rails_[rail].transport->can_send(probe_group_.index)) return;
+  if (!rails_[rail].transport->can_send(probe_groups_[rail].index)) return;
   send(rail, {.addressee = last_heard_[rail]}, nullptr);
   send(rail, {.addressee = last_heard_[rail], .is_full = 1}, nullptr);
 }
@@ -161,7 +166,7 @@ void PeerCheck::answer_from_second_port(size_t rail, Probe probe, const PeerAddr
 void PeerCheck::send(size_t rail, Probe probe, const PeerAddress* to) {
   sign(rail, probe);
   const std::vector<std::byte> filler(probe.is_full != 0 ? rails_[rail].packet_size - sizeof probe : 0);
-  const Outgoing datagram{to, probe_group_.index, std::as_bytes(std::span{&probe, 1}), filler};
+  const Outgoing datagram{to, probe_groups_[rail].index, std::as_bytes(std::span{&probe, 1}), filler};
   rails_[rail].transport->send({&datagram, 1});
 }
 
@@ -220,8 +225,11 @@ bool PeerCheck::satisfied() const {
 void PeerCheck::judge(size_t rail) {
   Transport& transport = *rails_[rail].transport;
   Findings& findings = rails_[rail].findings;
-  if (transport.can_send(probe_group_.index) && transport.joined(directory_group_)) {
-    findings.push_back({Verdict::kOk, "it joins multicast groups"});
+  if (!transport.has_multicast()
+          ? count(findings, Verdict::kProblem) == 0
+          : transport.can_send(probe_groups_[rail].index) && transport.joined(directory_group_)) {
+    findings.push_back(
+        {Verdict::kOk, transport.has_multicast() ? "it joins multicast groups" : "it looks for its peers"});
   } else if (count(findings, Verdict::kProblem) == 0) {
     findings.push_back({Verdict::kProblem, "its joins were not answered in time. Check the subnet manager"});
   }
@@ -248,7 +256,9 @@ Finding PeerCheck::judge(size_t rail, const Peer& peer) const {
                    ", or else check the routes");
   }
   if (contact.answered_full && contact.heard) {
-    return {Verdict::kOk, peer.host + ": multicast out and unicast back, with packets of " + size};
+    const char* ways =
+        rails_[rail].transport->has_multicast() ? ": multicast out and unicast back" : ": unicast both ways";
+    return {Verdict::kOk, peer.host + ways + ", with packets of " + size};
   }
   if (contact.answered_small && !contact.answered_full) {
     return problem(" answers small packets but not those of " + size +

@@ -67,7 +67,7 @@ class PeerCheck {
   Finding judge(size_t rail, const Peer& peer) const;
 
   std::vector<RailUnderTest>& rails_;
-  Group probe_group_;
+  std::vector<Group> probe_groups_;  // By rail.
   Group directory_group_;
   RunningNodes nodes_;
   uint64_t id_;

@@ -23,7 +23,7 @@ local COUNTERS = {
   "early_packet_drops", "send_queue_full", "send_drops", "receive_drops", "qkey_violations", "rail_failures",
   "rail_rebuilds", "queue_overflows", "streams_refused", "mismatches", "events_dropped", "local_streams",
   "unknown_type_packets", "failed_allocations", "congestion_events", "reordered_packets", "repairs_withheld",
-  "unsent_bytes",
+  "unsent_bytes", "unicast_copies",
 }
 
 local malformed = ProtoExpert.new("fanfare.malformed", "Malformed", expert.group.MALFORMED, expert.severity.ERROR)

@@ -43,7 +43,8 @@ void LinkWatch::refresh() {
 }
 
 void LinkWatch::adopt(const std::optional<Interface>& found) {
-  host_addresses_.set(list_interfaces());
+  all_interfaces_ = list_interfaces();
+  host_addresses_.set(all_interfaces_);
   interface_ = found;
   if (!found) return;
   absence_.clear();

@@ -32,6 +32,7 @@ class LinkWatch {
   uint64_t incarnation() const { return incarnation_; }
 
   const HostAddresses& host_addresses() const { return host_addresses_; }
+  const std::vector<Interface>& all_interfaces() const { return all_interfaces_; }
 
   // Why the link cannot carry traffic, with the cure. Empty if it can.
   std::string fault() const;
@@ -44,6 +45,7 @@ class LinkWatch {
   Descriptor netlink_;
   std::optional<Interface> interface_;
   HostAddresses host_addresses_;
+  std::vector<Interface> all_interfaces_;
   std::string absence_;  // Why there is no interface, until there has been one.
   int device_ = 0;       // The index of the latest interface, unless that has been removed.
   uint64_t incarnation_ = 0;

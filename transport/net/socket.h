@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,16 @@ Descriptor open_udp_socket();
 template <typename Value>
 void set_option(const Descriptor& socket, int level, int option, const Value& value, std::string_view what) {
   if (setsockopt(socket.get(), level, option, &value, sizeof value) != 0) throw_system_error(what);
+}
+
+// Appends to the message's control buffer, which must have room.
+template <typename Value>
+void add_control_message(msghdr& message, int level, int type, const Value& value) {
+  std::byte* const end = static_cast<std::byte*>(message.msg_control) + message.msg_controllen;
+  const cmsghdr header{.cmsg_len = CMSG_LEN(sizeof value), .cmsg_level = level, .cmsg_type = type};
+  std::memcpy(end, &header, sizeof header);
+  std::memcpy(end + CMSG_LEN(0), &value, sizeof value);
+  message.msg_controllen += CMSG_SPACE(sizeof value);
 }
 
 // An IPv4 address and port, in host order.

@@ -3,17 +3,21 @@ load("//tools/bazel:rules.bzl", "fanfare_library")
 fanfare_library(
     name = "udp",
     srcs = [
+        "host_resolver.cc",
         "private_port.cc",
         "receiver.cc",
         "sender.cc",
+        "udp_peer_link.cc",
         "udp_transport.cc",
     ],
     hdrs = [
         "group_table.h",
+        "host_resolver.h",
         "private_port.h",
         "receive_offload.h",
         "receiver.h",
         "sender.h",
+        "udp_peer_link.h",
         "udp_transport.h",
     ],
     one_unit = True,
@@ -26,6 +30,7 @@ fanfare_library(
         "//config:settings",
         "//config:units",
         "//transport:contract",
+        "//transport/fanout",
         "//transport/net",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "config/effective.h"
 #include "config/units.h"
 #include "transport/net/socket.h"
 
@@ -28,9 +29,10 @@ uint16_t bind_any_port(const Descriptor& socket, uint32_t address, uint16_t udp_
 uint16_t bind_private_port(const Descriptor& socket, uint32_t address, const RailConfig& rail) {
   // Free binding lets a node start while loopback is down.
   net::set_option(socket, IPPROTO_IP, IP_FREEBIND, 1, "cannot set IP_FREEBIND");
-  if (rail.unicast_port.empty()) return bind_any_port(socket, address, rail.udp_port);
+  const std::string range = effective_unicast_port(rail);
+  if (range.empty()) return bind_any_port(socket, address, rail.udp_port);
 
-  const PortRange ports = parse_port_range(rail.unicast_port);
+  const PortRange ports = parse_port_range(range);
   for (uint32_t next = ports.first; next <= ports.last; ++next) {
     const auto port = static_cast<uint16_t>(next);
     if (net::try_bind(socket, {address, port})) return port;

@@ -75,6 +75,10 @@ Receiver::Receiver(const RailConfig& rail, const net::Interface& interface, cons
       messages_(slots_.size()),
       datagrams_(slots_.size() * (rail.receive_offload ? kMaxDatagramsPerBatch : 1)) {
   prepare(private_socket);
+  if (!rail.peers.empty()) {
+    first_group_socket_ = private_socket_;  // Without multicast, the groups' datagrams come there too.
+    offload_ = ReceiveOffload{first_group_socket_, rail_.receive_offload};
+  }
 
   // The kernel doubles what it grants, and credits reads only once they add up to a quarter of that.
   int doubled = 0;
@@ -156,6 +160,7 @@ void Receiver::read_ready_sockets(bool had_data) {
 }
 
 void Receiver::read_private_socket(Duration patience, size_t limit) {
+  if (private_socket_ == first_group_socket_) return;
   const Instant now = Clock::now();
   if (now - private_socket_read_ < patience) return;
   read(private_socket_, limit);

@@ -34,7 +34,8 @@ uint32_t private_address(const net::Interface& interface) {
 size_t size_of(const Outgoing& datagram) { return datagram.header.size() + datagram.payload.size(); }
 
 bool same_destination(const Outgoing& a, const Outgoing& b) {
-  if (a.peer == nullptr || b.peer == nullptr) return a.peer == b.peer && a.group == b.group && a.reach == b.reach;
+  if (a.reach != b.reach) return false;
+  if (a.peer == nullptr || b.peer == nullptr) return a.peer == b.peer && a.group == b.group;
   return *a.peer == *b.peer;
 }
 
@@ -61,15 +62,6 @@ Run longest_run(std::span<const Outgoing> burst, size_t packet_size) {
 }
 
 iovec piece(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
-
-template <typename Value>
-void add_control_message(msghdr& message, int level, int type, const Value& value) {
-  std::byte* const end = static_cast<std::byte*>(message.msg_control) + message.msg_controllen;
-  const cmsghdr header{.cmsg_len = CMSG_LEN(sizeof value), .cmsg_level = level, .cmsg_type = type};
-  std::memcpy(end, &header, sizeof header);
-  std::memcpy(end + CMSG_LEN(0), &value, sizeof value);
-  message.msg_controllen += CMSG_SPACE(sizeof value);
-}
 
 }  // namespace
 
@@ -111,6 +103,9 @@ void Sender::move_to(const net::Interface& interface) {
     const int hop_limit = rail_.hop_limit.value_or(interface.loopback ? 0 : kDefaultHopLimit);
     net::set_option(socket, IPPROTO_IP, IP_MULTICAST_IF, source, "cannot send multicast on " + interface.name);
     net::set_option(socket, IPPROTO_IP, IP_MULTICAST_TTL, hop_limit, "cannot set hop_limit");
+    if (!rail_.peers.empty())
+      net::set_option(socket, IPPROTO_IP, IP_UNICAST_IF, htonl(interface.index),
+                      "cannot send unicast on " + interface.name);
     if (dup3(socket.get(), send_socket.socket.get(), O_CLOEXEC) < 0) net::throw_system_error("cannot replace a socket");
   };
   for (const SendSocket& send_socket : send_sockets_) renew(send_socket);
@@ -208,22 +203,27 @@ iovec* Sender::describe(std::span<const Outgoing> run, size_t segment_size, size
   if (run.front().peer != nullptr) {
     // Left to itself, the kernel would send from the route's address, which need not be the rail's.
     const in_pktinfo source{.ipi_spec_dst = {htonl(source_address_.load(std::memory_order_relaxed))}};
-    add_control_message(message, IPPROTO_IP, IP_PKTINFO, source);
+    net::add_control_message(message, IPPROTO_IP, IP_PKTINFO, source);
   }
-  if (run.size() > 1) add_control_message(message, SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(segment_size));
+  if (run.size() > 1) net::add_control_message(message, SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(segment_size));
   return pieces;
 }
 
 Sender::Route Sender::route_of(const Outgoing& datagram) {
   if (size_of(datagram) > packet_size_) return {};
-  if (datagram.peer != nullptr) return {private_socket_.get(), net::Endpoint::of(*datagram.peer).name()};
+  if (datagram.peer != nullptr) {
+    const bool is_copy = datagram.reach == Reach::kOneMember;
+    shared_socket_.used |= is_copy;
+    return {(is_copy ? shared_socket_.socket : private_socket_).get(), net::Endpoint::of(*datagram.peer).name()};
+  }
 
   const GroupTable::Entry entry = groups_[datagram.group];
   if (entry.membership == Membership::kNone) return {};
   const sockaddr_in to = net::Endpoint{entry.address, rail_.udp_port}.name();
   SendSocket& send_socket = socket_for(datagram.group, to);
   send_socket.used = true;
-  if (send_socket.reach != datagram.reach) [[unlikely]] set_reach(send_socket, datagram.reach);
+  if (send_socket.reach != datagram.reach) [[unlikely]]
+    set_reach(send_socket, datagram.reach);
   return {send_socket.socket.get(), &send_socket == &shared_socket_ ? to : sockaddr_in{}};
 }
 

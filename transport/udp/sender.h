@@ -35,6 +35,7 @@ class Sender {
 
   // ---- Control side.
   void move_to(const net::Interface& interface);
+  Descriptor open_send_socket() const;  // It sends from the private port, and receives nothing.
   uint64_t drops() const { return drops_.load(std::memory_order_relaxed); }
   bool offloading() const { return offload_.load(std::memory_order_relaxed); }
 
@@ -70,7 +71,6 @@ class Sender {
   };
 
   Descriptor open_sending_socket() const;
-  Descriptor open_send_socket() const;
 
   Route route_of(const Outgoing& datagram);
   SendSocket& socket_for(uint32_t group, const sockaddr_in& to);

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "config/effective.h"
+#include "transport/fanout/fanout_transport.h"
+#include "transport/udp/udp_peer_link.h"
 
 namespace fanfare::udp {
 namespace {
@@ -135,7 +137,10 @@ LinkCounters UdpTransport::counters() {
 namespace fanfare {
 
 std::unique_ptr<Transport> open_udp_transport(const Config& config, const RailConfig& rail, IfAbsent if_absent) {
-  return std::make_unique<udp::UdpTransport>(config, rail, if_absent, rail.hop_limit == 0);
+  auto transport = std::make_unique<udp::UdpTransport>(config, rail, if_absent, rail.hop_limit == 0);
+  if (rail.peers.empty()) return transport;
+  auto link = std::make_unique<udp::UdpPeerLink>(rail, *transport);
+  return std::make_unique<fanout::FanoutTransport>(std::move(transport), std::move(link), config.groups);
 }
 
 }  // namespace fanfare

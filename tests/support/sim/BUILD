@@ -17,6 +17,7 @@ fanfare_library(
     hdrs = [
         "host.h",
         "network.h",
+        "peer_link.h",
         "process.h",
         "random.h",
         "reception.h",
@@ -24,7 +25,10 @@ fanfare_library(
         "tcp_flow.h",
     ],
     one_unit = True,
-    deps = ["//middleware/node:runtime"],
+    deps = [
+        "//middleware/node:runtime",
+        "//transport/fanout",
+    ],
 )
 
 fanfare_library(

@@ -85,9 +85,7 @@ bool Port::has_joined(uint32_t group) const {
   return up_ && found != groups_.end() && found->second.since <= network_.scheduler_.now();
 }
 
-size_t Port::backlog() const {
-  return bytes_in(wire_free_at_ - network_.scheduler_.now(), link.megabits);
-}
+size_t Port::backlog() const { return bytes_in(wire_free_at_ - network_.scheduler_.now(), link.megabits); }
 
 void Port::transmit(const Outgoing& outgoing) {
   const bool multicast = outgoing.peer == nullptr;
@@ -108,8 +106,8 @@ void Port::transmit(const Outgoing& outgoing) {
   if (network_.on_send) network_.on_send(*packet);
 
   network_.departures_.push_back({packet, wire_free_at_,
-                                  multicast ? nullptr : &network_.ports_[outgoing.peer->words[0]], outgoing.reach, outgoing.group,
-                                  multicast ? groups_.at(outgoing.group).address : 0});
+                                  multicast ? nullptr : &network_.ports_[outgoing.peer->words[0]], outgoing.reach,
+                                  outgoing.group, multicast ? groups_.at(outgoing.group).address : 0});
   network_.scheduler_.wake_by(network_, network_.scheduler_.now());
 }
 
@@ -210,6 +208,14 @@ void Network::run() {
     }
   }
   departures_.clear();
+}
+
+std::vector<uint64_t> Network::ports_of_rail(size_t rail) const {
+  std::vector<uint64_t> addresses;
+  for (const Port& port : ports_) {
+    if (port.rail_ == rail) addresses.push_back(port.index_);
+  }
+  return addresses;
 }
 
 void Network::heal() {

@@ -86,6 +86,9 @@ class Port final : Task {
   std::optional<Instant> cross_bottleneck(size_t bytes);
   Instant bottleneck_free_at() const { return bottleneck_free_at_; }
 
+  void transmit(const Outgoing& outgoing);
+  PeerAddress address() const { return {{index_}}; }
+
   // Sends a datagram that no node has made.
   void inject(Port& to, Bytes bytes);
 
@@ -121,7 +124,6 @@ class Port final : Task {
 
   void run() override;
   size_t backlog() const;
-  void transmit(const Outgoing& outgoing);
   void carry(const SharedPacket& packet, Instant leaves);
   void add_flight(Flight flight);
   void arrive(SharedPacket packet);
@@ -152,6 +154,8 @@ class Network final : Task {
   Network(Scheduler& scheduler, uint64_t seed) : scheduler_(scheduler), random_(seed) {}
 
   Port& add_port(size_t rail, const Link& link) { return ports_.emplace_back(*this, ports_.size(), rail, link); }
+
+  std::vector<uint64_t> ports_of_rail(size_t rail) const;
 
   // Lifts every fault.
   void heal();

@@ -32,6 +32,11 @@ Plan::Plan(Random& random) : random_(random) {
   hosts_ = random.one_of({1, 2, 2, 3, 100});
   config_.shared_memory = !random.percent(10);
   has_bottlenecks_ = random.percent(25);
+  if (random.percent(20)) {
+    for (RailConfig& rail : config_.rails) {
+      if (random.percent(80)) rail.peers = {"every-host"};
+    }
+  }
   if (random.percent(35)) {
     tables_ = {.streams = 24,
                .channels = 8,
@@ -120,7 +125,8 @@ std::string Plan::describe() const {
                           : "best_effort") +
          ", evict_after " + time(topic().evict_after) + ", lifespan " + time(topic().lifespan) + ", delay " +
          time(delay_) + ", faults for " + time(turmoil_) + (config_.shared_memory ? "" : ", no shared memory") +
-         (topic().channels ? ", one channel" : "") + (has_small_tables() ? ", small tables" : "") + (has_bottlenecks_ ? ", bottlenecks" : "");
+         (topic().channels ? ", one channel" : "") + (has_small_tables() ? ", small tables" : "") +
+         (has_bottlenecks_ ? ", bottlenecks" : "") + (has_peers() ? ", peers" : "");
 }
 
 }  // namespace fanfare::sim

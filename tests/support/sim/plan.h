@@ -17,6 +17,11 @@ class Plan {
   const TableSizes& tables() const { return tables_; }
   bool has_small_tables() const { return tables_.streams != TableSizes{}.streams; }
 
+  bool has_peers() const {
+    return std::any_of(config_.rails.begin(), config_.rails.end(),
+                       [](const auto& rail) { return !rail.peers.empty(); });
+  }
+
   // How long the traffic and the faults go on.
   Duration turmoil() const { return turmoil_; }
 

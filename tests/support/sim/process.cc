@@ -7,6 +7,8 @@
 
 #include "middleware/node/node_access.h"
 #include "middleware/node/runtime.h"
+#include "tests/support/sim/peer_link.h"
+#include "transport/fanout/fanout_transport.h"
 
 namespace fanfare::sim {
 namespace {
@@ -117,8 +119,11 @@ Process::Process(Scheduler& scheduler, Network& network, Host& host, uint64_t se
       caller_drives_(config.threading == Threading::kCaller),
       control_(std::make_unique<ControlThread>(*this)) {
   member_.user = machine.user;
-  const auto open = [&](const Config&, const RailConfig&) {
-    return ports_.emplace_back(&network.add_port(ports_.size(), machine.link))->open();
+  const auto open = [&](const Config&, const RailConfig& rail) -> std::unique_ptr<Transport> {
+    Port& port = *ports_.emplace_back(&network.add_port(ports_.size(), machine.link));
+    if (rail.peers.empty()) return port.open();
+    return std::make_unique<fanout::FanoutTransport>(
+        port.open(), std::make_unique<VirtualPeerLink>(network, port, random_.next()), config.groups);
   };
   const auto runtime = std::make_shared<detail::Runtime>(
       config, [this](LogLevel, std::string_view line) { log_.emplace_back(line); }, open,
@@ -274,7 +279,8 @@ void Process::add_counters_to(Totals& totals) const {
 
 std::map<uint64_t, std::multiset<uint64_t>> Process::followers() {
   std::map<uint64_t, std::multiset<uint64_t>> nodes;
-  for (const Publication* publication : runtime_->inspect([](Control& control) { return control.publications().list(); })) {
+  for (const Publication* publication :
+       runtime_->inspect([](Control& control) { return control.publications().list(); })) {
     std::multiset<uint64_t>& of_stream = nodes[publication->send_stream.stream];
     for (const auto& [subscriber, follower] : publication->audience.followers()) of_stream.insert(follower.node);
   }

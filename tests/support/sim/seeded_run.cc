@@ -146,6 +146,7 @@ std::vector<std::string> unreached_paths(const Totals& totals) {
                            "reordered_packets",
                            "repairs_withheld",
                            "unsent_bytes",
+                           "unicast_copies",
                            "failovers",
                            "duplicates",
                            "window_drops",
