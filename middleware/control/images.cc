@@ -156,6 +156,9 @@ void Images::map_log(SubscriberEntry& entry, Image& image, const LocalMessage& g
                                             grant.has(LocalMessage::kInPlace), placement,
                                             entry.progress_page->progress(*image.progress_slot), image.presence);
   hand_over(entry, image, std::move(source), grant.mark, grant.has(LocalMessage::kGuaranteedStart));
+  // Only now may the publisher count the subscriber as served.
+  entry.progress_page->progress(*image.progress_slot).mapped.set(1);
+  image.in_place = grant.has(LocalMessage::kInPlace);
   context_.counters.add(Counter::kLocalStreams);
   if (image.delays_decision) context_.rails.post_all(command::Remind{grant.stream});
 }

@@ -34,6 +34,7 @@ struct Image {
   std::optional<uint32_t> progress_slot;
   Shared<Presence> presence;
   bool delays_decision = false;  // A rail keeps the stream's packets until the local publisher has answered.
+  bool in_place = false;
 
   std::unique_ptr<Reader> reader;  // Null while a local publisher has yet to answer.
 };

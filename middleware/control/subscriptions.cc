@@ -141,7 +141,8 @@ void Subscriptions::seek_if_unheard(const StreamNews& news) {
   if (context_.environment.now() < news.born + kYoungestRest) return;
   const auto lacks = [&](const auto& row) {
     const SubscriberEntry& entry = *row.second;
-    return entry.uses.contains(news.channel) && !entry.images.contains(news.stream) && !entry.past.get(news.stream).ended;
+    return entry.uses.contains(news.channel) && !entry.images.contains(news.stream) &&
+           !entry.past.get(news.stream).ended;
   };
   const unsigned heard = reception_of(news.stream).rails;
   bool unheard = std::any_of(entries_.begin(), entries_.end(), lacks);
@@ -222,6 +223,15 @@ void Subscriptions::on_refusal(uint64_t subscriber, uint64_t stream) {
 void Subscriptions::on_presence(uint64_t node, Presence presence) {
   for (const auto& [id, entry] : entries_) images_.on_presence(*entry, node, presence);
   if (presence == Presence::kGone) missed_.on_node_gone(node);
+}
+
+bool Subscriptions::reads_in_place(uint64_t node) const {
+  for (const auto& [id, entry] : entries_) {
+    for (const auto& [stream, image] : entry->images) {
+      if (image->node == node && image->in_place) return true;
+    }
+  }
+  return false;
 }
 
 bool Subscriptions::reap() {

@@ -64,6 +64,7 @@ class Subscriptions final : LogClient::Host {
   void on_grant(const LocalMessage& grant, const Descriptor& log) override;
   void on_refusal(uint64_t subscriber, uint64_t stream) override;
   void on_presence(uint64_t node, Presence presence) override;
+  bool reads_in_place(uint64_t node) const override;
 
   void seek_if_unheard(const StreamNews& news);
   void take_offers(SubscriberEntry& entry, Instant now);

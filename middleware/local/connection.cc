@@ -16,7 +16,7 @@ void Connection::send(const LocalMessage& message, std::initializer_list<int> fi
       unsent_.push_back({message, {std::move_iterator{next_.files.begin()}, std::move_iterator{next_.files.end()}}});
     }
   } catch (const std::bad_alloc&) {
-    socket_.reset();
+    has_dropped_ = true;
   }
   next_.files.clear();
 }

@@ -16,10 +16,14 @@ class Connection {
     next_.files.reserve(LocalMessageWithFds::kMostFiles);
   }
 
-  // Cannot fail. If a message must be queued and there is no memory, it hangs up, which both ends know how to report.
+  // Cannot fail. If a message must be queued and there is no memory, it is dropped. The owner then hangs up, which both
+  // ends know how to report, as soon as that cannot free a log under a reader.
   void send(const LocalMessage& message, std::initializer_list<int> files = {});
   void flush();
   bool is_backed_up() const { return !unsent_.empty(); }
+  size_t backlog() const { return unsent_.size(); }
+  bool has_dropped() const { return has_dropped_; }
+  void hang_up() { socket_.reset(); }
 
   // Removes a message that has not been sent yet, and returns whether there was one. Otherwise messages that cancel
   // each other would pile up without bound for a peer that is stopped.
@@ -43,6 +47,7 @@ class Connection {
   LocalMessageWithFds next_;  // Keeps its room for files, so that a send that need not wait allocates nothing.
   std::deque<LocalMessageWithFds> unsent_;
   std::optional<LocalMessageWithFds> unhandled_;
+  bool has_dropped_ = false;
 };
 
 }  // namespace fanfare

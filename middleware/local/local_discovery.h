@@ -41,6 +41,7 @@ class LocalDiscovery {
 
   // For when a connection or an invitation may have been dropped for lack of memory.
   void seek_again(Instant now) {
+    for (auto& [node, neighbour] : neighbours_) neighbour.invited = false;
     if (seek_at_ != kEndOfTime) seek_at_ = now;
   }
 

@@ -88,6 +88,7 @@ void LogClient::run(bool activity, Instant now) {
     Server& server = entry->second;
     server.connection.read([&](const LocalMessageWithFds& datagram) { on_datagram(node, server, datagram, now); });
     server.connection.flush();
+    if (server.connection.has_dropped() && !host_.reads_in_place(node)) server.connection.hang_up();
     // A node that is out of descriptors leaves a connection in its backlog. Its rails may still work.
     const bool overdue = now - server.heard_at > timing::kVanish;
     if (server.connection.is_closed() || (overdue && !server.answered && !server.registered.empty())) {

@@ -34,6 +34,7 @@ class LogClient {
     virtual void on_grant(const LocalMessage& grant, const Descriptor& log) = 0;
     virtual void on_refusal(uint64_t subscriber, uint64_t stream) = 0;
     virtual void on_presence(uint64_t node, Presence presence) = 0;
+    virtual bool reads_in_place(uint64_t /*node*/) const { return false; }
   };
 
   struct Request {

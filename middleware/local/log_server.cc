@@ -51,7 +51,10 @@ void LogServer::withdraw(uint64_t stream) {
       if (!attachment || attachment.mapped().state == Attachment::State::kGranted) continue;
       client.connection.send({.kind = LocalMessage::Kind::kRefuse, .subscriber = subscriber, .stream = stream});
     }
-    if (!client.connection.recall(LocalMessage::Kind::kOffer, 0, stream))
+    // While no rail works, only the offer and its withdrawal can tell a stopped node what it has missed.
+    const bool must_tell = awaits_answers_ && end.sequence != offer.mapped().message.mark.sequence &&
+                           client.connection.backlog() < 2 * limits::kStreams;
+    if (must_tell || !client.connection.recall(LocalMessage::Kind::kOffer, 0, stream))
       client.connection.send({.kind = LocalMessage::Kind::kWithdraw, .stream = stream, .mark = end});
   }
 }
@@ -111,8 +114,18 @@ void LogServer::attend_to(Client& client, bool pulse, Instant now) {
   client.connection.flush();
   if (pulse && !client.readers.empty() && !client.connection.is_backed_up())
     client.connection.send({.kind = LocalMessage::Kind::kPulse});
+  if (client.connection.has_dropped() && !reads_in_place(client)) client.connection.hang_up();
   while (client.connection.is_closed() && !client.readers.empty())
     unregister(client, client.readers.begin()->first, true);
+}
+
+bool LogServer::reads_in_place(const Client& client) {
+  for (const auto& [subscriber, reader] : client.readers) {
+    for (const auto& [stream, attachment] : reader.attachments) {
+      if ((attachment.grant_flags & LocalMessage::kInPlace) != 0) return true;
+    }
+  }
+  return false;
 }
 
 void LogServer::await_answers(bool needed, Instant now) {

@@ -100,6 +100,7 @@ class LogServer {
   void report_departure(const SendStream& send_stream, const LocalJoin& join, bool died);
   void unregister(Client& client, uint64_t subscriber, bool died);
   bool is_granting(uint64_t stream) const;
+  static bool reads_in_place(const Client& client);
   static void send_offer(Client& client, const Offer& offer, Instant now);
 
   Rendezvous& rendezvous_;

@@ -18,9 +18,7 @@ LogSource::LogSource(RingMemory log, bool in_place, const Placement& placement, 
       header_(*reinterpret_cast<const LogHeader*>(log_.header())),
       progress_(progress),
       presence_(presence),
-      copy_(in_place ? Mapping{} : Mapping::anonymous(wire::max_record(log_.capacity()), placement)) {
-  progress_.mapped.set(1);
-}
+      copy_(in_place ? Mapping{} : Mapping::anonymous(wire::max_record(log_.capacity()), placement)) {}
 
 // The primary rail moves `retained` before the publisher may overwrite anything, so checking it after a read shows
 // whether the bytes read were intact.

@@ -82,7 +82,8 @@ void UdpTransport::retry_joins() {
 void UdpTransport::follow_link() {
   const std::optional<net::Interface>& interface = link_.interface();
   const uint64_t incarnation = interface ? link_.incarnation() : 0;
-  if (std::exchange(joined_incarnation_, incarnation) != incarnation) leave_device();
+  if (joined_incarnation_ != incarnation) leave_device();
+  joined_incarnation_ = incarnation;  // Afterwards, so that a failed allocation repeats it.
 
   fault_ = link_.fault();
   if (interface && fault_.empty()) fault_ = net::why_too_large(*interface, packet_size_);
