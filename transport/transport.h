@@ -92,6 +92,9 @@ class Transport {
   // full. A datagram that cannot be sent for any other reason is taken, dropped and counted.
   virtual size_t send(std::span<const Outgoing> burst) = 0;
 
+  // Whether the queue has moved since the last call, although `send` may have taken nothing: one datagram can be many.
+  virtual bool has_sent_more() { return false; }
+
   // What has arrived, valid until the next call.
   virtual std::span<const Incoming> receive() = 0;
 

@@ -1,7 +1,5 @@
 #include "middleware/congestion/congestion_window.h"
 
-#include <cmath>
-
 namespace fanfare {
 namespace {
 
@@ -10,10 +8,14 @@ using namespace std::chrono_literals;
 constexpr double kCut = 0.7;
 constexpr double kDeepCut = 0.5;  // For a window that is far too large: the first, or one that loses again at once.
 
+constexpr double kSmallWindow = 20;
+constexpr double kLargeWindow = 256;  // It fills a deep queue, which TCP could take minutes to win a share of.
+
 // Loss with no queue to show for it is congestion only if it is heavy: this share, and a number of packets more. At 5%
 // of random loss that is as good as never.
 constexpr double kRandomLoss = 0.08;
 constexpr double kLeastExcessLoss = 12;
+constexpr double kOverflowingLoss = 0.25;
 
 // Heavy loss twice within this long shows a bottleneck whose queue is too short to measure.
 constexpr Duration kBottleneckMemory = 1s;
@@ -41,7 +43,7 @@ bool CongestionWindow::has_queue(Instant now) const {
   return queue_ > tolerated_queue() && now < measured_at_ + kQueueMemory + queue_;
 }
 
-void CongestionWindow::on_delay(const DelaySample& sample, Duration jitter, Instant now) {
+void CongestionWindow::on_delay(const DelaySample& sample, Duration jitter, Share share, Instant now) {
   if (now >= period_ends_) {
     period_ends_ = now + kRoundTripPeriod;
     earlier_least_ = std::exchange(least_, sample.round_trip);
@@ -50,11 +52,32 @@ void CongestionWindow::on_delay(const DelaySample& sample, Duration jitter, Inst
   const Duration queue = std::max(sample.in_network - least_round_trip() - jitter, Duration{});
   queue_ = std::min(std::exchange(latest_queue_, queue), queue);
   measured_at_ = now;
+  if (recovering_ && now - sample.round_trip >= round_began_ + wait_for_credit()) end_recovery(sample, share, now);
+}
+
+// If the path is still full, then what it delivered in one round trip is all that it can hold. That may be a small part
+// of the window, as it is when the window was open.
+void CongestionWindow::end_recovery(const DelaySample& sample, Share share, Instant now) {
+  if (latest_queue_ > tolerated_queue() || round_lost_ > kOverflowingLoss * round_packets_) {
+    const double share_of_round = std::chrono::duration<double>{sample.round_trip} / std::max(now - round_began_, 1ns);
+    limit_to((round_packets_ - round_lost_) * share_of_round, share);
+  }
+  recovering_ = false;
+  start_round(window_, now);
+}
+
+void CongestionWindow::limit_to(double packets, Share share) {
+  window_ = std::min(window_, std::max(packets, kLeastPackets / share.streams));
+}
+
+bool CongestionWindow::is_in_doubt() const {
+  return latest_queue_ > tolerated_queue() || cuts_ > 0 || excess_loss_ > kLeastExcessLoss;
 }
 
 bool CongestionWindow::claim_measurement(Instant now) {
-  const bool in_doubt = latest_queue_ > tolerated_queue() || cuts_ > 0;
-  if (!in_doubt || now < claimed_at_ + std::max(round_trip(), kMeasurementGap)) return false;
+  // The answer that ends a recovery may be dropped at the full queue, so it is asked for more often.
+  const Duration gap = recovering_ ? round_trip() / 2 : std::max(round_trip(), kMeasurementGap);
+  if (!is_in_doubt() || now < claimed_at_ + gap) return false;
   claimed_at_ = now;
   return true;
 }
@@ -67,18 +90,21 @@ bool CongestionWindow::on_packets(const LossSample& sample, Share share, Instant
   }
 
   round_packets_ += sample.packets;
+  round_lost_ += std::min(sample.lost, sample.packets);
   const double cut = recovering_ ? 1 : cut_for(sample, share.credit, now);
   if (cut == 1) {
-    if (round_packets_ >= round_length_ && now >= round_began_ + round_trip()) grow(now);
+    if (round_packets_ >= round_length_ && now >= round_began_ + round_trip() + wait_for_credit()) grow(now);
     return false;
   }
   const double before = std::min<double>(window_, share.credit);
-  window_ = std::max(before * cut, std::min(kLeastPackets / share.streams, before));
+  window_ = before;
+  limit_to(before * cut, share);
   start_round(before, now);
   recovering_ = true;
   excess_loss_ = 0;
   clean_rounds_ = 0;
   ++cuts_;
+  if (before >= 1) round_trip_at_cut_ = round_trip();
   calm_at_ = now + kCalm;
   return true;
 }
@@ -95,11 +121,11 @@ double CongestionWindow::cut_for(const LossSample& sample, uint32_t credit, Inst
   if (!has_queue(now)) return 1;
   // No deeper than to empty the queue, so that random loss on a full link costs no throughput.
   const std::chrono::duration<double> wanted = least_round_trip() + tolerated_queue();
-  return std::max(wanted / round_trip(), kCut);
+  return std::max(wanted / round_trip(), window_ > kLargeWindow ? kDeepCut : kCut);
 }
 
 void CongestionWindow::start_round(double packets, Instant now) {
-  round_packets_ = 0;
+  round_packets_ = round_lost_ = 0;
   round_length_ = std::max(packets, 1.0);
   round_began_ = now;
 }
@@ -110,7 +136,7 @@ void CongestionWindow::grow(Instant now) {
   if (!std::exchange(recovering_, false) && window_ < kOpen) {
     const double together = std::max(round_packets_, window_);
     const double haste = has_queue(now) ? 1 : 1 + clean_rounds_ / 16.0;
-    window_ = std::min(window_ * (1 + std::min(std::sqrt(together) / 8, 1.0) * haste / together), kOpen);
+    window_ = std::min(window_ * (1 + std::min(together / kSmallWindow, 1.0) * haste / together), kOpen);
     ++clean_rounds_;
   }
   start_round(window_, now);

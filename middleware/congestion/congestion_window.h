@@ -16,16 +16,24 @@ class CongestionWindow {
   };
 
   // `jitter` is how far the path reorders, which delays packets without any queue.
-  void on_delay(const DelaySample& sample, Duration jitter, Instant now);
+  void on_delay(const DelaySample& sample, Duration jitter, Share share, Instant now);
 
   // Returns whether it took the sample for congestion.
   bool on_packets(const LossSample& sample, Share share, Instant now);
 
-  // Below one, a stream sends a packet only in every few round trips.
   double packets() const { return window_; }
+
+  // With less than a packet, how long a stream waits before it is allowed the next. The wait does not follow the queue,
+  // so that the queue still paces the streams.
+  Duration wait_for_credit() const {
+    return std::chrono::duration_cast<Duration>(round_trip_at_cut_ * std::max(1 / window_ - 1, 0.0));
+  }
 
   // Whether the network, and not either host, limits what arrives.
   bool is_congested(uint32_t credit, Instant now) const { return has_queue(now) || (cuts_ > 1 && window_ < credit); }
+
+  // Whether it may be, on less evidence.
+  bool is_in_doubt() const;
 
   // With the queue that stands on the path. Zero until it is measured.
   Duration round_trip() const { return least_round_trip() + queue_; }
@@ -40,13 +48,17 @@ class CongestionWindow {
   Duration tolerated_queue() const;
   bool has_queue(Instant now) const;
   double cut_for(const LossSample& sample, uint32_t credit, Instant now);
+  void limit_to(double packets, Share share);
+  void end_recovery(const DelaySample& sample, Share share, Instant now);
   void start_round(double packets, Instant now);
   void grow(Instant now);
 
   double window_ = kOpen;
 
-  // A round is a window of packets, and at least a round trip. The losses in the one after a cut are the old window's.
+  // A round is a window of packets, and at least a round trip. The losses in the one after a cut are the old window's,
+  // so that one ends early with the answer to a status that gave the new window.
   double round_packets_ = 0;
+  double round_lost_ = 0;
   double round_length_ = 0;
   Instant round_began_;
   bool recovering_ = false;
@@ -55,6 +67,7 @@ class CongestionWindow {
   double excess_loss_ = 0;  // Packets lost beyond what random loss explains: a cumulative sum.
   uint32_t cuts_ = 0;       // Since the path was last calm.
   Instant calm_at_;
+  Duration round_trip_at_cut_{};
   Instant heavy_loss_at_ = Instant::min();
   Instant bottleneck_until_;  // Till then, any loss is congestion.
 

@@ -42,7 +42,7 @@ class Egress {
     if (outbox_.empty()) {
       stalled_since_ = kEndOfTime;
       stuck_ = false;
-    } else if (taken > 0 || !(stalled() || stuck_)) {
+    } else if (transport_.has_sent_more() || taken > 0 || !(stalled() || stuck_)) {
       if (!stalled()) {
         counters_.add(Counter::kSendQueueFull);
         filled_at_ = now;

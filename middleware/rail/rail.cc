@@ -191,8 +191,7 @@ void Rail::on_control_packet(const Incoming& datagram, Instant now) {
   const Type type = packet.header.prefix.type;
   switch (type) {
     case Type::kHeartbeat:
-      return for_each_entry<wire::Heartbeat>(packet.body,
-                                             [&](const auto& beat) { on_heartbeat(beat, from, now); });
+      return for_each_entry<wire::Heartbeat>(packet.body, [&](const auto& beat) { on_heartbeat(beat, from, now); });
     case Type::kLeaveAck:
       return for_each_entry<wire::LeaveAck>(packet.body, [&](const auto& ack) { receiving_.on_leave_ack(ack, now); });
     case Type::kStatus:
@@ -225,7 +224,7 @@ void Rail::on_control_packet(const Incoming& datagram, Instant now) {
 // No stream rests with a node whose announcements do not arrive.
 void Rail::on_heartbeat(wire::Heartbeat beat, const Remote& from, Instant now) {
   if ((beat.flags & wire::Heartbeat::kResting) != 0 && !keepalives_.rely_on(from.node))
-    beat.flags ^= wire::Heartbeat::kResting;
+    beat.flags &= static_cast<uint16_t>(~(wire::Heartbeat::kResting | wire::Heartbeat::kWantsStatus));
   receiving_.on_heartbeat(beat, from, now);
 }
 
@@ -275,7 +274,8 @@ void Rail::on_progress(Progress progress, Instant now) {
   if (progress.leaving) {
     publication->sender.on_leave(progress.from, status);
   } else {
-    publication->sender.on_status(progress.from, transport_.is_on_this_host(progress.from.address), status, egress_.outbox(), now);
+    publication->sender.on_status(progress.from, transport_.is_on_this_host(progress.from.address), status,
+                                  egress_.outbox(), now);
   }
   sending_.wake(*publication);
 }

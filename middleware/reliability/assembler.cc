@@ -121,7 +121,8 @@ void Assembler::discard_unassembled(Instant now) {
   counters_.add(Counter::kMalformedRecords);
   gaps_.drop_before(seen_);
   gaps_.add({base_, seen_}, now);
-  gaps_[0].asks = 16;  // If the publisher's own copy is bad, asking at once would only spin.
+  gaps_[0].asks = 1;
+  gaps_[0].backoff = 1ms;  // If the publisher's own copy is bad, asking at once would only spin.
   gaps_[0].asked_at = now;
 }
 

@@ -24,8 +24,8 @@ Instant expiry_of(const ReceiverCredit& credit) {
 
 }  // namespace
 
-FlowControl::FlowControl(Pace pace, Duration patience, size_t most_receivers)
-    : pace_(pace), patience_(patience), credits_(most_receivers), paced_(pace != Pace::kUnpaced) {}
+FlowControl::FlowControl(Pace pace, bool several_rails, size_t most_receivers)
+    : pace_(pace), several_rails_(several_rails), credits_(most_receivers), paced_(pace != Pace::kUnpaced) {}
 
 ReceiverCredit* FlowControl::on_status(uint64_t node, const wire::StatusMessage& status, uint32_t sent, Instant now) {
   const uint32_t number = wire::distance(status.number, sent) >= 0 ? status.number : sent;
@@ -81,6 +81,17 @@ void FlowControl::on_pause(Duration pause) {
   blocked_since_ = kEndOfTime;
 }
 
+// A node behind a queue that it has yet to measure is silent too, until its next routine status. Where the topic waits
+// and no other node has room, waiting for that costs nobody anything.
+Duration FlowControl::patience(uint32_t sent) const {
+  if (several_rails_) return 4ms;
+  const auto has_room = [sent](const ReceiverCredit& credit) {
+    return !credit.ignored && (credit.window == 0 || sent - credit.number < credit.window);
+  };
+  const bool delays_nobody = pace_ == Pace::kSlowest && std::none_of(credits_.begin(), credits_.end(), has_room);
+  return delays_nobody ? 2 * timing::kBusyInterval : 10ms;
+}
+
 Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
   blocked_since_ = blocked ? std::min(blocked_since_, now) : kEndOfTime;
   if (opening_) {
@@ -95,6 +106,7 @@ Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
   longest_round_trip_ = {};
   due_ = kEndOfTime;
   Instant next_to_ignore = kEndOfTime;
+  const Duration patience = blocked ? this->patience(sent) : Duration{};
   int64_t allowed = 0;
   for (ReceiverCredit& credit : credits_) {
     (credit.joining ? anyone_joins_ : anyone_listens_) = true;
@@ -105,7 +117,9 @@ Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
 
     const int64_t slack = int64_t{credit.window} - (sent - credit.number);
     if (blocked && slack <= 0) {
-      const Instant give_up = std::max(blocked_since_, credit.advanced_at) + (credit.congested ? kCongestedPatience : patience_) + 4 * credit.round_trip;
+      const Instant give_up = std::max(blocked_since_, credit.advanced_at) +
+                              std::max(patience, credit.congested ? kCongestedPatience : Duration{}) +
+                              4 * credit.round_trip;
       credit.ignored = now >= give_up;
       if (credit.ignored) continue;
       next_to_ignore = std::min(next_to_ignore, give_up);

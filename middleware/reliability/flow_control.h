@@ -22,6 +22,8 @@ struct ReceiverCredit {
   Instant heard_at;
   Instant advanced_at;
   Instant repairs_free_at = kLongAgo;  // The node's share of the repair budget is spent until then.
+  Instant overloaded_since = kEndOfTime;
+  Instant told_to_give_up_at = kLongAgo;
   bool joining = false;
   Rest rest = Rest::kAwake;
   bool congested = false;
@@ -33,8 +35,9 @@ class FlowControl {
  public:
   enum class Pace { kSlowest, kFastest, kUnpaced };
 
-  // A node is ignored once the sender has waited for it for `patience` and four round trips.
-  FlowControl(Pace pace, Duration patience, size_t most_receivers);
+  // A node is ignored once the sender has waited for it for a while. With `several_rails` that is sooner, because its
+  // silence may mean a dead return path, and waiting counts against the failover.
+  FlowControl(Pace pace, bool several_rails, size_t most_receivers);
 
   // `sent` is the latest packet number. Returns null if the table is full.
   ReceiverCredit* on_status(uint64_t node, const wire::StatusMessage& status, uint32_t sent, Instant now);
@@ -84,12 +87,13 @@ class FlowControl {
   static constexpr Duration kFirstAnswerWait = 50ms;
 
   Instant update(uint32_t sent, bool blocked, Instant now);
+  Duration patience(uint32_t sent) const;
   size_t count(ReceiverCredit::Rest rest) const {
     return std::count_if(credits_.begin(), credits_.end(), [rest](const auto& credit) { return credit.rest == rest; });
   }
 
   Pace pace_;
-  Duration patience_;
+  bool several_rails_;
   IdTable<ReceiverCredit> credits_;
   bool paced_;
   uint32_t limit_ = kFirstWindow;

@@ -13,6 +13,7 @@ struct Gap {
   Mark resume;  // The first record known to start between this gap and the next. Sequence 0 if none is.
   Instant noticed_at;
   Instant asked_at;
+  Duration backoff{};  // The least wait before it is asked for again.
   uint32_t asks = 0;
   bool dropped_here = false;  // The data may have reached this node, which had no room for it.
 };

@@ -4,7 +4,8 @@ namespace fanfare {
 namespace {
 
 // At heavy loss most attempts fail, in one direction or the other, although the round trip is as short as ever.
-constexpr uint32_t kAsksPerDoubling = 4;
+// So the wait doubles only with every fourth.
+constexpr Duration backed_off(Duration wait) { return wait * 19 / 16; }
 
 constexpr Duration kLongestRetry = 100ms;
 
@@ -56,10 +57,28 @@ class NakWriter {
 
 }  // namespace
 
-void NakScheduler::on_repair(Position end, Instant now) {
+void NakScheduler::on_repair(wire::DataPacket repair, Instant now) {
   state_.counters.add(Counter::kRepairsReceived);
-  last_repair_end_ = end;
+  last_repair_end_ = repair.range().end;
   last_repair_at_ = now;
+  if (!repair.has(wire::DataHeader::kUnicast)) return;
+  answered_nak_at_ = std::max(answered_nak_at_, now - RoundTrip::since(repair.number(), now) - RoundTrip::kPrecision);
+}
+
+// Repairs come in order. So a gap's is lost once a later NAK has had one, and is not late while earlier ones arrive.
+Instant NakScheduler::retry_at(const Gap& gap, const Path& path) const {
+  const Duration patience = path.round_trip.patience();
+  if (gap.asked_at + path.losses.reorder_window() < answered_nak_at_) return gap.asked_at + patience;
+  const bool queued = gap.range.begin >= last_repair_end_;
+  return std::max(gap.asked_at, queued ? last_repair_at_ : kLongAgo) + std::max(gap.backoff, patience);
+}
+
+// One that was asked for long ago, and has since had to wait its turn, was lost under another window.
+void NakScheduler::count_lost_repairs(const Gap& gap, const Path& path, uint64_t packet_bytes, Instant now) {
+  const bool others_came = last_repair_at_ > gap.asked_at;
+  const bool recent = now < gap.asked_at + 4 * std::max(gap.backoff, path.round_trip.patience());
+  if (gap.asks > 1 && others_came && recent && gap.range.size() >= kBulkRepair * packet_bytes)
+    lost_repairs_ += static_cast<uint32_t>(std::min<uint64_t>(gap.range.size() / packet_bytes, path.credit_packets));
 }
 
 // Asks for no more than the receive queue holds, and never for what the window has no room for.
@@ -78,11 +97,7 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
     if (gaps[i].range.end <= state_.oldest.position) continue;
     Instant ask_at = now;
     if (gaps[i].asks > 0) {
-      // Repairs come in order, so this gap's repair is not late while earlier ones are arriving.
-      const bool queued = gaps[i].range.begin >= last_repair_end_;
-      const Duration wait =
-          std::min(patience * (1 << std::min(gaps[i].asks / kAsksPerDoubling, 16U)), kLongestRetry + 2 * patience);
-      ask_at = std::max(gaps[i].asked_at, queued ? last_repair_at_ : kLongAgo) + wait;
+      ask_at = retry_at(gaps[i], path);
     } else if (const Instant overdue_at = gaps[i].noticed_at + path.losses.reorder_window(); now < overdue_at) {
       due = std::min(due, overdue_at);
       break;
@@ -101,18 +116,24 @@ Instant NakScheduler::ask_for_repairs(const Path& path, Outbox& outbox, Instant 
       }
       Range range{gaps[i].range.begin,
                   std::min({gaps[i].range.end, limit, gaps[i].range.begin + packets * packet_bytes})};
-      if (range.end < gaps[i].range.end) gaps.split(i, range.end);
-      if (gaps[i].asks > 0) state_.counters.add(Counter::kNakRetries);
-      if (gaps[i].asks > 1 && last_repair_at_ > gaps[i].asked_at && range.size() >= kBulkRepair * packet_bytes)
-        lost_repairs_ += static_cast<uint32_t>(range.size() / packet_bytes);
+      if (gaps[i].asks > 0) {
+        state_.counters.add(Counter::kNakRetries);
+        count_lost_repairs(gaps[i], path, packet_bytes, now);
+      }
+      if (range.end < gaps[i].range.end && gaps.split(i, range.end)) {
+        gaps[i + 1].asks = 0;  // The rest is not on its way, whatever was asked for before.
+        gaps[i + 1].backoff = {};
+      }
       gaps[i].asked_at = now;
-      ++gaps[i].asks;
+      if (gaps[i].asks++ > 0)
+        gaps[i].backoff = std::min(backed_off(std::max(gaps[i].backoff, patience)), kLongestRetry + 2 * patience);
       naks.add(range);
       ask_at = now + patience;
     }
     due = std::min(due, ask_at);
     packets -= std::min(packets, (gaps[i].range.size() + packet_bytes - 1) / packet_bytes);
   }
+  outstanding_ = path.credit_packets - static_cast<uint32_t>(packets);
   if (const uint32_t sent = naks.flush(); sent > 0) {
     state_.counters.add(Counter::kNaksSent, sent);
     rail_window.naks.set(rail_window.naks.get() + sent);

@@ -15,10 +15,11 @@ struct Path {
   uint32_t number = 0;
   uint32_t credit_packets = 0;  // This stream's share of the receive queue, or its congestion window if that is less.
   uint32_t status_packets = 1;  // A status renews the credit after this many.
+  uint32_t repair_packets = 0;  // Those of a congestion window that repairs have taken.
   Instant heard_at;
   bool congested = false;
-  bool resting = false;  // Neither heartbeats nor statuses flow.
-  Duration status_gap{};  // The least time between those statuses, for a window of less than a packet.
+  bool resting = false;    // Neither heartbeats nor statuses flow.
+  Duration credit_wait{};  // Before such a status, for a window of less than a packet.
   RoundTrip round_trip;
   LossMeter losses;
 };

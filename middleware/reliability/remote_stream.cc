@@ -26,29 +26,33 @@ void RemoteStream::set_credit(uint32_t packets) {
   path_.credit_packets = packets;
   path_.status_packets = std::max(packets / 4, 1U);
   path_.congested = false;
-  path_.status_gap = {};
+  path_.credit_wait = {};
+  path_.repair_packets = 0;
 }
 
 void RemoteStream::set_credit(CongestionWindow& window, CongestionWindow::Share share, Counters& counters,
                               Instant now) {
-  if (delay_) {
-    window.on_delay(*std::exchange(delay_, {}), path_.losses.reorder_window(), now);
-    path_.round_trip.raise_to(window.round_trip());
-  }
   for (ReceiverLink& link : links_) path_.losses.on_lost_repairs(link.receiver.take_lost_repairs());
   LossSample sample = path_.losses.take(path_.number, now);
   if (now < own_drops_until_) sample.lost = 0;
   counters.add(Counter::kReorderedPackets, sample.reordered);
   if (window.on_packets(sample, share, now)) counters.add(Counter::kCongestionEvents);
+  if (delay_) {
+    window.on_delay(*std::exchange(delay_, {}), path_.losses.reorder_window(), share, now);
+    path_.round_trip.raise_to(window.round_trip());
+  }
 
   set_credit(static_cast<uint32_t>(std::clamp<double>(window.packets(), 1, share.credit)));
   path_.congested = window.is_congested(share.credit, now);
-  if (path_.congested) path_.status_packets = std::min(path_.status_packets, kCongestedStatusPackets);
-  if (window.packets() < 1) {
-    path_.status_gap =
-        std::min(std::chrono::duration_cast<Duration>(window.round_trip() / window.packets()), timing::kBusyInterval);
+  if (window.is_in_doubt()) path_.status_packets = std::min(path_.status_packets, kCongestedStatusPackets);
+  if (path_.congested && window.packets() < share.credit) {
+    for (const ReceiverLink& link : links_)
+      path_.repair_packets = std::max(path_.repair_packets, link.receiver.outstanding_repairs());
+    path_.repair_packets = std::min(path_.repair_packets, path_.credit_packets - 1);
+    path_.status_packets = std::clamp((path_.credit_packets - path_.repair_packets) / 4, 1U, path_.status_packets);
   }
-  if (statuses_.is_credit_due(path_) && window.claim_measurement(now)) statuses_.measure_with_next();
+  path_.credit_wait = std::min(window.wait_for_credit(), timing::kBusyInterval);
+  if (sample.packets > 0 && window.claim_measurement(now)) statuses_.measure_soon();
 }
 
 void RemoteStream::reconsider(const Interest& interest, Instant now) {
@@ -153,7 +157,8 @@ void RemoteStream::on_own_drops(Instant now) {
 }
 
 void RemoteStream::abandon(Instant now) {
-  if (!path_.resting && now >= path_.heard_at + dormant_after_) path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
+  if (!path_.resting && now >= path_.heard_at + dormant_after_)
+    path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
 }
 
 bool RemoteStream::check_rest(Instant heard_at, Instant now) {
@@ -182,7 +187,8 @@ void RemoteStream::set_resting(bool resting, Instant heard_at) {
 }
 
 Instant RemoteStream::on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant now) {
-  if (rest_offered_at_ || path_.resting) [[unlikely]] review_rest(now);
+  if (rest_offered_at_ || path_.resting) [[unlikely]]
+    review_rest(now);
   Instant due = has_links() ? kEndOfTime : std::max(forget_at(), now + 1ms);
   const bool dormant = now >= path_.heard_at + dormant_after_;
   if (std::exchange(path_.dormant, dormant) && !dormant) dormant_after_ = std::min(2 * dormant_after_, timing::kVanish);

@@ -11,6 +11,9 @@ constexpr Duration kHorizon = 20ms;  // A node that has booked its budget this f
 // Two nodes that ask for a range within this long, and four round trips, probably lost the same packet.
 constexpr Duration kSameLoss = 10ms;
 
+constexpr Duration kShortQueue = 2ms;
+constexpr Duration kLongestQueue = 500ms;
+
 }  // namespace
 
 RetransmitQueue::RetransmitQueue(uint64_t budget, Counters& counters) : budget_(budget), counters_(counters) {
@@ -23,31 +26,44 @@ void RetransmitQueue::request(const Remote& from, ReceiverCredit* credit, const 
   const uint64_t longest = std::max<uint64_t>(budget_ / 2 / (1s / kHorizon), limits::kMaxPacketBytes);
   while (!range.empty()) {
     Range piece{range.begin, std::min(range.end, range.begin + longest)};
-    const Repair* earlier = latest_at(piece, fresh_since);
+    const Repair* earlier = latest_at(piece, from.node, fresh_since);
     range.begin = piece.end;
 
     // The packet number tells whether a multicast repair crossed this NAK. A timer could not, behind a long queue.
     const bool shared = earlier != nullptr && !earlier->multicast && earlier->to.node != from.node;
-    const bool on_its_way =
-        earlier != nullptr && !shared &&
-        (!earlier->sent() || (earlier->multicast && wire::distance(nak.number, earlier->number) > 0));
+    const bool on_its_way = earlier != nullptr && !shared &&
+                            (!earlier->sent() || (earlier->multicast ? wire::distance(nak.number, earlier->number) > 0
+                                                                     : is_queued_on_the_way(*earlier, nak, now)));
     // Other nodes wait for a multicast repair, so it must not depend on the allowance of nodes without credit, which a
     // flood can exhaust.
     const bool multicast = shared && credit != nullptr && may_multicast;
     if (on_its_way) {
       counters_.add(Counter::kNaksAnswered);
-    } else if (!add({.range = piece, .next = piece.begin, .to = from, .echo = nak.timestamp, .multicast = multicast},
+    } else if (!add({.range = piece,
+                     .next = piece.begin,
+                     .to = from,
+                     .echo = nak.timestamp,
+                     .asked_with = nak.number,
+                     .multicast = multicast},
                     credit, now)) {
       return counters_.add(Counter::kRepairsOverBudget);  // Safe: the receiver asks again.
     }
   }
 }
 
+// A unicast repair is behind the data that left before it. A node whose estimate of the round trip has yet to catch up
+// with a queue would ask for it dozens of times. But the data may not be coming at all, where only unicast works.
+bool RetransmitQueue::is_queued_on_the_way(const Repair& repair, const wire::Nak& nak, Instant now) {
+  const bool data_arrives = nak.number != repair.asked_with;
+  return wire::distance(nak.number, repair.number - 1) > 0 &&
+         now < repair.at + (data_arrives ? kLongestQueue : kShortQueue);
+}
+
 // Returns the latest repair that covers the range's first byte, and shortens the range to where that answer holds.
-const RetransmitQueue::Repair* RetransmitQueue::latest_at(Range& range, Instant fresh_since) const {
+const RetransmitQueue::Repair* RetransmitQueue::latest_at(Range& range, uint64_t node, Instant fresh_since) const {
   for (auto repair = repairs_.rbegin(); repair != repairs_.rend(); ++repair) {
     if (repair->range.end <= range.begin || repair->range.begin >= range.end) continue;
-    if (repair->sent() && !repair->multicast && repair->at < fresh_since) continue;
+    if (repair->sent() && !repair->multicast && repair->to.node != node && repair->at < fresh_since) continue;
     if (repair->range.begin > range.begin) {
       range.end = repair->range.begin;
     } else {

@@ -51,13 +51,15 @@ class RetransmitQueue {
     Instant at;         // When the repair may be sent, and afterwards when it was sent.
     Remote to;
     uint32_t echo = 0;
-    uint32_t number = 0;  // Of its last packet, if it is multicast.
+    uint32_t number = 0;      // Of its last packet if it is multicast, and otherwise of the next to the group.
+    uint32_t asked_with = 0;  // The NAK's `number`.
     bool multicast = false;
 
     bool sent() const { return next >= range.end; }
   };
 
-  const Repair* latest_at(Range& range, Instant fresh_since) const;
+  const Repair* latest_at(Range& range, uint64_t node, Instant fresh_since) const;
+  static bool is_queued_on_the_way(const Repair& repair, const wire::Nak& nak, Instant now);
   bool add(Repair repair, ReceiverCredit* credit, Instant now);
 
   uint64_t budget_;

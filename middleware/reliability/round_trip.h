@@ -9,6 +9,7 @@ namespace fanfare {
 class RoundTrip {
  public:
   static constexpr Duration kLongest = 2s;
+  static constexpr Duration kPrecision = 256ns;  // Of `since`.
 
   static uint32_t timestamp(Instant now) { return static_cast<uint32_t>(now.time_since_epoch() / kTick) | 1; }
 

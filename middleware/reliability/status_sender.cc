@@ -25,10 +25,11 @@ StatusMessage StatusSender::Facts::node_status(Instant now) const {
   const bool paces = !links.empty() ? std::any_of(links.begin(), links.end(), pacing) : !admission.observers_only();
   return {.stream = stream,
           .number = path.number,
-          .window = paces ? path.credit_packets : 0,
+          .window = paces ? path.credit_packets - path.repair_packets : 0,
           .timestamp = RoundTrip::timestamp(now),
-          .round_trip_microseconds = static_cast<uint32_t>((std::max(path.round_trip.mean(), path.status_gap) + 999ns) / 1us),
-          .flags = static_cast<uint16_t>((path.congested ? StatusMessage::kCongested : 0) | (path.resting ? StatusMessage::kResting : 0)),
+          .round_trip_microseconds = static_cast<uint32_t>((path.round_trip.mean() + path.credit_wait + 999ns) / 1us),
+          .flags = static_cast<uint16_t>((path.congested ? StatusMessage::kCongested : 0) |
+                                         (path.resting ? StatusMessage::kResting : 0)),
           .capabilities = wire::kCapabilities};
 }
 
@@ -53,10 +54,9 @@ Instant StatusSender::next_routine(const Facts& facts) const {
 }
 
 Instant StatusSender::on_timer(const Facts& facts, Outbox& outbox, Instant now) {
-  const auto next = [&] {
-    const bool renews_credit = asked_ || (!facts.links.empty() && is_credit_due(facts.path));
-    return std::min({retry_at_, next_routine(facts), renews_credit ? reported_at_ + facts.path.status_gap : kEndOfTime});
-  };
+  if (asked_ || (!facts.links.empty() && is_credit_due(facts.path)))
+    renew_at_ = std::min(renew_at_, now + facts.path.credit_wait);
+  const auto next = [&] { return std::min({retry_at_, next_routine(facts), renew_at_}); };
   Instant due = next();
   if (!round_open_ && (now >= due || any_link(facts.links, &ProgressReporter::has_urgent_news)))
     start_round(facts, outbox, now);
@@ -87,6 +87,7 @@ void StatusSender::start_round(const Facts& facts, Outbox& outbox, Instant now) 
   round_open_ = true;
   reported_number_ = common_.number;
   reported_at_ = now;
+  renew_at_ = kEndOfTime;
   asked_ = busy_ = false;
   if (retry) {
     const bool eager = now < path.heard_at + timing::kIdleStatus && (joining || !facts.links.empty());

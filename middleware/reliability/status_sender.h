@@ -38,7 +38,7 @@ class StatusSender {
   void on_attach(const Path& path, Instant now);
   void on_answer(uint32_t echo);
   void on_status_wanted() { asked_ = true; }
-  void measure_with_next() { measure_ = true; }
+  void measure_soon() { measure_ = asked_ = true; }
 
   // Returns when to call again.
   Instant on_timer(const Facts& facts, Outbox& outbox, Instant now);
@@ -56,6 +56,7 @@ class StatusSender {
   Instant reported_at_ = kLongAgo;
   Instant measured_at_ = kLongAgo;
   Instant retry_at_ = kEndOfTime;
+  Instant renew_at_ = kEndOfTime;
   Backoff retry_interval_;
   wire::StatusMessage common_;  // What the statuses of this round share.
 };

@@ -15,13 +15,14 @@ class StreamReceiver {
   ProgressReporter& progress() { return progress_; }
   const ProgressReporter& progress() const { return progress_; }
   uint32_t take_lost_repairs() { return naks_.take_lost_repairs(); }
+  uint32_t outstanding_repairs() const { return naks_.outstanding(); }
 
   // Returns whether `on_timer` should follow at once.
   [[gnu::always_inline]] bool on_data(wire::DataPacket packet, Instant now) {
     Assembler& assembler = state_.assembler;
     const bool fresh = assembler.add(packet, now);
     if (packet.has(wire::DataHeader::kRepair) && fresh) [[unlikely]]
-      naks_.on_repair(packet.range().end, now);
+      naks_.on_repair(packet, now);
     if (state_.several_rails) share_progress(packet, now);
     return !assembler.is_whole() || assembler.seen() >= progress_.attention_at();
   }

@@ -7,11 +7,13 @@ using wire::DataHeader;
 using wire::Heartbeat;
 
 // A backlog under `rate_limit` leaves in bursts, so that both ends can sleep in between.
-constexpr uint64_t kRateBurstBytes = 64 << 10;
+constexpr uint64_t kRateBurstBytes = 48 << 10;
 constexpr Duration kLongestRateBurst = 1ms;
 constexpr Duration kRateSlack = 250us;  // Lets a late timer catch up.
 constexpr Duration kStandbyHeartbeat = 1ms;
 constexpr Duration kCopyGrace = 1ms;
+constexpr Duration kLastingOverload = 250ms;
+constexpr Duration kGiveUpGap = 5ms;
 constexpr Duration kTimeToWake = 1s;
 constexpr uint64_t kRepeatedShare = 16;
 
@@ -24,7 +26,6 @@ Duration rate_burst(uint64_t rate_limit) { return std::min(time_for(kRateBurstBy
 
 }  // namespace
 
-// With several rails, a silent node may mean a dead return path, and waiting for it counts against the failover.
 StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& counters)
     : send_stream_(send_stream),
       shared_(send_stream.rails[rail]),
@@ -40,8 +41,7 @@ StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& count
       carrier_sent_(head_),
       // Under `wait` the log moves past a rail only once the subscribers have that data from another.
       copy_(send_stream.waits() ? 0 : wire::max_record(send_stream.log.capacity())),
-      flow_control_(pace_of(send_stream), send_stream.wakeups.size() > 1 ? 4ms : 10ms,
-                    send_stream.tables.subscribers_per_stream),
+      flow_control_(pace_of(send_stream), send_stream.wakeups.size() > 1, send_stream.tables.subscribers_per_stream),
       retransmits_(send_stream.settings->repair_budget, counters) {
   move_to(head_);
 }
@@ -55,6 +55,7 @@ void StreamSender::on_status(const Remote& from, bool on_this_host, const wire::
     credit->rest = !accepts ? Rest::kAwake : !is_awake() && status.number == number_ ? Rest::kResting : Rest::kUnaware;
     if (credit->rest == Rest::kUnaware) aware_by_ = std::min(aware_by_, now + kTimeToWake);
     credit->on_this_host = on_this_host;
+    if (!flow_control_.overloads(*credit, number_)) credit->overloaded_since = kEndOfTime;
   }
   shared_.confirmed_at.update(flow_control_.confirmed_at());
   if (copy_.is_held() && status.received >= copy_.range().end) copy_wanted_until_ = now;
@@ -75,8 +76,7 @@ void StreamSender::on_nak(const Remote& from, const wire::Nak& nak, wire::Entrie
 
   ReceiverCredit* credit = flow_control_.find(from.node);
   const Position head = send_stream_.log.head();
-  const bool withheld = credit != nullptr && flow_control_.overloads(*credit, number_);
-  if (withheld) counters_.add(Counter::kRepairsWithheld);
+  const bool withheld = credit != nullptr && withholds_repairs(*credit, from, nak, outbox, now);
   bool too_late = false;
   for (size_t i = 0; i < ranges.size(); ++i) {
     const Range range = ranges[i];
@@ -91,6 +91,21 @@ void StreamSender::on_nak(const Remote& from, const wire::Nak& nak, wire::Entrie
     counters_.add(Counter::kNaksTooLate);
     answer(from, nak.timestamp, outbox, now);
   }
+}
+
+// After a burst the node can still have its repairs. Under a lasting overload it never will, and is told to give its
+// gaps up, so that what does reach it is delivered without waiting for the log to move on.
+bool StreamSender::withholds_repairs(ReceiverCredit& credit, const Remote& from, const wire::Nak& nak, Outbox& outbox,
+                                     Instant now) {
+  if (!flow_control_.overloads(credit, number_)) return false;
+  counters_.add(Counter::kRepairsWithheld);
+  credit.overloaded_since = std::min(credit.overloaded_since, now);
+  if (now < credit.overloaded_since + kLastingOverload || now < credit.told_to_give_up_at + kGiveUpGap) return true;
+  credit.told_to_give_up_at = now;
+  Heartbeat beat = answer_to(nak.timestamp, now);
+  if (boundary_ >= oldest_) beat.oldest = send_stream_.log.mark_at(boundary_);
+  outbox.add_entry(Destination::of(from.address), wire::Type::kHeartbeat, beat);
+  return true;
 }
 
 size_t StreamSender::send_burst(Outbox& outbox, size_t budget, Instant now) {
@@ -132,7 +147,7 @@ size_t StreamSender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
     const uint8_t flags = sent_ == boundary_ ? DataHeader::kStartsRecord : 0;
     const Position end = end_of_packet(outbox.data_bytes_per_packet());
     if (rate_limit_ != 0) {
-      const Instant earliest = now - rate_burst(rate_limit_) - kRateSlack;
+      const Instant earliest = now - kRateSlack - (paced_backlog_ ? rate_burst(rate_limit_) : Duration{});
       rate_free_at_ = std::max(rate_free_at_, earliest) + time_for(end - sent_, rate_limit_);
     }
     bytes += end - sent_;
@@ -145,6 +160,7 @@ size_t StreamSender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
       repeat_at_ = wire::kPositionLimit;
     }
   }
+  paced_backlog_ = sent_ != head_;
   counters_.add(Counter::kDataPacketsSent, packets);
   counters_.add(Counter::kDataBytesSent, bytes);
   return packets;
@@ -338,10 +354,14 @@ void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailCondit
 }
 
 void StreamSender::answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const {
+  outbox.add_entry(Destination::of(to.address), wire::Type::kHeartbeat, answer_to(timestamp, now));
+}
+
+Heartbeat StreamSender::answer_to(uint32_t timestamp, Instant now) const {
   Heartbeat beat = heartbeat(now);
   beat.flags |= Heartbeat::kAnswer;
   beat.echo = timestamp;
-  outbox.add_entry(Destination::of(to.address), wire::Type::kHeartbeat, beat);
+  return beat;
 }
 
 void StreamSender::say_goodbye(Outbox& outbox, Instant now) {

@@ -36,7 +36,9 @@ class StreamSender {
 
   // Whether the publisher has appended since the last `transmit`, and whether that matters in the current role.
   bool has_news() const { return send_stream_.log.head() != head_; }
-  bool wants_news() const { return role() >= SendRole::kStandby || send_stream_.settings->lifespan != kNever || !is_awake(); }
+  bool wants_news() const {
+    return role() >= SendRole::kStandby || send_stream_.settings->lifespan != kNever || !is_awake();
+  }
   bool has_backlog() const { return role() == SendRole::kCarrying && sent_ != head_; }
   bool has_work() const { return has_backlog() || retransmits_.pending(); }
 
@@ -94,6 +96,7 @@ class StreamSender {
     sent_ = end;
   }
 
+  bool withholds_repairs(ReceiverCredit& credit, const Remote& from, const wire::Nak& nak, Outbox& outbox, Instant now);
   size_t send_burst(Outbox& outbox, size_t budget, Instant now);
   size_t send_repairs(Outbox& outbox, size_t budget, Instant now);
   size_t send_new_data(Outbox& outbox, size_t budget, Instant now);
@@ -121,6 +124,7 @@ class StreamSender {
   void send_heartbeat(Outbox& outbox, bool blocked, const RailConditions& conditions, Instant now);
   void answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const;
   wire::Heartbeat heartbeat(Instant now) const;
+  wire::Heartbeat answer_to(uint32_t timestamp, Instant now) const;
   Duration burst_end_delay() const { return std::max(3 * flow_control_.longest_round_trip(), timing::kShortest); }
 
   SendStream& send_stream_;
@@ -139,6 +143,7 @@ class StreamSender {
   uint32_t number_ = 0;
   Reach reach_ = Reach::kEverywhere;
   Instant rate_free_at_ = kLongAgo;
+  bool paced_backlog_ = false;  // The last burst left data behind, so the wait since then counts towards the next.
   Position repeat_at_ = wire::kPositionLimit;  // On getting here, the rail starts its record again.
   RecordCopy copy_;
   Instant copy_wanted_until_;

@@ -13,7 +13,10 @@ fanfare_library(
     name = "cases",
     srcs = glob(
         ["*_test.cc"],
-        exclude = ["limits_test.cc"],
+        exclude = [
+            "crowd_test.cc",
+            "limits_test.cc",
+        ],
     ),
     hdrs = ["fixture.h"],
     alwayslink = True,
@@ -38,12 +41,15 @@ fanfare_test(
     deps = [":cases"],
 )
 
-fanfare_test(
-    name = "limits_test",
+[fanfare_test(
+    name = name,
     srcs = [
         "fixture.h",
-        "limits_test.cc",
+        name + ".cc",
     ],
     tags = ["simulator"],
     deps = ["//tests/support/sim:world"],
-)
+) for name in [
+    "crowd_test",
+    "limits_test",
+]]

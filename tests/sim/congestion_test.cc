@@ -11,7 +11,8 @@ constexpr uint64_t kDefaultBuffer = 8 << 20;
 Load load_of(double share, uint64_t megabits, size_t size) {
   const uint64_t burst = std::max<uint64_t>(4000 / size, 1);
   const double nanoseconds = static_cast<double>(burst * size) * 8000 / (share * static_cast<double>(megabits));
-  return {.messages = 1'000'000'000, .size = size, .interval = Duration{static_cast<int64_t>(nanoseconds)}, .burst = burst};
+  return {
+      .messages = 1'000'000'000, .size = size, .interval = Duration{static_cast<int64_t>(nanoseconds)}, .burst = burst};
 }
 
 class Congestion : public Simulation {
@@ -89,7 +90,7 @@ TEST_P(TwiceTheRate, FillsThePortWithFirstTransmissions) {
   connect(config_of(policy));
   Port& port = narrow(bottleneck);
   producer().send(load_of(2, bottleneck.megabits, size));
-  const Use use = measure(port, size > 100'000 ? 100'000'000 : 30'000'000);
+  const Use use = measure(port, size > 100'000 || bottleneck.megabits > 1000 ? 100'000'000 : 30'000'000);
   expect_good_use(GetParam().name(), use);
   EXPECT_GE(use.delivered, size == 64 ? 0.65 : 0.8);
   stop_and_settle();
@@ -108,7 +109,7 @@ TEST_F(Congestion, ASlowSubscriberUnderSkipCostsAFastOneNothingAndGetsNoRepairsO
   connect(config_of(SlowSubscriber::kSkip), 2);
   Port& port = narrow({100, 64 << 10});
   producer().send(load_of(2, 100, kFillsPacket));
-  world.run_for(100ms);
+  world.run_for(400ms);
   const Use use = measure(port, 12'000'000);
   report("slow beside fast, delivered", use.delivered);
   EXPECT_EQ(use.repairs, 0);
@@ -138,7 +139,7 @@ TEST_P(SharedPort, EightPublishersGetFairShares) {
   world.run_for(300ms);
   Port& port = narrow(GetParam());
   for (Producer& one : world.producers()) one.send(load_of(1, GetParam().megabits, kFillsPacket));
-  expect_good_use("eight publishers", measure(port, kFullScale ? 40'000'000 : 15'000'000));
+  expect_good_use("eight publishers", measure(port, kFullScale ? 120'000'000 : 50'000'000));
   const uint64_t all = receiver().counter("messages_delivered");
   uint64_t least = all;
   for (const Producer& one : world.producers()) least = std::min(least, consumer().of(one).delivered());

@@ -31,6 +31,10 @@ inline int64_t latency(const Account& account, double quantile = 1) {
   return microseconds(sorted.at(static_cast<size_t>(quantile * static_cast<double>(sorted.size() - 1))));
 }
 
+inline bool has_logged(const Process& process, std::string_view words) {
+  return std::ranges::any_of(process.log(), [&](const std::string& line) { return line.find(words) != line.npos; });
+}
+
 // For the figures in docs/.
 template <typename T>
 void report(const std::string& what, const T& figure) {

@@ -6,10 +6,6 @@ namespace {
 
 constexpr Load kCamera{.messages = 60, .size = 1'000'000, .interval = 33ms};
 
-bool has_logged(const Process& process, std::string_view words) {
-  return std::ranges::any_of(process.log(), [&](const std::string& line) { return line.find(words) != line.npos; });
-}
-
 class SlowRail : public Simulation, public testing::WithParamInterface<TopicConfig> {};
 
 TEST_P(SlowRail, LetsGoOfTheLogAndIsReported) {
@@ -36,12 +32,11 @@ TEST_P(SlowRail, LetsGoOfTheLogAndIsReported) {
 INSTANTIATE_TEST_SUITE_P(Mirror, SlowRail,
                          testing::Values(TopicConfig{.buffer = 1 << 20},
                                          TopicConfig{.buffer = 1 << 20, .slow_subscriber = SlowSubscriber::kSkip},
-                                         TopicConfig{.buffer = 1 << 20, .delivery = Delivery::kBestEffort}),
-                         [](const auto& row) { return std::array{"wait", "skip", "best_effort"}[row.index]; });
+                                         TopicConfig{.buffer = 1 << 20, .delivery = Delivery::kBestEffort}));
 
-using Rails = Simulation;
+using UnevenRails = Simulation;
 
-TEST_F(Rails, OneThatReachesNobodyDoesNotMakeTheOnlyGoodOneLetGo) {
+TEST_F(UnevenRails, OneThatReachesNobodyDoesNotMakeTheOnlyGoodOneLetGo) {
   connect(make_config({.buffer = 256 << 10, .slow_subscriber = SlowSubscriber::kSkip}, 2));
   sender().port(0).faults.mute = true;
   sender().port(1).link.megabits = 100;
@@ -51,7 +46,7 @@ TEST_F(Rails, OneThatReachesNobodyDoesNotMakeTheOnlyGoodOneLetGo) {
   EXPECT_EQ(account().lost, 0);
 }
 
-TEST_F(Rails, APublisherThatOutrunsItsOwnLinkIsHeldBackUnderSkip) {
+TEST_F(UnevenRails, APublisherThatOutrunsItsOwnLinkIsHeldBackUnderSkip) {
   connect(make_config({.buffer = 1 << 20, .slow_subscriber = SlowSubscriber::kSkip}));
   sender().port().link.megabits = 100;
   producer().send({.messages = 5000, .size = kFillsPacket, .burst = 5000});
@@ -59,7 +54,7 @@ TEST_F(Rails, APublisherThatOutrunsItsOwnLinkIsHeldBackUnderSkip) {
   EXPECT_EQ(account().lost, 0);
 }
 
-TEST_F(Rails, UnderWaitASubscriberOfTheSlowRailAloneStillGetsEverything) {
+TEST_F(UnevenRails, UnderWaitASubscriberOfTheSlowRailAloneStillGetsEverything) {
   connect(make_config({.buffer = 256 << 10}, 2), 2);
   receiver(0).port(0).set_up(false);
   sender().port(1).link.megabits = 100;
@@ -99,8 +94,7 @@ TEST_P(SlowUplink, CostsALocalReaderNoFrameAndCarriesWholeOnes) {
 INSTANTIATE_TEST_SUITE_P(Skip, SlowUplink,
                          testing::Values(Viewer{100, true, Delivery::kReliable}, Viewer{20, true, Delivery::kReliable},
                                          Viewer{20, false, Delivery::kReliable},
-                                         Viewer{20, false, Delivery::kBestEffort}),
-                         [](const auto& row) { return std::to_string(row.index); });
+                                         Viewer{20, false, Delivery::kBestEffort}));
 
 class LocalReader : public Simulation {
  protected:

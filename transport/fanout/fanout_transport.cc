@@ -10,10 +10,7 @@ using namespace std::chrono_literals;
 constexpr size_t kArrivals = 2 * limits::kPeerNodes;
 constexpr size_t kLongestReceiveBurst = 2048;
 
-// `send` takes a run only when its last copy has left, and a caller that sees no progress for long gives the queue up.
-constexpr size_t kCopiesPerRun = 1024;
-constexpr size_t kCopiesPerRunOnSlowLink = 64;
-constexpr uint32_t kRunsOnSlowLink = 1024;  // After the queue was full.
+constexpr size_t kCopiesPerRun = 4096;  // Nothing is received meanwhile.
 
 // A new rail sends to no group until its first search has had time to find the members.
 constexpr Duration kFirstSearch = 50ms;
@@ -62,8 +59,7 @@ size_t FanoutTransport::send_to_members(std::span<const Outgoing> burst) {
     members_.for_each(first.group, [&](const PeerAddress& member) {
       if (first.reach == Reach::kEverywhere || !unicast_->is_on_this_host(member)) targets_.push_back(member);
     });
-    const size_t most = runs_since_full_ < kRunsOnSlowLink ? kCopiesPerRunOnSlowLink : kCopiesPerRun;
-    run_ = std::clamp<size_t>(most / std::max<size_t>(targets_.size(), 1), 1, alike);
+    run_ = std::clamp<size_t>(kCopiesPerRun / std::max<size_t>(targets_.size(), 1), 1, alike);
     run_group_ = first.group;
     next_copy_ = 0;
   }
@@ -77,10 +73,14 @@ size_t FanoutTransport::send_to_members(std::span<const Outgoing> burst) {
     const size_t taken = unicast_->send(std::span{copies_}.first(count));
     copies_sent_.store(copies_sent_.load(std::memory_order_relaxed) + taken, std::memory_order_relaxed);
     next_copy_ += taken;
-    if (taken < count) return runs_since_full_ = 0;
+    if (taken < count) return 0;
   }
-  runs_since_full_ = std::min(runs_since_full_ + 1, kRunsOnSlowLink);
   return std::exchange(run_, 0);
+}
+
+bool FanoutTransport::has_sent_more() {
+  const uint64_t sent = copies_sent_.load(std::memory_order_relaxed);
+  return std::exchange(copies_when_asked_, sent) != sent;
 }
 
 std::span<const Incoming> FanoutTransport::receive() {

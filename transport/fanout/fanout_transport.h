@@ -14,6 +14,7 @@ class FanoutTransport final : public Transport {
   ~FanoutTransport() override;
 
   size_t send(std::span<const Outgoing> burst) override;
+  bool has_sent_more() override;
   std::span<const Incoming> receive() override;
   bool can_send(uint32_t /*group*/) override { return ready_.load(std::memory_order_acquire) && unicast_->can_send(0); }
   void expect(const PeerAddress& peer) override { unicast_->expect(peer); }
@@ -59,7 +60,7 @@ class FanoutTransport final : public Transport {
   size_t run_ = 0;  // Not 0 while a full queue has stopped the run.
   uint32_t run_group_ = 0;
   size_t next_copy_ = 0;  // Counts through the run once for each target.
-  uint32_t runs_since_full_ = UINT32_MAX - 1;
+  uint64_t copies_when_asked_ = 0;
   std::array<Outgoing, kMaxSendBurst> copies_;
   std::vector<Incoming> kept_;
 

@@ -37,7 +37,8 @@ class TcpFlow final : Task {
     while (static_cast<double>(flight_.size() + 1) <= window_) {
       const bool lost = !to_.cross_bottleneck(kSegmentBytes);
       // Without some jitter, one flow's packets could always come just as the queue has room.
-      const Duration back = 4 * to_.link.delay + random_.between(0ns, 100us);
+      const Duration back =
+          4 * to_.link.delay + random_.between(0ns, Duration{2 * kSegmentBytes * 8000 / to_.link.bottleneck.megabits});
       flight_.push_back({to_.bottleneck_free_at() + back, sent_++, lost});
     }
     scheduler_.wake_by(*this, flight_.front().known_at);

@@ -1,0 +1,58 @@
+// Many nodes at once. FANFARE_CROWD sets how many start together.
+#include <cstdlib>
+
+#include "tests/sim/fixture.h"
+
+namespace fanfare::sim {
+namespace {
+
+using Crowd = Simulation;
+
+TEST_F(Crowd, AnIdleBusOfThirtyNodesSendsLittle) {
+  constexpr int kNodes = 30;
+  for (int node = 0; node < kNodes; ++node) world.subscribe(world.start(make_config()), "bus.**");
+  for (int node = 0; node < kNodes; ++node) {
+    for (int topic = 0; topic < 10; ++topic)
+      world.publish(world.processes()[node], "bus." + std::to_string(node) + '.' + std::to_string(topic)).send({});
+  }
+  const Instant start = world.now();
+  ASSERT_TRUE(settles(5s));
+  report("ms until 30 nodes have each other's 10 topics", (world.now() - start) / 1ms);
+  world.run_for(10s);
+  uint64_t packets = 0;
+  world.network().on_send = [&](const Packet&) { ++packets; };
+  world.run_for(30s);
+  report("packets a second on the idle bus", packets / 30);
+  EXPECT_LT(packets / 30, 150);
+}
+
+// Each node publishes a topic, and subscribes to the next node's by a wildcard, which needs the directory.
+TEST_F(Crowd, StartsTogether) {
+  const char* wanted = std::getenv("FANFARE_CROWD");
+  const int nodes = wanted != nullptr ? std::stoi(wanted) : 100;
+  world.step_limit = UINT64_MAX;
+  uint64_t packets = 0;
+  world.network().on_send = [&](const Packet&) { ++packets; };
+  const Instant start = world.now();
+  for (int node = 0; node < nodes; ++node) {
+    Process& process = world.start(make_config(), {.control_delay = 1ms, .tables = {.streams = 24, .channels = 8}});
+    world.subscribe(process, "n" + std::to_string((node + 1) % nodes) + ".*");
+    world.publish(process, "n" + std::to_string(node) + ".state").send({});
+    world.run_for(Duration{100ms} / nodes);
+  }
+  const auto has_formed = [&] {
+    for (int node = 0; node < nodes; ++node) {
+      if (consumer(node).of(producer((node + 1) % nodes)).state != State::kFollowing) return false;
+    }
+    return true;
+  };
+  while (!has_formed() && world.now() < start + 10s) world.run_for(10ms);
+  ASSERT_TRUE(has_formed());
+  report("ms until " + std::to_string(nodes) + " nodes have formed", (world.now() - start) / 1ms);
+  report("packets until then", packets);
+  EXPECT_LT(world.now() - start, 2s);
+  EXPECT_LT(packets, 100U * nodes);
+}
+
+}  // namespace
+}  // namespace fanfare::sim
