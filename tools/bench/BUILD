@@ -36,8 +36,10 @@ lab_binary(
     name = "compare",
     testonly = True,
     data = [
+        "bottleneck.py",
         "cases.py",
         "summary.py",
+        "//tests/support/scenarios",
         "//tools:fanfare",
         "//tools/bench/peers:cyclone",
         "//tools/bench/peers:ring",

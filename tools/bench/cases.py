@@ -76,3 +76,12 @@ def cases(aeron_driver: Path | None, xdp: bool) -> list[Case]:
         Case("Aeron, IPC", (str(aeron_driver), "ipc"), env=AERON, one_host=True),
     ]
     return [case for case in every if (aeron_driver or "Aeron" not in case.name) and (xdp or "XDP" not in case.name)]
+
+
+def beside_baseline(program: Path) -> list[Case]:
+    """Pairs: this build, then the other."""
+    change = dataclasses.replace
+    ours = [fanfare("No loss"), change(fanfare("Shared memory"), one_host=True),
+            *(change(fanfare(f"{loss}% loss"), segmented=True, loss_percent=loss) for loss in (1, 5))]
+    return [one for case in ours
+            for one in (case, change(case, name=f"{case.name}, baseline", command=(str(program), *case.command[1:])))]

@@ -12,8 +12,8 @@ from tests.support.harness.isolation import isolate
 from tests.support.harness.lab import Lab
 from tests.support.harness.namespace import Namespace
 from tests.support.harness.process import call
-from tools.bench import summary
-from tools.bench.cases import Case, cases, fanfare
+from tools.bench import bottleneck, summary
+from tools.bench.cases import Case, beside_baseline, cases, fanfare
 
 LOSS = "table ip loss {{\nchain arriving {{\ntype filter hook prerouting priority -400\n" \
        "meta l4proto udp numgen random mod 100 < {} counter drop\n}}\n}}\n"
@@ -77,8 +77,8 @@ def run(options: argparse.Namespace) -> list[summary.Round]:
         else:
             hosts = lab.namespaces("server", "client")
             join_by_veth(hosts)
-            chosen = [case for case in cases(options.aeron_driver, options.xdp)
-                      if re.search(options.match, case.name)]
+            every = beside_baseline(options.baseline) if options.baseline else cases(options.aeron_driver, options.xdp)
+            chosen = [case for case in every if re.search(options.match, case.name)]
         rounds: list[summary.Round] = [{} for _ in range(options.rounds)]
         for number, found in enumerate(rounds, start=1):
             for case in chosen:
@@ -103,14 +103,21 @@ def main() -> None:
     parser.add_argument("--milliseconds", type=int, default=400, help="of each measurement (default 400)")
     parser.add_argument("--match", default="", metavar="REGEX", help="run only the cases whose names match")
     parser.add_argument("--soft-roce", action="store_true", help="instead, measure verbs in two emulated guests")
+    parser.add_argument("--bottleneck", action="store_true", help="instead, overload a 100 Mbit/s switch port")
+    parser.add_argument("--baseline", type=Path, metavar="PROGRAM",
+                        help="instead, measure beside another build of `fanfare`, given by its full path")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also write an SVG chart")
     parser.set_defaults(xdp=root)
     options = parser.parse_args()
     try:
+        if options.bottleneck:
+            print(bottleneck.run(options))
+            return
         rounds = run(options)
     except (AssertionError, OSError) as error:
         sys.exit(f"The comparison failed: {error}")
-    print(f"Medians of {options.rounds} rounds.\n\n{summary.figures(rounds)}\n{summary.ratios(rounds)}")
+    print(f"Medians of {options.rounds} rounds.\n\n{summary.figures(rounds)}\n"
+          f"{summary.against_baseline(rounds) if options.baseline else summary.ratios(rounds)}")
     if options.chart:
         Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."), options.chart).write_text(summary.chart(rounds))
 

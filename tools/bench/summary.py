@@ -84,6 +84,18 @@ def ratios(rounds: Sequence[Round]) -> str:
     return table(rows)
 
 
+def against_baseline(rounds: Sequence[Round]) -> str:
+    """The median of the rounds' ratios, and their quartiles."""
+    def ratio(case: str, measure: str) -> str:
+        low, middle, high = statistics.quantiles(
+            run[case][measure] / run[f"{case}, baseline"][measure] for run in rounds)
+        return f"{middle:.2f} ({low:.2f} to {high:.2f})"
+
+    return table([["Case", "p50", "p99", "Throughput"],
+                  *([case, *(ratio(case, measure) for measure in ("p50", "p99", "rate"))]
+                    for case in list(rounds[0])[::2])])
+
+
 def chart(rounds: Sequence[Round]) -> str:
     """Round trips from p50 to p99.9, on a logarithmic axis."""
     cases = sorted((case for case in rounds[0] if "p50" in rounds[0][case]), key=lambda c: median(rounds, c, "p50"))

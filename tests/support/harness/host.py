@@ -6,7 +6,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tests.support.harness.process import PATIENCE, Process
+from tests.support.harness.process import PATIENCE, Process, call
 from tests.support.harness.switch import Direction, Network, Rule
 
 Word = str | int | Path
@@ -23,6 +23,7 @@ class Port(abc.ABC):
         self.mac = f"02:00:00:00:{network.index + 1:02x}:{host.number:02x}"
         self.switch_port = network.new_switch_port()
         self._rules: list[Rule] = []
+        self._narrowed: Direction | None = None
         self._down = False
         self._unplugged = False
         self._removed = False
@@ -39,6 +40,15 @@ class Port(abc.ABC):
     def count(self, direction: Direction = Direction.BOTH, match: str = "") -> Rule:
         self._rules.append(Rule(self.switch_port, direction, match, drop=False))
         return self._rules[-1]
+
+    def narrow(self, megabits: int, queue_bytes: int, direction: Direction = Direction.IN) -> None:
+        """Limits one direction's rate: in at the switch's port, which drops past its queue, or out at the host."""
+        self._narrowed = direction
+        self._set_queue("add", "tbf", "rate", f"{megabits}mbit", "burst", "32k", "limit", str(queue_bytes))
+
+    def widen(self) -> None:
+        self._set_queue("delete")
+        self._narrowed = None
 
     def down(self) -> None:
         """As an administrator would take it down."""
@@ -71,12 +81,20 @@ class Port(abc.ABC):
     def heal(self) -> None:
         while self._rules:
             self._rules.pop().lift()
+        if self._narrowed:
+            self.widen()
         if self._removed:
             self.add_device()
         if self._unplugged:
             self.plug()
         if self._down:
             self.up()
+
+    def _set_queue(self, verb: str, *queue: str) -> None:
+        if self._narrowed is Direction.IN:
+            call("tc", "qdisc", verb, "dev", self.switch_port, "root", *queue)
+        else:
+            self.host.run("tc", "qdisc", verb, "dev", self.interface, "root", *queue)
 
     @abc.abstractmethod
     def _set_link(self, state: str) -> None: ...

@@ -2,5 +2,8 @@
 filegroup(
     name = "scenarios",
     srcs = glob(["*.py"]) + ["//tools:fanfare"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/bench:__pkg__",
+    ],
 )

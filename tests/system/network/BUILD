@@ -26,6 +26,11 @@ lab_test(
 )
 
 lab_test(
+    name = "congestion_test",
+    data = ["//tests/support/scenarios"],
+)
+
+lab_test(
     name = "metrics_test",
     data = ["//tests/support/scenarios"],
 )

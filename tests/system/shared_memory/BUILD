@@ -20,10 +20,13 @@ lab_test(
     privileged = True,
 )
 
-lab_test(
-    name = "no_rail_test",
+[lab_test(
+    name = name,
     data = ["//tests/support/scenarios"],
-)
+) for name in [
+    "no_rail_test",
+    "wire_copies_test",
+]]
 
 lab_test(
     name = "refusal_test",
