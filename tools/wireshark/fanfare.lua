@@ -9,7 +9,7 @@ local fanfare = Proto("fanfare", "Fanfare reliable multicast")
 local MAGIC, VERSION, DEFAULT_PORT = 0xfa, 1, 17380
 local DATA_HEADER, CONTROL_HEADER, RECORD_HEADER = 40, 24, 16
 local STARTS_RECORD, REPAIR, TIMESTAMPED, PADDING = 1, 2, 1, 2
-local TYPES = {"DATA", "HEARTBEAT", "STATUS", "NAK", "LEAVE", "LEAVE_ACK", "DIRECTORY", "ROLL_CALL"}
+local TYPES = {"DATA", "HEARTBEAT", "STATUS", "NAK", "LEAVE", "LEAVE_ACK", "DIRECTORY", "ROLL_CALL", "PEERING"}
 
 -- In the order of the counter table.
 local COUNTERS = {
@@ -69,12 +69,15 @@ local function show(layout, range, tree)
   end
 end
 
+local signature = struct("", {{"magic", 1, hex = true}, {"version", 1}, {"type", 1, names = TYPES}})
+local domain = struct("", {{false, 4}, {"domain", 4, hex = true}})
 local prefix = struct("", {
-  {"magic", 1, hex = true}, {"version", 1}, {"type", 1, names = TYPES},
-  {"flags", 1, flags = {"starts_record", "repair", "unicast"}}, {"domain", 4, hex = true}, {"length", 2}, {false, 2},
+  {false, 3}, {"flags", 1, flags = {"starts_record", "repair", "unicast"}}, {false, 4}, {"length", 2},
 })
-local data = struct("data.", {{"number", 4}, {"channel", 8, hex = true}, {"stream", 8, hex = true}, {"position", 8}})
-local control = struct("", {{"pid", 4}, {"node", 8, hex = true}})
+local data = struct("data.", {
+  {false, 2}, {"number", 4}, {"channel", 8, hex = true}, {"stream", 8, hex = true}, {"position", 8},
+})
+local control = struct("", {{"epoch", 2}, {"pid", 4}, {"node", 8, hex = true}})
 local record = struct("record.", {
   {"length", 4}, {"payload_offset", 2}, {"topic_length", 1}, {"flags", 1, flags = {"timestamped", "padding"}},
   {"sequence", 8},
@@ -85,24 +88,30 @@ local heartbeat = struct("heartbeat.", {
   {"sent", 8}, {"age_nanoseconds", 8}, {"number", 4}, {"echo", 4},
   {"flags", 2, flags = {
     "closed", "wants_status", "answer", "best_effort", "expired", "standby", "patient", "gone", "shared_memory",
+    "resting",
   }},
   {"capacity_log2", 1}, {false, 1}, {"capabilities", 4, hex = true},
 })
 local status = struct("status.", {
   {"stream", 8, hex = true}, {"subscriber", 8, hex = true}, {"consumed", 8}, {"received", 8}, {"number", 4},
   {"window", 4}, {"timestamp", 4}, {"round_trip_microseconds", 4}, {"naks", 4},
-  {"flags", 2, flags = {"wants_answer", "joining", "lost", "needs_data", "saw_close"}},
+  {"flags", 2, flags = {"wants_answer", "joining", "lost", "needs_data", "saw_close", "congested", "resting"}},
   {"capabilities", 2, hex = true},
 })
 local nak = struct("nak.", {{"stream", 8, hex = true}, {"number", 4}, {"timestamp", 4}})
 local nak_range = struct("nak.", {{"begin", 8}, {"end", 8}})
 local leave_ack = struct("leave_ack.", {{"stream", 8, hex = true}, {"subscriber", 8, hex = true}})
 local roll_call = struct("roll_call.", {{"channel", 8, hex = true}})
+local peering = struct("peering.", {
+  {false, 3}, {"flags", 1, flags = {"wants_reply", "leaving"}}, {false, 4}, {"session", 8, hex = true},
+  {"addressee", 8, hex = true}, {"token", 8, hex = true}, {"echo", 8, hex = true}, {"version", 4}, {"acknowledged", 4},
+})
 
 local send_time = declare(ProtoField.absolute_time, "record.send_time", base.UTC)
 local topic = declare(ProtoField.string, "record.topic", base.UNICODE)
 local payload = declare(ProtoField.bytes, "record.payload")
 local continuation = declare(ProtoField.bytes, "data.continuation")
+local wanted_group = declare(ProtoField.uint32, "peering.group", base.DEC)
 
 -- Each function below returns what the Info column should say, or nothing if the bytes are malformed.
 
@@ -160,6 +169,22 @@ local function show_data(packet, tree)
   end
   if count == 0 then return end
   return string.format("%s, %d x record from sequence %s", place, count, tostring(bytes(8, 8):le_uint64()))
+end
+
+local function show_peering(packet, tree)
+  if packet:len() < peering.size then return end
+  show(peering, packet, tree)
+  local count = 0
+  for offset = peering.size, packet:len() - 1 do
+    local byte = packet(offset, 1)
+    for place = 0, 7 do
+      if has(byte:uint(), 2 ^ place) then
+        tree:add(wanted_group, byte, 8 * (offset - peering.size) + place)
+        count = count + 1
+      end
+    end
+  end
+  return string.format("%d x group", count)
 end
 
 -- ---- The directory's numbered fields. A member is a number's name, or {name} with `hex`, `text` or `fields`.
@@ -225,6 +250,8 @@ local part = message("directory.", {
     "wall_time_nanoseconds",
   })},
   [26] = {"path_note", fields = message("directory.path_note.", {{"addressee", hex = true}, "flags"})},
+  [27] = {"unchanged", fields = message("directory.unchanged.", {"from_microseconds", "items"})},
+  [28] = {"resend", hex = true},
 })
 
 -- Returns the value and the offset after it.
@@ -286,6 +313,7 @@ local BODIES = {
   LEAVE_ACK = after_control_header(entries(leave_ack, "Answer")),
   DIRECTORY = after_control_header(show_part),
   ROLL_CALL = after_control_header(entries(roll_call, "Channel")),
+  PEERING = show_peering,
 }
 
 local function starts_packet(tvb, offset)
@@ -299,10 +327,13 @@ local function dissect(tvb, pinfo, root)
   local offset, summaries = 0, {}
   while starts_packet(tvb, offset) do
     local length, name = tvb(offset + 8, 2):le_uint(), TYPES[tvb(offset + 2, 1):uint()]
+    if name == "PEERING" then length = tvb:len() - offset end  -- It has no length, and is never in a batch.
     local is_whole = length >= CONTROL_HEADER and offset + length <= tvb:len()
     local packet = is_whole and tvb(offset, length) or tvb(offset)
     local tree = root:add(fanfare, packet):append_text(", " .. name)
-    show(prefix, packet, tree)
+    show(signature, packet, tree)
+    show(domain, packet, tree)
+    if name ~= "PEERING" then show(prefix, packet, tree) end
     local summary = is_whole and BODIES[name](packet, tree)
     if not summary then tree:add_proto_expert_info(malformed, "Malformed, or cut short by the capture") end
     table.insert(summaries, name .. " " .. (summary or "[malformed]"))
