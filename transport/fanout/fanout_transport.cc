@@ -138,7 +138,7 @@ Instant FanoutTransport::maintain(Instant now, std::vector<LinkEvent>& events) {
   Arrival arrival;
   for (size_t count = 0; count < kArrivals && arrivals_.pop(arrival); ++count)
     peering_.on_packet(arrival.from, arrival.packet, times, events);
-  due = std::min({due, peering_.run(times), settle_joins(now)});
+  due = std::min({due, peering_.run(times, events), settle_joins(now)});
 
   ready_at_ = std::min(ready_at_, now + kFirstSearch);
   ready_.store(now >= ready_at_, std::memory_order_release);

@@ -2,6 +2,8 @@
 // word. Control side only, but for `wake_control`.
 #pragma once
 
+#include <set>
+
 #include "transport/transport.h"
 
 namespace fanfare::fanout {
@@ -21,6 +23,10 @@ class PeerLink {
 
   // Never waits, and an address that does not answer takes no room from the others.
   virtual void send(uint64_t address, Bytes datagram) = 0;
+
+  // For the log: the members that the first searches found, and one that has since fallen silent without a goodbye.
+  virtual void on_searched(const std::set<uint64_t>& /*members*/, std::vector<LinkEvent>& /*events*/) {}
+  virtual void on_silence(uint64_t /*address*/, std::vector<LinkEvent>& /*events*/) {}
 
   virtual uint64_t unguessable() = 0;  // Never 0.
 

@@ -111,6 +111,7 @@ void Peering::accept(uint64_t address, Peer& peer, const PeeringPacket& packet, 
                                           " nodes, and further ones get nothing; split the domain"});
     }
     events.push_back({LinkEvent::Kind::kPeerFound, ""});
+    if (found_) found_->insert(address);
     slots_taken_[free] = true;
     peer.slot = free;
   }
@@ -131,18 +132,22 @@ Instant Peering::next_send(const Peer& peer, Times times) const {
   return peer.sent_at + (is_in_step(peer) ? kRefresh : kRetry);
 }
 
-Instant Peering::run(Times times) {
+Instant Peering::run(Times times, std::vector<LinkEvent>& events) {
   Instant due = probe(times.now);
   std::erase_if(
       peers_, [&](const auto& peer) { return !peer.second.slot && times.listened >= peer.second.heard_at + kForget; });
   for (auto& [address, peer] : peers_) {
     if (peer.session == 0) continue;
     const Duration silence = times.listened - peer.heard_at;
-    if (silence >= kSilence) release_slot(peer);
+    if (silence >= kSilence && peer.slot) {
+      release_slot(peer);
+      link_.on_silence(address, events);
+    }
     if (times.now >= next_send(peer, times))
       send(address, peer, is_in_step(peer) && silence < kOverdue ? 0 : PeeringHeader::kWantsReply, times.now);
     due = std::min(due, next_send(peer, times));
   }
+  if (found_ && times.listened >= kSilence) link_.on_searched(*std::exchange(found_, {}), events);
   return due;
 }
 

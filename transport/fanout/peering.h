@@ -30,7 +30,7 @@ class Peering {
   void on_packet(uint64_t from, const PeeringPacket& packet, Times times, std::vector<LinkEvent>& events);
 
   // Returns when to call again.
-  Instant run(Times times);
+  Instant run(Times times, std::vector<LinkEvent>& events);
 
   // Starts the search anew, as for a link that has come back.
   void restart(Instant now);
@@ -68,6 +68,7 @@ class Peering {
   std::map<uint64_t, Peer> peers_;  // By address.
   std::array<bool, limits::kPeerNodes> slots_taken_{};
   bool said_full_ = false;
+  std::optional<std::set<uint64_t>> found_{std::in_place};  // Every member so far, until the link has been told.
 
   size_t candidates_ = 0;
   size_t next_candidate_ = 0;

@@ -7,6 +7,11 @@
 #include "config/effective.h"
 
 namespace fanfare::udp {
+namespace {
+
+constexpr size_t kMostHostsNamed = 8;  // In one line of the log.
+
+}  // namespace
 
 UdpPeerLink::UdpPeerLink(const RailConfig& rail, const UdpTransport& transport)
     : transport_(transport),
@@ -66,6 +71,33 @@ void UdpPeerLink::send(uint64_t address, Bytes datagram) {
     return;  // Out of descriptors or memory. The packet counts as lost.
   }
   sendmsg(socket_.get(), &message, 0);
+}
+
+// One file lists hosts whose nodes start later, so this is a note and no warning.
+void UdpPeerLink::on_searched(const std::set<uint64_t>& members, std::vector<LinkEvent>& events) {
+  if (!transport_.up()) return;
+  const std::vector<uint32_t> listed = resolver_.addresses();
+  std::set<uint32_t> absent{listed.begin(), listed.end()};
+  // A host's own name may have a loopback address, and its nodes answer from the rail's.
+  std::erase_if(absent, [](uint32_t host) { return host >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET; });
+  for (const uint64_t member : members) absent.erase(net::Endpoint::of(PeerAddress{{member}}).address);
+  if (absent.empty()) return;
+  std::string text = absent.size() == 1 ? "no node answers at the peer " : "no node answers at the peers ";
+  size_t named = 0;
+  for (auto host = absent.begin(); host != absent.end() && named < kMostHostsNamed; ++host)
+    text += (named++ == 0 ? "" : ", ") + format_ipv4(*host);
+  if (named < absent.size()) text += " and " + std::to_string(absent.size() - named) + " more";
+  events.push_back({LinkEvent::Kind::kNote, text + ". If one is running, check that UDP ports " +
+                                                format_port_range(ports_) + " are open both ways"});
+}
+
+// While the link is down every member falls silent, and the link's own event says why.
+void UdpPeerLink::on_silence(uint64_t address, std::vector<LinkEvent>& events) {
+  if (!transport_.up()) return;
+  const net::Endpoint node = net::Endpoint::of(PeerAddress{{address}});
+  events.push_back({LinkEvent::Kind::kNote, "the node at " + format_ipv4(node.address) + ':' +
+                                                std::to_string(node.port) +
+                                                " stopped answering, and gets no data until it answers again"});
 }
 
 uint64_t UdpPeerLink::unguessable() {

@@ -17,6 +17,8 @@ class UdpPeerLink final : public fanout::PeerLink {
   const std::vector<uint64_t>& candidates() const override { return candidates_; }
   bool is_another_rails(uint64_t address) const override;
   void send(uint64_t address, Bytes datagram) override;
+  void on_searched(const std::set<uint64_t>& members, std::vector<LinkEvent>& events) override;
+  void on_silence(uint64_t address, std::vector<LinkEvent>& events) override;
   uint64_t unguessable() override;
   void wake_control() override { doorbell_.wake(); }
   int descriptor() const override { return control_set_.descriptor(); }
