@@ -21,6 +21,14 @@ std::string counted(size_t count, const std::string& noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
+std::string cure_for_solitude(const Config& config) {
+  for (const RailConfig& rail : config.rails) {
+    if (rail.peers.empty()) continue;
+    return "check that `peers` lists their hosts, and that UDP ports " + effective_unicast_port(rail) + " are open";
+  }
+  return "check that the network carries multicast. If it cannot, list the hosts in a UDP rail's `peers`";
+}
+
 void print(const std::string& title, const Findings& findings, Findings& all) {
   constexpr std::array kLabels{"ok     ", "warning", "PROBLEM"};
   Table rows;
@@ -68,8 +76,7 @@ int run_doctor(const std::vector<std::string>& args) {
   if (const Findings stated = check.problems_of_nodes(); !stated.empty()) print("running nodes", stated, all);
   if (heard < peers) {
     const std::string text = "heard " + counted(heard, "other doctor") + " of " + std::to_string(peers) +
-                             ". Run them at once with the same file, and check that the network carries multicast. If "
-                             "it cannot, list the hosts in the rail's `peers`, and open its ports";
+                             ". Run them at once with the same file, and " + cure_for_solitude(file.config);
     print("peers", {{Verdict::kProblem, text}}, all);
   } else if (heard == 0 && any_open) {
     std::cout << "No other doctor was heard. To test the network too, run this on two hosts at once.\n";
