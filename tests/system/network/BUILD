@@ -29,3 +29,8 @@ lab_test(
     name = "metrics_test",
     data = ["//tests/support/scenarios"],
 )
+
+lab_test(
+    name = "peers_test",
+    data = ["//tests/support/scenarios"],
+)
