@@ -3,7 +3,10 @@ load("//tools/bazel:rules.bzl", "C_COPTS", "fanfare_test")
 cc_library(
     name = "cases",
     testonly = True,
-    srcs = ["cases.c"],
+    srcs = [
+        "cases.c",
+        "rail_service_cases.c",
+    ],
     hdrs = ["cases.h"],
     copts = C_COPTS,
     linkstatic = True,

@@ -9,9 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-// The API refuses null handles, so a case can carry on after a failure.
-#define CHECK(condition) ((condition) ? (void)0 : report_failure(__FILE__, __LINE__, #condition))
-
 static const int64_t kPatience = INT64_C(20000000000);
 
 typedef struct Link {
@@ -308,11 +305,18 @@ static void wrong_arguments_are_refused(void) {
   { #function, function }
 
 const struct fanfare_test_case kCases[] = {
-    CASE(delivers_a_stream_with_its_events), CASE(a_loan_is_published_shrunk_or_dropped),
-    CASE(a_full_buffer_is_an_answer),        CASE(passing_over_messages_is_a_loss_event),
-    CASE(subscriptions_come_and_go),         CASE(the_descriptor_wakes_an_event_loop),
-    CASE(the_caller_can_drive_the_rails),    CASE(waits_time_out),
-    CASE(failures_name_their_cause),         CASE(wrong_arguments_are_refused),
+    CASE(delivers_a_stream_with_its_events),
+    CASE(a_loan_is_published_shrunk_or_dropped),
+    CASE(a_full_buffer_is_an_answer),
+    CASE(passing_over_messages_is_a_loss_event),
+    CASE(subscriptions_come_and_go),
+    CASE(the_descriptor_wakes_an_event_loop),
+    CASE(the_caller_can_drive_the_rails),
+    CASE(waits_time_out),
+    CASE(failures_name_their_cause),
+    CASE(wrong_arguments_are_refused),
     CASE(a_symbol_is_one_segment),
+    CASE(a_rail_goes_out_and_comes_back_while_messages_flow),
+    CASE(the_last_path_and_an_unknown_rail_are_refused),
 };
 const size_t kCaseCount = sizeof kCases / sizeof *kCases;

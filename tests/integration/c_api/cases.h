@@ -18,6 +18,13 @@ extern const size_t kCaseCount;
 // Supplied by the runner.
 void report_failure(const char* file, int line, const char* condition);
 
+// The API refuses null handles, so a case can carry on after a failure.
+#define CHECK(condition) ((condition) ? (void)0 : report_failure(__FILE__, __LINE__, #condition))
+
+// In rail_service_cases.c.
+void a_rail_goes_out_and_comes_back_while_messages_flow(void);
+void the_last_path_and_an_unknown_rail_are_refused(void);
+
 #ifdef __cplusplus
 }
 #endif
