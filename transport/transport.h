@@ -95,6 +95,9 @@ class Transport {
   // Whether the queue has moved since the last call, although `send` may have taken nothing: one datagram can be many.
   virtual bool has_sent_more() { return false; }
 
+  // The next `send` does not begin with what the last one left.
+  virtual void abandon_send() {}
+
   // What has arrived, valid until the next call.
   virtual std::span<const Incoming> receive() = 0;
 

@@ -98,7 +98,8 @@ bool CongestionWindow::on_packets(const LossSample& sample, Share share, Instant
   }
   const double before = std::min<double>(window_, share.credit);
   window_ = before;
-  limit_to(before * cut, share);
+  // Below a packet the window sets a rate, so the queue that drains after a cut does not keep the link busy.
+  limit_to(before * (before < 1 ? (1 + cut) / 2 : cut), share);
   start_round(before, now);
   recovering_ = true;
   excess_loss_ = 0;
@@ -111,7 +112,8 @@ bool CongestionWindow::on_packets(const LossSample& sample, Share share, Instant
 
 // Returns the factor for the window.
 double CongestionWindow::cut_for(const LossSample& sample, uint32_t credit, Instant now) {
-  excess_loss_ = std::max(excess_loss_ + sample.lost - kRandomLoss * sample.packets, 0.0);
+  const double random_loss = sample.made_good ? 2 * kRandomLoss : kRandomLoss;
+  excess_loss_ = std::max(excess_loss_ + sample.lost - random_loss * sample.packets, 0.0);
   if (sample.lost == 0) return 1;
   if (excess_loss_ > kLeastExcessLoss + std::min<double>(window_, credit) / 8) {
     if (std::exchange(heavy_loss_at_, now) > now - kBottleneckMemory) bottleneck_until_ = now + kBottleneckMemory;

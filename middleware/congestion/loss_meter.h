@@ -11,6 +11,7 @@ struct LossSample {
   uint32_t packets = 0;  // Including the lost ones.
   uint32_t lost = 0;
   uint32_t reordered = 0;
+  bool made_good = false;  // By another rail, so that the losses cost no repairs.
 };
 
 class LossMeter {

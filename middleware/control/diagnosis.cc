@@ -154,7 +154,7 @@ void Diagnosis::state_lag(size_t rail, Instant now) {
       rail_name(rail) +
           " has fallen a whole buffer behind its publishers, and passes over messages. A subscriber "
           "that no other rail serves loses them. Check the link's speed and the ports on the way, "
-          "raise `buffer` to ride out bursts, or publish less",
+          "raise `rate_limit` if it is set, raise `buffer` to ride out bursts, or publish less",
       "", now + kLagLasts);
 }
 

@@ -71,6 +71,7 @@ class Egress {
 
  private:
   void forget_pending() {
+    transport_.abandon_send();
     outbox_.remove(outbox_.pending().size());
     stalled_since_ = kEndOfTime;
   }

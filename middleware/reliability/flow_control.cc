@@ -83,13 +83,18 @@ void FlowControl::on_pause(Duration pause) {
 
 // A node behind a queue that it has yet to measure is silent too, until its next routine status. Where the topic waits
 // and no other node has room, waiting for that costs nobody anything.
-Duration FlowControl::patience(uint32_t sent) const {
-  if (several_rails_) return 4ms;
+bool FlowControl::can_await_routine_status(uint32_t sent) const {
   const auto has_room = [sent](const ReceiverCredit& credit) {
     return !credit.ignored && (credit.window == 0 || sent - credit.number < credit.window);
   };
-  const bool delays_nobody = pace_ == Pace::kSlowest && std::none_of(credits_.begin(), credits_.end(), has_room);
-  return delays_nobody ? 2 * timing::kBusyInterval : 10ms;
+  return !several_rails_ && pace_ == Pace::kSlowest && std::none_of(credits_.begin(), credits_.end(), has_room);
+}
+
+Instant FlowControl::ignore_at(const ReceiverCredit& credit, bool awaits_routine_status) const {
+  const Instant since = std::max(blocked_since_, credit.advanced_at);
+  const Instant overdue = since + (credit.congested ? kCongestedPatience : several_rails_ ? 4ms : 10ms);
+  const Instant routine_overdue = std::min(since, credit.heard_at) + 2 * timing::kBusyInterval;
+  return std::max(overdue, awaits_routine_status ? routine_overdue : kLongAgo) + 4 * credit.round_trip;
 }
 
 Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
@@ -106,7 +111,7 @@ Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
   longest_round_trip_ = {};
   due_ = kEndOfTime;
   Instant next_to_ignore = kEndOfTime;
-  const Duration patience = blocked ? this->patience(sent) : Duration{};
+  const bool awaits_routine_status = blocked && can_await_routine_status(sent);
   int64_t allowed = 0;
   for (ReceiverCredit& credit : credits_) {
     (credit.joining ? anyone_joins_ : anyone_listens_) = true;
@@ -117,9 +122,7 @@ Instant FlowControl::update(uint32_t sent, bool blocked, Instant now) {
 
     const int64_t slack = int64_t{credit.window} - (sent - credit.number);
     if (blocked && slack <= 0) {
-      const Instant give_up = std::max(blocked_since_, credit.advanced_at) +
-                              std::max(patience, credit.congested ? kCongestedPatience : Duration{}) +
-                              4 * credit.round_trip;
+      const Instant give_up = ignore_at(credit, awaits_routine_status);
       credit.ignored = now >= give_up;
       if (credit.ignored) continue;
       next_to_ignore = std::min(next_to_ignore, give_up);

@@ -87,7 +87,8 @@ class FlowControl {
   static constexpr Duration kFirstAnswerWait = 50ms;
 
   Instant update(uint32_t sent, bool blocked, Instant now);
-  Duration patience(uint32_t sent) const;
+  bool can_await_routine_status(uint32_t sent) const;
+  Instant ignore_at(const ReceiverCredit& credit, bool awaits_routine_status) const;
   size_t count(ReceiverCredit::Rest rest) const {
     return std::count_if(credits_.begin(), credits_.end(), [rest](const auto& credit) { return credit.rest == rest; });
   }

@@ -43,7 +43,7 @@ void Outbox::copy_payloads() {
 
 // Only the destination's last packet may grow: a heartbeat must not overtake the data that it reports as sent.
 bool Outbox::append(Destination to, wire::Type type, Bytes entry) {
-  for (size_t index = end_; index-- > begin_;) {
+  for (size_t index = end_; index-- > offered_;) {
     Outgoing& packet = packets_[index];
     if (!goes_to(packet, to)) continue;
     std::byte* buffer = buffer_of(index);

@@ -81,6 +81,7 @@ class Outbox {
   void remove(size_t count) {
     begin_ += count;
     if (begin_ == end_) begin_ = end_ = 0;
+    offered_ = end_;
   }
 
  private:
@@ -105,6 +106,7 @@ class Outbox {
   Counters& counters_;
   size_t begin_ = 0;
   size_t end_ = 0;
+  size_t offered_ = 0;  // Some members of a group may have the packets before this, so those must not change.
   std::vector<std::byte> buffers_;
   std::array<Outgoing, kCapacity> packets_;
   std::array<PeerAddress, kCapacity> peers_;

@@ -35,6 +35,7 @@ void RemoteStream::set_credit(CongestionWindow& window, CongestionWindow::Share 
   for (ReceiverLink& link : links_) path_.losses.on_lost_repairs(link.receiver.take_lost_repairs());
   LossSample sample = path_.losses.take(path_.number, now);
   if (now < own_drops_until_) sample.lost = 0;
+  sample.made_good = has_links() && links_.front().receiver.relies_on_other_rails();
   counters.add(Counter::kReorderedPackets, sample.reordered);
   if (window.on_packets(sample, share, now)) counters.add(Counter::kCongestionEvents);
   if (delay_) {

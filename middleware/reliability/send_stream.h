@@ -49,6 +49,7 @@ struct SendStream : SendStreamPlan {
     Shared<Instant> confirmed_at{kLongAgo};  // When a node last showed that this rail reaches it.
     Shared<bool> congested;                  // Under `skip`: the rail waits for subscribers behind a bottleneck.
     Shared<bool> resting;
+    Shared<Instant> rest_ended_at{kLongAgo};
   };
 
   SendStream(const SendStreamPlan& plan, RingMemory memory, Mark origin)
@@ -81,6 +82,13 @@ struct SendStream : SendStreamPlan {
       any |= rail.resting.get();
     }
     return any;
+  }
+
+  // When a rail last woke. A subscriber may have gone with that rail, or been the cause.
+  Instant rest_ended_at() const {
+    Instant latest = kLongAgo;
+    for (const RailState& rail : rail_states()) latest = std::max(latest, rail.rest_ended_at.get());
+    return latest;
   }
 
   void mark_ready(size_t rail) const {

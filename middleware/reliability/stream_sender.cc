@@ -328,7 +328,10 @@ void StreamSender::review_rest(const RailConditions& conditions, Instant now) {
   } else if (rested != rests) {
     rests ? heartbeats_.suspend() : heartbeats_.send_now(now);
   }
-  if (shared_.resting.update(rests) && !rests) send_stream_.mark_ready(0);
+  if (shared_.resting.update(rests) && !rests) {
+    shared_.rest_ended_at.set(now);
+    send_stream_.mark_ready(0);
+  }
 }
 
 void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailConditions& conditions, Instant now) {

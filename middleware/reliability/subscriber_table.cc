@@ -53,7 +53,7 @@ SubscriberTable::StatusEffect SubscriberTable::on_status(const Remote& from, con
   if (follower == nullptr) return leaving ? StatusEffect::kIgnored : StatusEffect::kRefused;
   if (follower->local != nullptr) return StatusEffect::kIgnored;
 
-  follower->heard_at = now;
+  follower->heard_at = follower->status_at = now;
   follower->received = std::max(follower->received, status.received);
   follower->saw_close |= (status.flags & wire::StatusMessage::kSawClose) != 0;
   follower->state.naks = std::max(follower->state.naks, status.naks);
@@ -122,9 +122,11 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
   Summary summary{.due = kEndOfTime, .hold = head, .any = served_to_ >= head};
   const bool rests = send_stream_.rests();
   const bool vouched_for = std::exchange(rested_, rests) || rests;
+  const Instant vouched_since = std::exchange(rest_ended_at_, send_stream_.rest_ended_at());
   for (Follower& follower : followers_) {
     FollowerState& state = follower.state;
-    if (vouched_for && state.status != SubscriberStatus::kLeft) follower.heard_at = now;
+    if (vouched_for && state.status != SubscriberStatus::kLeft && follower.status_at >= vouched_since)
+      follower.heard_at = now;
     const bool local = follower.local != nullptr;
     if (local) read_progress(follower, closed, head, now);
     if (local && !state.mapped) summary.due = std::min(summary.due, now + kMappingPoll);
@@ -133,7 +135,8 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
     report(follower, head, rail_events, now);
     if (follower.changed) summary.due = std::min(summary.due, now + 1ms);
     summary.all_reported &= !follower.changed;
-    const bool up_to_date = state.observer || (state.consumed >= head && now < follower.heard_at + kRecentlyHeard);
+    const bool alive = local || (follower.status_at >= rest_ended_at_ && now < follower.heard_at + kRecentlyHeard);
+    const bool up_to_date = state.observer || (state.consumed >= head && alive);
     summary.settled &= state.status != SubscriberStatus::kLeft && !follower.changed && up_to_date;
 
     if (state.status != SubscriberStatus::kActive || state.observer) continue;

@@ -19,7 +19,7 @@ class SubscriberTable {
     Position hold = 0;           // The earliest position that a subscriber keeps the publisher from overwriting.
     bool eviction_near = false;  // A remote subscriber should be asked for a status first.
     bool all_reported = true;    // The control thread has been sent every change.
-    bool settled = true;  // As in SendStream.
+    bool settled = true;         // As in SendStream.
     bool rests = false;
 
     // Of the active subscribers, without observers.
@@ -51,6 +51,7 @@ class SubscriberTable {
     Position consumed = 0;
     Position received = 0;
     Instant heard_at;
+    Instant status_at;  // Unlike `heard_at`, a rest does not move it.
     Instant stalled_since = kEndOfTime;
     Instant reported_at = kLongAgo;
     uint32_t left_at = 0;  // The LEAVE's timestamp, which tells a stale status from a new subscription.
@@ -69,7 +70,8 @@ class SubscriberTable {
   IdTable<Follower> followers_{send_stream_.tables.subscribers_per_stream + send_stream_.tables.local_subscribers};
   size_t locals_ = 0;
   Position served_to_ = 0;  // The furthest that any subscriber which has left had got.
-  bool rested_ = false;  // At the last update.
+  bool rested_ = false;     // At the last update.
+  Instant rest_ended_at_ = kLongAgo;
 };
 
 }  // namespace fanfare

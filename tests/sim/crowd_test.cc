@@ -10,13 +10,16 @@ using Crowd = Simulation;
 
 TEST_F(Crowd, AnIdleBusOfThirtyNodesSendsLittle) {
   constexpr int kNodes = 30;
-  for (int node = 0; node < kNodes; ++node) world.subscribe(world.start(make_config()), "bus.**");
+  for (int node = 0; node < kNodes; ++node) world.subscribe(world.start(make_config()), "bus.*");
   for (int node = 0; node < kNodes; ++node) {
     for (int topic = 0; topic < 10; ++topic)
-      world.publish(world.processes()[node], "bus." + std::to_string(node) + '.' + std::to_string(topic)).send({});
+      world.publish(world.processes()[node], "bus." + std::to_string(node) + '_' + std::to_string(topic)).send({});
   }
   const Instant start = world.now();
-  ASSERT_TRUE(settles(5s));
+  const auto has_all = [](Process& process) { return process.counter("messages_delivered") == 10 * kNodes; };
+  const auto has_formed = [&] { return std::all_of(world.processes().begin(), world.processes().end(), has_all); };
+  while (!has_formed() && world.now() < start + 5s) world.run_for(5ms);
+  ASSERT_TRUE(has_formed());
   report("ms until 30 nodes have each other's 10 topics", (world.now() - start) / 1ms);
   world.run_for(10s);
   uint64_t packets = 0;

@@ -94,6 +94,16 @@ TEST_P(Resting, ALeaveThatIsNeverHeardDoesNotLeaveTheSubscriberCounted) {
   EXPECT_TRUE(world.run_until([&] { return producer().subscriber_count() == 0; }, 18s));
 }
 
+TEST_P(Resting, ASubscriberWhoseLeaveIsLostIsNotVouchedForByItsNeighbour) {
+  Consumer& second = world.subscribe(receiver(), "t");
+  expect_rest();
+  ASSERT_EQ(producer().subscriber_count(), 2);
+  world.network().drops = [](const Packet& packet, const Port&) { return packet.is(wire::Type::kLeave); };
+  second.leave();
+  EXPECT_TRUE(world.run_until([&] { return producer().subscriber_count() == 1; }, 20s));
+  expect_rest();
+}
+
 TEST_P(Resting, AnObserverWhoseRollCallsAreLostStillFindsTheStream) {
   world.network().drops = [](const Packet& packet, const Port&) { return packet.is(wire::Type::kRollCall); };
   Consumer& late = world.subscribe(world.start(GetParam()), "t", {.options = {.observe = true}});
@@ -160,6 +170,18 @@ TEST_F(IdleCost, ALocalReaderThatStopsAfterARestIsStillEvicted) {
   producer().send({});
   world.run_for(1s);
   EXPECT_EQ(sender().counter("evictions"), 1);
+}
+
+TEST_F(IdleCost, ARailThatNeverReachedASubscriberDoesNotVouchForIt) {
+  const Config config = make_config({}, 2);
+  world.subscribe(world.start(config), "t");
+  receiver().port(1).faults = {.deaf = true, .mute = true};
+  world.publish(world.start(config), "t");
+  world.run_for(kTimeToRest);
+  ASSERT_EQ(producer().subscriber_count(), 1);
+  sender().port(0).set_up(false);
+  receiver().kill();
+  EXPECT_TRUE(world.run_until([&] { return producer().subscriber_count() == 0; }, 18s));
 }
 
 TEST_F(IdleCost, TrafficFollowsTheNodesAndNotTheStreams) {

@@ -91,12 +91,54 @@ TEST_F(Peers, AForgedRequestAimsOnlyOnePacketOfItsOwnSizeAtItsVictim) {
 
   // Even the tokens of another address do not help.
   PeeringPacket forged = seen;
+  forged.header.session = 1;
   forged.header.version = 1000;
   forged.groups.fill(0xff);
   victim.inject(sender().port(), forged.bytes());
   producer().send(load);
   world.run_for(40s);
   EXPECT_EQ(bytes, sizeof(PeeringHeader));
+}
+
+TEST_F(Peers, AForgedNakAimsNothingAtItsVictim) {
+  connect(with_peers());
+  std::vector<std::byte> nak;
+  world.network().on_send = [&](const Packet& packet) {
+    if (packet.is(wire::Type::kNak)) nak = packet.bytes;
+  };
+  drop_data(receiver().port(), [](uint64_t index) { return index == 3; });
+  producer().send(load);
+  ASSERT_TRUE(settles());
+  ASSERT_FALSE(nak.empty());
+
+  Port& victim = world.network().add_port(1, {});
+  const std::unique_ptr<Transport> open = victim.open();
+  size_t packets = 0;
+  victim.on_packet = [&](const Packet&, Arrival) { ++packets; };
+  const uint64_t naks = sender().counter("naks_received");
+  victim.inject(sender().port(), nak);
+  world.run_for(5s);
+  EXPECT_EQ(sender().counter("naks_received"), naks + 1);
+  EXPECT_EQ(packets, 0);
+}
+
+TEST_F(Peers, AnEchoServiceDoesNotPassTheProbe) {
+  PeeringPacket seen;
+  world.network().on_send = [&](const Packet& packet) {
+    if (PeeringPacket::is_one(packet.bytes)) seen = PeeringPacket::read(packet.bytes);
+  };
+  connect(with_peers());
+  Port& echo = world.network().add_port(1, {});
+  const std::unique_ptr<Transport> open = echo.open();
+  size_t packets = 0;
+  echo.on_packet = [&](const Packet& packet, Arrival) {
+    ++packets;
+    echo.inject(sender().port(), packet.bytes);
+  };
+  seen.header.session = 1;
+  echo.inject(sender().port(), seen.bytes());
+  world.run_for(5s);
+  EXPECT_EQ(packets, 1);
 }
 
 TEST_F(Peers, FindEachOtherAfterALongPartition) {

@@ -28,6 +28,7 @@ class LossyTransport final : public Transport {
 
   size_t send(std::span<const Outgoing> burst) override { return inner_->send(burst); }
   bool has_sent_more() override { return inner_->has_sent_more(); }
+  void abandon_send() override { inner_->abandon_send(); }
   bool can_send(uint32_t group) override { return inner_->can_send(group); }
   void expect(const PeerAddress& peer) override { inner_->expect(peer); }
   bool is_on_this_host(const PeerAddress& peer) override { return inner_->is_on_this_host(peer); }

@@ -38,13 +38,19 @@ size_t FanoutTransport::send(std::span<const Outgoing> burst) {
   size_t taken = 0;
   while (taken < burst.size()) {
     const std::span<const Outgoing> rest = burst.subspan(taken);
-    const auto to_group =
-        std::find_if(rest.begin(), rest.end(), [](const Outgoing& one) { return one.peer == nullptr; });
-    const size_t more = to_group == rest.begin() ? send_to_members(rest) : unicast_->send({rest.begin(), to_group});
+    const size_t more = rest.front().peer == nullptr ? send_to_members(rest) : send_to_one(rest);
     if (more == 0) break;
     taken += more;
   }
   return taken;
+}
+
+// An address that has answered no probe gets nothing, or a forged NAK could aim repairs at it.
+size_t FanoutTransport::send_to_one(std::span<const Outgoing> burst) {
+  const PeerAddress& to = *burst.front().peer;
+  const auto differs = [&](const Outgoing& other) { return other.peer == nullptr || *other.peer != to; };
+  const std::span<const Outgoing> run{burst.begin(), std::find_if(burst.begin(), burst.end(), differs)};
+  return members_.contains(to.words[0]) ? unicast_->send(run) : run.size();
 }
 
 // Returns how many of the burst's first datagrams every member now has. After a full queue it resumes where it stopped.
@@ -54,13 +60,12 @@ size_t FanoutTransport::send_to_members(std::span<const Outgoing> burst) {
     return other.peer != nullptr || other.group != first.group || other.reach != first.reach;
   };
   const size_t alike = std::find_if(burst.begin(), burst.end(), differs) - burst.begin();
-  if (run_ == 0 || run_ > alike || run_group_ != first.group) {
+  if (run_ == 0 || run_ > alike) {
     targets_.clear();
     members_.for_each(first.group, [&](const PeerAddress& member) {
       if (first.reach == Reach::kEverywhere || !unicast_->is_on_this_host(member)) targets_.push_back(member);
     });
     run_ = std::clamp<size_t>(kCopiesPerRun / std::max<size_t>(targets_.size(), 1), 1, alike);
-    run_group_ = first.group;
     next_copy_ = 0;
   }
   for (const size_t all = run_ * targets_.size(); next_copy_ < all;) {
@@ -91,7 +96,10 @@ std::span<const Incoming> FanoutTransport::receive() {
   kept_.clear();
   for (const Incoming& datagram : burst) {
     if (is_peering(datagram)) {
-      arrivals_.push({datagram.from.words[0], PeeringPacket::read(datagram.bytes)});  // A lost one is repeated.
+      const PeeringPacket packet = PeeringPacket::read(datagram.bytes);
+      // An echo service would otherwise pass the probe, with this node's own answers.
+      const bool reflected = packet.header.session == peering_.session() && !unicast_->is_on_this_host(datagram.from);
+      if (!reflected) arrivals_.push({datagram.from.words[0], packet});  // A lost one is repeated.
     } else if (kept_.size() < kLongestReceiveBurst) {
       kept_.push_back(datagram);
     }

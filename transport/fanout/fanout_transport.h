@@ -15,6 +15,7 @@ class FanoutTransport final : public Transport {
 
   size_t send(std::span<const Outgoing> burst) override;
   bool has_sent_more() override;
+  void abandon_send() override { run_ = 0; }
   std::span<const Incoming> receive() override;
   bool can_send(uint32_t /*group*/) override { return ready_.load(std::memory_order_acquire) && unicast_->can_send(0); }
   void expect(const PeerAddress& peer) override { unicast_->expect(peer); }
@@ -43,6 +44,7 @@ class FanoutTransport final : public Transport {
     Instant give_up_at = kEndOfTime;
   };
 
+  size_t send_to_one(std::span<const Outgoing> burst);
   size_t send_to_members(std::span<const Outgoing> burst);
   Times read_clocks(Instant now);
   Instant settle_joins(Instant now);
@@ -57,8 +59,7 @@ class FanoutTransport final : public Transport {
 
   // ---- Data side. A run of datagrams to one group goes to one member after another, so that each gets one batch.
   std::vector<PeerAddress> targets_;
-  size_t run_ = 0;  // Not 0 while a full queue has stopped the run.
-  uint32_t run_group_ = 0;
+  size_t run_ = 0;        // Not 0 while a full queue has stopped the run.
   size_t next_copy_ = 0;  // Counts through the run once for each target.
   uint64_t copies_when_asked_ = 0;
   std::array<Outgoing, kMaxSendBurst> copies_;

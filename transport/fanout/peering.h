@@ -36,6 +36,8 @@ class Peering {
   void restart(Instant now);
   void say_goodbye();
 
+  uint64_t session() const { return session_; }  // For any thread.
+
  private:
   struct Peer {
     uint64_t token = 0;

@@ -1,8 +1,10 @@
 #include "transport/udp/host_resolver.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "transport/net/socket.h"
@@ -28,54 +30,51 @@ HostResolver::HostResolver(const std::vector<std::string>& hosts) {
   }
 }
 
-// A look-up that is under way cannot be stopped, and may take seconds, so its request is left to it.
-HostResolver::~HostResolver() {
-  for (Host& host : hosts_) {
-    if (!host.request) continue;
-    if (gai_error(&host.request->block) == EAI_INPROGRESS) {
-      std::ignore = host.request.release();
-    } else {
-      freeaddrinfo(host.request->block.ar_result);
-    }
-  }
-}
-
 Instant HostResolver::run(Instant now, std::vector<LinkEvent>& events) {
   Instant due = kEndOfTime;
   for (Host& host : hosts_) {
-    if (!host.request && now >= host.ask_at) {
-      host.request.reset(new Request{.name = host.name});
-      host.asked_at = now;
-      gaicb* block = &host.request->block;
-      if (const int status = getaddrinfo_a(GAI_NOWAIT, &block, 1, nullptr); status != 0)
-        finish(host, status, now, events);
-    }
-    if (host.request) {
-      if (const int status = gai_error(&host.request->block); status != EAI_INPROGRESS)
-        finish(host, status, now, events);
-    }
+    if (!host.answer.valid() && now >= host.ask_at) ask(host, now, events);
+    if (host.answer.valid() && host.answer.wait_for(0s) == std::future_status::ready)
+      finish(host, host.answer.get(), now, events);
     const Instant look_at = now + std::clamp<Duration>((now - host.asked_at) / 2, 1ms, 100ms);
-    due = std::min(due, host.request ? look_at : host.ask_at);
+    due = std::min(due, host.answer.valid() ? look_at : host.ask_at);
   }
   return due;
 }
 
-void HostResolver::finish(Host& host, int status, Instant now, std::vector<LinkEvent>& events) {
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> found{host.request->block.ar_result, freeaddrinfo};
-  host.request.reset();
-  host.ask_at = now + (status == 0 ? kLookUpGap : kLookUpGapAfterFailure);
-  if (status != 0) {
+HostResolver::Answer HostResolver::look_up(const std::string& name) {
+  const addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
+  addrinfo* list = nullptr;
+  Answer answer{.status = getaddrinfo(name.c_str(), nullptr, &hints, &list)};
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner{list, freeaddrinfo};
+  for (const addrinfo* one = list; one != nullptr; one = one->ai_next)
+    answer.addresses.push_back(net::Endpoint::of(*reinterpret_cast<const sockaddr_in*>(one->ai_addr)).address);
+  std::sort(answer.addresses.begin(), answer.addresses.end());
+  answer.addresses.resize(std::min(answer.addresses.size(), kMostAddressesOfAName));
+  return answer;
+}
+
+// A look-up cannot be stopped and may take seconds, so nothing waits for its thread. getaddrinfo_a's pool of threads
+// would not survive a fork.
+void HostResolver::ask(Host& host, Instant now, std::vector<LinkEvent>& events) try {
+  host.asked_at = now;
+  std::packaged_task<Answer(const std::string&)> task{look_up};
+  std::future<Answer> answer = task.get_future();
+  std::thread{std::move(task), host.name}.detach();
+  host.answer = std::move(answer);
+} catch (const std::system_error&) {
+  finish(host, {.status = EAI_AGAIN}, now, events);
+}
+
+void HostResolver::finish(Host& host, const Answer& answer, Instant now, std::vector<LinkEvent>& events) {
+  host.ask_at = now + (answer.status == 0 ? kLookUpGap : kLookUpGapAfterFailure);
+  if (answer.status != 0) {
     if (std::exchange(host.failing, true)) return;
     return events.push_back(
-        {LinkEvent::Kind::kWarning, "cannot look up the peer " + host.name + ": " + gai_strerror(status) +
+        {LinkEvent::Kind::kWarning, "cannot look up the peer " + host.name + ": " + gai_strerror(answer.status) +
                                         ". Correct the name, or wait: it is tried every few seconds"});
   }
-  std::vector<uint32_t> addresses;
-  for (const addrinfo* one = found.get(); one != nullptr; one = one->ai_next)
-    addresses.push_back(net::Endpoint::of(*reinterpret_cast<const sockaddr_in*>(one->ai_addr)).address);
-  std::sort(addresses.begin(), addresses.end());
-  addresses.resize(std::min(addresses.size(), kMostAddressesOfAName));
-  if (std::exchange(host.addresses, addresses) != addresses) ++changes_;
+  if (std::exchange(host.addresses, answer.addresses) != answer.addresses) ++changes_;
   if (std::exchange(host.failing, false)) events.push_back({LinkEvent::Kind::kNote, "found the peer " + host.name});
 }
 

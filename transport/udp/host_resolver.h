@@ -2,9 +2,7 @@
 // name that takes long delays no other. Control side only.
 #pragma once
 
-#include <netdb.h>
-
-#include <memory>
+#include <future>
 
 #include "transport/transport.h"
 
@@ -13,7 +11,6 @@ namespace fanfare::udp {
 class HostResolver {
  public:
   explicit HostResolver(const std::vector<std::string>& hosts);
-  ~HostResolver();
 
   // Returns when to call again.
   Instant run(Instant now, std::vector<LinkEvent>& events);
@@ -23,22 +20,22 @@ class HostResolver {
   uint64_t changes() const { return changes_; }
 
  private:
-  // The C library writes into it until the look-up is over.
-  struct Request {
-    std::string name;
-    addrinfo hints{.ai_family = AF_INET, .ai_socktype = SOCK_DGRAM};
-    gaicb block{.ar_name = name.c_str(), .ar_request = &hints};
+  struct Answer {
+    int status = 0;  // As from getaddrinfo.
+    std::vector<uint32_t> addresses;
   };
   struct Host {
     std::string name;
     std::vector<uint32_t> addresses;
-    std::unique_ptr<Request> request;
+    std::future<Answer> answer;  // Valid while a look-up is under way.
     Instant asked_at;
     Instant ask_at;  // Never, for an address.
     bool failing = false;
   };
 
-  void finish(Host& host, int status, Instant now, std::vector<LinkEvent>& events);
+  static Answer look_up(const std::string& name);
+  void ask(Host& host, Instant now, std::vector<LinkEvent>& events);
+  void finish(Host& host, const Answer& answer, Instant now, std::vector<LinkEvent>& events);
 
   std::vector<Host> hosts_;
   uint64_t changes_ = 0;

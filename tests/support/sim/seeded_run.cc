@@ -68,6 +68,7 @@ class SeededRun {
       const bool following = consumer.of(producer).state == Account::State::kFollowing;
       return following && consumer.has_caught_up(producer) ? nullptr : "it never caught up";
     });
+    if (random_.percent(15)) world_.run_for(random_.between(2s, 8s));  // Long enough for streams to come to rest.
     for (Producer& producer : world_.producers()) {
       if (turmoil_.is_live(producer)) producer.send({.messages = 1});
     }

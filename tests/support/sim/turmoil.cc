@@ -6,6 +6,15 @@
 #include "tests/support/sim/trace.h"
 
 namespace fanfare::sim {
+namespace {
+
+void put_rail_back(Process& process, size_t rail) {
+  if (!process.is_running()) return;
+  process.node().put_rail_back(rail);
+  process.after_set_up();
+}
+
+}  // namespace
 
 Turmoil::Turmoil(World& world, Plan& plan, Random& random, Audit& audit, std::ostream* trace)
     : world_(world), plan_(plan), random_(random), audit_(audit), trace_(trace) {
@@ -99,6 +108,7 @@ void Turmoil::heal() {
   for (Process& process : world_.processes()) {
     process.allocation = {};
     process.resume();
+    for (size_t rail = 0; rail < plan_.rails(); ++rail) put_rail_back(process, rail);
   }
   for (Consumer& consumer : world_.consumers()) consumer.resume_polling();
 }
@@ -122,6 +132,7 @@ void Turmoil::strike() {
 
 void Turmoil::strike_network(Process& process) {
   const size_t only = random_.next() % plan_.rails();
+  if (plan_.rails() > 1 && random_.percent(15)) return take_rail_out(process, only);
   const bool all_rails = random_.percent(35);
   const Process& peer = any_of(world_.processes());
   const uint64_t kind = random_.next() % 5;
@@ -140,6 +151,14 @@ void Turmoil::strike_network(Process& process) {
   apply(true);
   for_a_while(process, names[kind] + (all_rails ? " on every rail" : " on rail " + std::to_string(only)),
               [apply] { apply(false); });
+}
+
+void Turmoil::take_rail_out(Process& process, size_t rail) try {
+  process.node().take_rail_out(rail);
+  process.after_set_up();
+  for_a_while(process, "without rail " + std::to_string(rail), [&process, rail] { put_rail_back(process, rail); });
+} catch (const Error& refusal) {
+  log_step(process, refusal.what());
 }
 
 void Turmoil::strike_application(Process& process) {

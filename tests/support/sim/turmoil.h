@@ -42,6 +42,7 @@ class Turmoil {
   void for_a_while(const Process& process, const std::string& what, std::function<void()> undo);
   void strike();
   void strike_network(Process& process);
+  void take_rail_out(Process& process, size_t rail);
   void strike_application(Process& process);
   void strike_resources(Process& process);
   void leave(Consumer& consumer);
