@@ -23,4 +23,24 @@ std::vector<std::shared_ptr<ChannelState>> Channels::list() const {
   return states;
 }
 
+std::vector<std::shared_ptr<ChannelState>> Channels::list_moving(Instant now) {
+  constexpr size_t kLeastReviews = 512;
+  auto next = channels_.upper_bound(reviewed_to_);
+  for (size_t left = std::min(std::max(reviews_due_, kLeastReviews), channels_.size()); left > 0; --left, ++next) {
+    if (next == channels_.end()) next = channels_.begin();
+    if (next->second.lock()->has_moved(now)) moving_.insert(next->first);
+    reviewed_to_ = next->first;
+  }
+  reviews_due_ = 0;
+
+  std::vector<std::shared_ptr<ChannelState>> states;
+  std::erase_if(moving_, [&](uint64_t id) {
+    std::shared_ptr<ChannelState> state = find(id);
+    if (!state || !state->has_moved(now)) return true;
+    states.push_back(std::move(state));
+    return false;
+  });
+  return states;
+}
+
 }  // namespace fanfare

@@ -52,7 +52,7 @@ struct ChannelState {
   Channel channel;
   uint32_t subscribers = 0;
   uint32_t observers = 0;
-  uint64_t generation = 0;  // Changes whenever a subscriber is added.
+  uint64_t generation = 0;                              // Changes whenever a subscriber is added.
   std::map<uint64_t, const Publication*> publications;  // This node's, by stream.
   Tally tally;
   std::vector<Tally> rail_tallies;
@@ -98,12 +98,20 @@ class Channels {
   size_t size() const { return channels_.size(); }
   std::vector<std::shared_ptr<ChannelState>> list() const;
 
+  // Those whose figures move. Visiting thousands of idle channels would be most of what they cost, so a call looks at
+  // only some of them in turn, unless `review_all` came before it.
+  std::vector<std::shared_ptr<ChannelState>> list_moving(Instant now);
+  void review_all() { reviews_due_ = channels_.size(); }
+
   // The counters of channels that are no longer listed.
   const CounterValues& past() const { return past_; }
   const CounterValues& past(size_t rail) const { return past_by_rail_[rail]; }
 
  private:
   std::map<uint64_t, std::weak_ptr<ChannelState>> channels_;
+  std::set<uint64_t> moving_;
+  uint64_t reviewed_to_ = 0;
+  size_t reviews_due_ = 0;
   CounterValues past_;
   std::vector<CounterValues> past_by_rail_;
 };

@@ -14,12 +14,13 @@ void append(std::vector<CounterValue>& rows, const CounterValues& values, Scope 
 
 }  // namespace
 
-NodeReport Control::report() { return make_report(context_.channels.list(), false); }
+NodeReport Control::report() {
+  context_.channels.review_all();
+  return make_report(context_.channels.list(), false);
+}
 
 NodeReport Control::brief_report() {
-  std::vector<std::shared_ptr<ChannelState>> channels = context_.channels.list();
-  std::erase_if(channels, [now = context_.environment.now()](const auto& state) { return !state->has_moved(now); });
-  return make_report(channels, true);
+  return make_report(context_.channels.list_moving(context_.environment.now()), true);
 }
 
 NodeReport Control::make_report(const std::vector<std::shared_ptr<ChannelState>>& channels, bool brief) {

@@ -292,7 +292,7 @@ void StreamSender::update_role(bool usable, bool leaving, Instant now) {
   heartbeats_.hurry(burst_end_delay(), now);
 }
 
-// Nodes that read the log through shared memory would only discard the data. Heartbeats still reach the whole host, and
+// Nodes that read the log through shared memory would only discard the data. A few heartbeats still reach the host, and
 // a node there that wants the data answers them.
 void StreamSender::update_reach() {
   const bool spare_this_host = send_stream_.local_readers.get() != 0 && !role_.is_starting() &&
@@ -347,7 +347,10 @@ void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailCondit
     aware_by_ = kEndOfTime;
     if (flow_control_.any_unaware()) outbox.epoch().renew();
   }
-  outbox.add_entry(Destination::of_group(send_stream_.group), wire::Type::kHeartbeat, beat);
+  const bool for_this_host = closed_ || now >= host_heartbeat_due_;
+  if (for_this_host) host_heartbeat_due_ = now + timing::kBusyInterval;
+  outbox.add_entry({.group = send_stream_.group, .reach = for_this_host ? Reach::kEverywhere : reach_},
+                   wire::Type::kHeartbeat, beat);
   counters_.add(Counter::kHeartbeatsSent);
 
   const bool awaits_statuses = closed_ || asking_ || role_.is_starting();

@@ -27,7 +27,10 @@ class StreamSender {
   void on_status(const Remote& from, bool on_this_host, const wire::StatusMessage& status, Outbox& outbox, Instant now);
   void on_leave(const Remote& from, const wire::StatusMessage& status);
   void on_nak(const Remote& from, const wire::Nak& nak, wire::Entries<Range> ranges, Outbox& outbox, Instant now);
-  void on_roll_call(Instant now) { heartbeats_.on_roll_call(now); }
+  void on_roll_call(Instant now) {
+    heartbeats_.on_roll_call(now);
+    host_heartbeat_due_ = kLongAgo;
+  }
   void on_pause(Duration pause) { flow_control_.on_pause(pause); }
 
   // As FlowControl::check. If it returns true, `on_timer` must follow.
@@ -157,6 +160,7 @@ class StreamSender {
 
   uint32_t number_at_last_timer_ = 0;
   HeartbeatSchedule heartbeats_;
+  Instant host_heartbeat_due_ = kLongAgo;  // Until then, heartbeats go only as far as the data.
   SenderRest rest_;
   Instant aware_by_ = kEndOfTime;  // By when every node should have shown that it knows the rest is over.
 };

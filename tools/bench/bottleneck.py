@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -14,6 +15,12 @@ SECONDS = 5
 ENDLESS = 10**10
 SHORT_QUEUE, DEEP_QUEUE = 64 << 10, 4 << 20
 UDP: list[command.Settings] = [{"transport": "udp"}]
+
+AERON_SETTINGS = {
+    "Aeron": {},
+    "Aeron, cubic": {"AERON_CONGESTIONCONTROL_SUPPLIER": "cubic"},
+    "Aeron, window of 32 KiB": {"AERON_RCV_INITIAL_WINDOW_LENGTH": "32k"},
+}
 
 TCP_SINK = """import socket, sys
 server = socket.create_server(("", 5001))
@@ -35,7 +42,7 @@ def shares(lab: Lab) -> list[str]:
         time.sleep(SECONDS)
         came = bottleneck.arrivals(sink) - before
         capacity = bottleneck.BYTES_PER_SECOND * (time.monotonic() - start)
-    return [f"{part / capacity:.1%}" for part in (came.new, came.repairs, came.tcp)]
+    return [f"{part / capacity:.1%}" for part in (came.new, came.repairs, came.flows)]
 
 
 def overload(lab: Lab, policy: str, size: int, queue: int, others: str = "") -> list[str]:
@@ -94,11 +101,11 @@ def run(options: argparse.Namespace) -> str:
     contenders = [cases.fanfare("Fanfare", {"interface": "eth0"})]
     if options.aeron_driver:
         aeron = (str(options.aeron_driver), "ADDRESS")
-        tuned = cases.AERON | cases.AERON_FOR_LOSS
-        contenders += [cases.Case("Aeron", aeron, env=tuned),
-                       cases.Case("Aeron, cubic", aeron, env=tuned | {"AERON_CONGESTIONCONTROL_SUPPLIER": "cubic"})]
+        contenders += [cases.Case(name, aeron, env=cases.AERON | env) for name, env in AERON_SETTINGS.items()]
+    contenders = [case for case in contenders if re.search(options.match, case.name)]
     with Lab() as lab:
         lab.namespaces("sink", "source", "third")
         saturated = [saturate(lab, case, queue) for queue in (SHORT_QUEUE, DEEP_QUEUE) for case in contenders]
         heading = ["Sender", "Queue, KiB", "Payload's share of the port", "Bytes sent for each delivered"]
-        return f"{summary.table(list(overloads(lab)))}\n{summary.table([heading, *saturated])}"
+        overloaded = summary.table(list(overloads(lab))) if re.search(options.match, "Fanfare") else ""
+        return f"{overloaded}\n{summary.table([heading, *saturated])}"

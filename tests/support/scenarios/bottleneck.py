@@ -17,12 +17,12 @@ _REPAIR_FLAG = "@th,94,1"
 _COUNTERS = f"""table ip arrivals {{
 counter new {{}}
 counter repairs {{}}
-counter tcp {{}}
+counter flows {{}}
 chain arriving {{
 type filter hook prerouting priority 0
 iifname eth0 {command.DATA_PACKET} {_REPAIR_FLAG} 0 counter name new
 iifname eth0 {command.DATA_PACKET} {_REPAIR_FLAG} 1 counter name repairs
-iifname eth0 meta l4proto tcp counter name tcp
+iifname eth0 meta l4proto tcp counter name flows
 }}
 }}
 """
@@ -34,10 +34,10 @@ class Arrivals:
 
     new: int
     repairs: int
-    tcp: int
+    flows: int  # Of TCP.
 
     def __sub__(self, earlier: "Arrivals") -> "Arrivals":
-        return Arrivals(self.new - earlier.new, self.repairs - earlier.repairs, self.tcp - earlier.tcp)
+        return Arrivals(self.new - earlier.new, self.repairs - earlier.repairs, self.flows - earlier.flows)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from tests.support.scenarios import bottleneck, command
 UDP = {"transport": "udp"}
 SIZE = 1000
 QUEUE = 64 << 10
+ENDLESS = 10**10
 
 
 class Narrow(LabTest):
@@ -53,20 +54,20 @@ class Narrow(LabTest):
         self.source.ports[1].narrow(1, 50 << 20, Direction.OUT)
         config = self.config(rails=2, buffer="1MiB")
         subscriber, = command.subscribe([self.fast], config, "t", "--count", messages)
-        publisher = bottleneck.offer(self.lab, self.source, config, "t", SIZE, 1, messages * SIZE)
+        publisher = bottleneck.offer(self.lab, self.source, config, "t", SIZE, 1, ENDLESS)
         self.expect_all(subscriber, messages)
-        publisher.wait_for("rail 1 has fallen a whole buffer behind")
+        publisher.wait_for("rail_lagging: udp:eth1")
 
     def test_an_observer_behind_a_slow_uplink_costs_a_reader_on_the_host_nothing(self):
         size, frames = 100_000, 200
-        self.source.ports[0].narrow(1, 50 << 20, Direction.OUT)
+        self.source.ports[0].narrow(10, 50 << 20, Direction.OUT)
         config = self.config(slow_subscriber="skip")
         observer, = command.subscribe([self.slow], config, "t", "--observe")
         reader, = command.subscribe([self.source], config, "t", "--count", frames)
-        publisher = bottleneck.offer(self.lab, self.source, config, "t", size, 0.5, frames * size)
+        publisher = bottleneck.offer(self.lab, self.source, config, "t", size, 0.5, ENDLESS)
         self.expect_all(reader, frames, size)
         observer.wait_for_bytes(size + 1)
         observer.signal(signal.SIGINT)
         observer.wait()
         self.assertEqual(set(observer.stdout.splitlines()), {b"x" * size})
-        publisher.wait_for("rail 0 has fallen a whole buffer behind")
+        publisher.wait_for("rail_lagging: udp:eth0")
