@@ -58,8 +58,8 @@ class FANFARE_API Node {
   // too. Otherwise it does nothing. Never waits.
   bool poll();
 
-  // For maintenance. Moves every stream to the other rails, losing nothing, and returns about 0.4 s later, when the rail
-  // is unused. Rails are numbered from 0. Throws Error, and changes nothing, if it is the last path to some node.
+  // For maintenance. Moves every stream to the other rails, losing nothing, and returns about 0.4 s later, when the
+  // rail is unused. Rails are numbered from 0. Throws Error, and changes nothing, if it is the last path to some node.
   void take_rail_out(size_t rail);
   void put_rail_back(size_t rail);
 

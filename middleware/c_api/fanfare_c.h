@@ -150,8 +150,8 @@ FANFARE_API fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked);
 FANFARE_API fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value,
                                                 fanfare_error* error);
 
-// For maintenance. The first moves every stream to the other rails, losing nothing, and waits about 0.4 s until the rail
-// is unused. It gives FANFARE_FAILED, and changes nothing, if the rail is the last path to some node.
+// For maintenance. The first moves every stream to the other rails, losing nothing, and waits about 0.4 s until the
+// rail is unused. It gives FANFARE_FAILED, and changes nothing, if the rail is the last path to some node.
 FANFARE_API fanfare_status fanfare_node_take_rail_out(fanfare_node* node, size_t rail, fanfare_error* error);
 FANFARE_API fanfare_status fanfare_node_put_rail_back(fanfare_node* node, size_t rail, fanfare_error* error);
 

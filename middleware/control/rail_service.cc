@@ -20,7 +20,8 @@ void RailService::require_other_paths(size_t rail) const {
   for (size_t other = 0; other < rails.size(); ++other) {
     if (other != rail && rails.works(other) && rails.service(other) == Service::kIn) others |= 1U << other;
   }
-  const std::string refusal = "cannot take rail " + std::to_string(rail) + ", " + rails.name(rail) + ", out of service: ";
+  const std::string refusal =
+      "cannot take rail " + std::to_string(rail) + ", " + rails.name(rail) + ", out of service: ";
   if (others == 0) throw Error(refusal + "no other rail works. Mend one, or put one back, first");
   const std::optional<uint64_t> stranded = rails.works(rail) ? directory_.peer_only_on(rail, others) : std::nullopt;
   if (!stranded) return;

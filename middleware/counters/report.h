@@ -118,7 +118,7 @@ struct NodeReport {
   uint64_t local_scope = 0;  // Equal for nodes that can see each other's local sockets. 0 for none.
   std::vector<ProblemReport> problems;
   std::vector<ClockReport> clocks;  // Not announced.
-  bool brief = false;  // It leaves out the patterns, the wildcards and the idle channels.
+  bool brief = false;               // It leaves out the patterns, the wildcards and the idle channels.
   size_t idle_channels = 0;
 
   std::string describe() const { return name + " (" + host + ", pid " + std::to_string(pid) + ")"; }

@@ -187,7 +187,8 @@ bool PathMonitor::call_peers(Instant now) {
       const bool follows = role != Role::kAwaitingPublisher;
       if (follows && now >= path.round_at() + kRoundsOverdue) path.suspect(kDirectoryGroup, 0, now);
       const bool resting = follows && now >= peer.awake_until;
-      const Instant at = path.next_call(role != Role::kObserver, follows && !resting && clocks_.wants_sample(node), resting);
+      const Instant at =
+          path.next_call(role != Role::kObserver, follows && !resting && clocks_.wants_sample(node), resting);
       soon |= at < now + kReviewGap;
       if (at <= now) due.push_back({at, node, rail, role});
     }

@@ -33,7 +33,7 @@ class Problems {
     int rail = -1;       // Or -1 for none.
     std::string detail;  // One word for a metric's label, such as a direction. It may be empty.
 
-    friend auto operator<=>(const Key&, const Key&) = default;
+    friend auto operator<=>(const Key&, const Key&) = default;  // NOLINT(modernize-use-nullptr): the implied `!= 0`.
   };
 
   // Further problems of a kind are left out until one ends, and the log says so.

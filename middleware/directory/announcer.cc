@@ -108,7 +108,8 @@ bool Announcer::compose(Instant now) {
   if (now < std::min(next_round_, next_change_)) return false;
   NodeReport report = may_be_brief(now) ? host_.brief_report() : host_.report();
   // A channel goes when its last stream has been freed, which nothing announces.
-  if (report.brief && report.channels.size() + report.idle_channels != profile_.channels.size()) report = host_.report();
+  if (report.brief && report.channels.size() + report.idle_channels != profile_.channels.size())
+    report = host_.report();
   for (size_t i = 0; i < rails_.size() && i < report.rails.size(); ++i) {
     rails_[i].name = report.rails[i].name;
     rails_[i].packet_size = report.rails[i].packet_size;

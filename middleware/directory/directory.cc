@@ -46,7 +46,7 @@ struct PeerState {
   Instant heard_at;
   Instant started_at = kEndOfTime;  // On this node's clock. Every delay makes it look later.
   uint32_t query = 0;               // The latest that was answered.
-  Instant repeat_from;  // When the host may next be told of the streams that brief rounds leave out.
+  Instant repeat_from;              // When the host may next be told of the streams that brief rounds leave out.
   bool gone = false;       // Kept after its farewell, so that a part delayed on another rail cannot bring it back.
   unsigned silent_on = 0;  // A bit for each of our rails.
   std::set<size_t> mismatches_reported;  // Their hashes.

@@ -145,7 +145,8 @@ void Peer::absorb_channel(const ChannelItem& item, Duration uptime, bool may_gro
 
 size_t Peer::cost(const std::string& name, const Figures& figures) {
   size_t bytes = 2 * name_cost(name);
-  for (const Piece& piece : figures.pieces) bytes += sizeof piece + piece.encoded.size() + piece.streams.size() * sizeof(StreamReport);
+  for (const Piece& piece : figures.pieces)
+    bytes += sizeof piece + piece.encoded.size() + piece.streams.size() * sizeof(StreamReport);
   return bytes;
 }
 

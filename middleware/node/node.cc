@@ -30,14 +30,16 @@ void Node::take_rail_out(size_t rail) {
   runtime_->set_up([&] {
     runtime_->change([&](Control& control) { control.rail_service().take_out(rail, runtime_->now()); });
     runtime_->wait_until(kNever, [&] {
-      return runtime_->inspect([&](Control& control) { return control.context().rails.service(rail) != Service::kLeaving; });
+      return runtime_->inspect(
+          [&](Control& control) { return control.context().rails.service(rail) != Service::kLeaving; });
     });
     runtime_->wait_for_rails();
   });
 }
 
 void Node::put_rail_back(size_t rail) {
-  runtime_->set_up([&] { runtime_->change([&](Control& control) { control.rail_service().put_back(rail, runtime_->now()); }); });
+  runtime_->set_up(
+      [&] { runtime_->change([&](Control& control) { control.rail_service().put_back(rail, runtime_->now()); }); });
 }
 
 std::vector<CounterValue> Node::counters() const {

@@ -100,9 +100,10 @@ struct Detach {
 
 }  // namespace command
 
-using Command = std::variant<command::AddPublication, command::RemovePublication, command::AddLocal,
-                             command::RemoveLocal, Interest, command::DropInterest, command::Reconsider,
-                             command::Decide, command::Attach, command::Detach, command::Remind, command::Abandon,
-                             command::Trim, command::Introduce, command::SendProbe, command::SetService, command::Ping, Broadcast>;
+using Command =
+    std::variant<command::AddPublication, command::RemovePublication, command::AddLocal, command::RemoveLocal, Interest,
+                 command::DropInterest, command::Reconsider, command::Decide, command::Attach, command::Detach,
+                 command::Remind, command::Abandon, command::Trim, command::Introduce, command::SendProbe,
+                 command::SetService, command::Ping, Broadcast>;
 
 }  // namespace fanfare

@@ -200,8 +200,8 @@ void SendSide::on_timer(RailPublication& publication, size_t transmitted, Instan
   StreamSender& sender = publication.sender;
   SendStream& send_stream = sender.send_stream();
   Instant due = conduct(publication, now);
-  due =
-      std::min(due, sender.on_timer(egress_.outbox(), !egress_.stuck() && transport_.can_send(send_stream.group), conditions_, now));
+  due = std::min(due, sender.on_timer(egress_.outbox(), !egress_.stuck() && transport_.can_send(send_stream.group),
+                                      conditions_, now));
   if (due <= now && transmitted > 0) {
     wake(publication);
   } else {

@@ -25,7 +25,8 @@ Instant LossPolicy::on_timer(const Path& path, Instant now) {
 Instant LossPolicy::give_up_unrepaired(const Path& path, Instant now) {
   Gaps& gaps = state_.assembler.gaps();
   while (!gaps.empty()) {
-    const Instant give_up_at = gaps.front().noticed_at + std::max(kReorderWait + path.round_trip.mean() / 2, path.losses.reorder_window());
+    const Instant give_up_at =
+        gaps.front().noticed_at + std::max(kReorderWait + path.round_trip.mean() / 2, path.losses.reorder_window());
     if (now < give_up_at) return give_up_at;
     if (!state_.choice.may_nak(gaps.front(), now)) return now + kReorderWait;
     const Mark resume = state_.assembler.resume_point();

@@ -50,7 +50,8 @@ Instant RailChoice::on_timer(Range missing, Duration round_trip, Instant now) {
   if (depended_on() || now - answered_at_ >= kUnhealthy) rail_window_.healthy_since.update(kEndOfTime);
   if (depended_on() && now >= depended_until_) {
     const bool relieved = any_other([&](const RailWindow& other) {
-      return other.healthy_since.get() <= now - timing::kHoldDown && other.carried_at.get() != kLongAgo && !is_out_of_service(other);
+      return other.healthy_since.get() <= now - timing::kHoldDown && other.carried_at.get() != kLongAgo &&
+             !is_out_of_service(other);
     });
     depended_until_ = relieved ? kLongAgo : now + timing::kBusyInterval;
     rail_window_.depended_on.update(!relieved);

@@ -66,8 +66,8 @@ class RemoteStream {
   void on_pause(Duration pause) { path_.heard_at += pause; }
   void on_own_drops(Instant now);  // This node may have dropped some of the stream's packets.
 
-  // The publisher's announcements no longer vouch for the stream after `heard_at`. Returns whether it was offered a rest,
-  // and then `on_timer` must follow.
+  // The publisher's announcements no longer vouch for the stream after `heard_at`. Returns whether it was offered a
+  // rest, and then `on_timer` must follow.
   bool check_rest(Instant heard_at, Instant now);
   bool has_rested() const { return has_rested_; }
 
@@ -100,7 +100,7 @@ class RemoteStream {
   std::optional<uint32_t> rest_offered_at_;  // The packet number then.
   bool has_rested_ = false;
   DelayMeter delays_;
-  std::optional<DelaySample> delay_;  // For the next `set_credit`.
+  std::optional<DelaySample> delay_;    // For the next `set_credit`.
   Instant own_drops_until_ = kLongAgo;  // Holes that show before this say nothing of the network.
 
   // Doubles each time that a dormant publisher returns, so that a lossy link does not keep trimming the windows.

@@ -99,16 +99,16 @@ struct ControlHeader {
 // All that a receiver needs to start, to notice a lost tail, and to count what it missed.
 struct Heartbeat {
   enum Flag : uint16_t {
-    kClosed = 1,         // `head` is final.
-    kWantsStatus = 2,    // The sender is waiting on its receivers.
-    kAnswer = 4,         // Sent by unicast, with `echo`.
-    kBestEffort = 8,     // Nothing is repaired.
-    kExpired = 16,       // `lifespan`, not the buffer's size, decided `oldest`.
-    kStandby = 32,       // Another rail carries the data, and `sent` is that rail's.
-    kPatient = 64,       // The publisher waits for a silent subscriber longer than the subscriber waits for it.
-    kGone = 128,         // The publisher has stopped answering for good.
+    kClosed = 1,          // `head` is final.
+    kWantsStatus = 2,     // The sender is waiting on its receivers.
+    kAnswer = 4,          // Sent by unicast, with `echo`.
+    kBestEffort = 8,      // Nothing is repaired.
+    kExpired = 16,        // `lifespan`, not the buffer's size, decided `oldest`.
+    kStandby = 32,        // Another rail carries the data, and `sent` is that rail's.
+    kPatient = 64,        // The publisher waits for a silent subscriber longer than the subscriber waits for it.
+    kGone = 128,          // The publisher has stopped answering for good.
     kSharedMemory = 256,  // Its node offers the log to subscribers on its host.
-    kResting = 512,  // No more heartbeats follow until something changes. The node's announcements stand in.
+    kResting = 512,       // No more heartbeats follow until something changes. The node's announcements stand in.
   };
 
   uint64_t channel = 0;
@@ -136,7 +136,7 @@ struct StatusMessage {
     kNeedsData = 8,  // The subscriber depends on this rail.
     kSawClose = 16,
     kCongested = 32,  // The network limits what reaches the node, so its statuses may be slow.
-    kResting = 64,  // The node accepts the rest, and sends no more statuses until something changes.
+    kResting = 64,    // The node accepts the rest, and sends no more statuses until something changes.
   };
 
   uint64_t stream = 0;

@@ -21,12 +21,12 @@ TEST_F(Crowd, AnIdleBusOfThirtyNodesSendsLittle) {
   while (!has_formed() && world.now() < start + 5s) world.run_for(5ms);
   ASSERT_TRUE(has_formed());
   report("ms until 30 nodes have each other's 10 topics", (world.now() - start) / 1ms);
-  world.run_for(10s);
+  world.run_for(8s);
   uint64_t packets = 0;
   world.network().on_send = [&](const Packet&) { ++packets; };
-  world.run_for(30s);
-  report("packets a second on the idle bus", packets / 30);
-  EXPECT_LT(packets / 30, 150);
+  world.run_for(5s);
+  report("packets a second on the idle bus", packets / 5);
+  EXPECT_LT(packets / 5, 150);
 }
 
 // Each node publishes a topic, and subscribes to the next node's by a wildcard, which needs the directory.

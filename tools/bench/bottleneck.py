@@ -16,7 +16,7 @@ ENDLESS = 10**10
 SHORT_QUEUE, DEEP_QUEUE = 64 << 10, 4 << 20
 UDP: list[command.Settings] = [{"transport": "udp"}]
 
-AERON_SETTINGS = {
+AERON_SETTINGS: dict[str, dict[str, str]] = {
     "Aeron": {},
     "Aeron, cubic": {"AERON_CONGESTIONCONTROL_SUPPLIER": "cubic"},
     "Aeron, window of 32 KiB": {"AERON_RCV_INITIAL_WINDOW_LENGTH": "32k"},
@@ -60,7 +60,8 @@ def overload(lab: Lab, policy: str, size: int, queue: int, others: str = "") -> 
     *figures, tcp = shares(lab)
     output = subscribers[0].stdout
     least = min(output.count(letter.encode()) for letter in letters)
-    remarks = {"": "", "TCP": f"TCP has {tcp}", "seven publishers": f"least share {8 * least / len(output):.2f} of fair",
+    remarks = {"": "", "TCP": f"TCP has {tcp}",
+               "seven publishers": f"least share {8 * least / len(output):.2f} of fair",
                "a fast subscriber": f"it loses {sum(map(len, command.losses(subscribers[-1])))}"}
     lab.reset()
     return [policy, f"{size:,}", f"{queue >> 10:,}", others, *figures, remarks[others]]

@@ -25,9 +25,9 @@ class HostAddresses {
   // On a host with more addresses than it keeps, any may be the host's.
   bool may_contain(uint32_t address) const {
     const size_t count = count_.load(std::memory_order_acquire);
-    return count > addresses_.size() || std::any_of(addresses_.begin(), addresses_.begin() + count, [&](const auto& own) {
-             return own.load(std::memory_order_relaxed) == address;
-           });
+    return count > addresses_.size() ||
+           std::any_of(addresses_.begin(), addresses_.begin() + count,
+                       [&](const auto& own) { return own.load(std::memory_order_relaxed) == address; });
   }
 
  private:

@@ -37,7 +37,8 @@ class Children(LabTest):
                     command.expect_output(subscriber, "".join(f"{n}\n" for n in range(100)).encode())
 
     def test_a_child_that_returns_from_a_handler_gets_nothing_more(self):
-        for settings in ({}, {"shared_memory": False}, {"threading": "caller"}, {"topics": {"t": {"timestamps": True}}}):
+        timestamps = {"topics": {"t": {"timestamps": True}}}
+        for settings in ({}, {"shared_memory": False}, {"threading": "caller"}, timestamps):
             config = command.write_config(self.lab, UDP, **settings)
             for way in ("fork", "clone"):
                 with self.subTest(way=way, **settings):

@@ -53,7 +53,7 @@ class Deployment(LabTest):
 
 
 def offset_clock(offset):
-    """The environment that `faketime` would give a program. The command itself forks, and its child would outlive it."""
+    """The environment that `faketime` would give a program. The command forks, and its child would outlive it."""
     require_tools("faketime")
     library = call("faketime", "-m", "-f", offset, "printenv", "LD_PRELOAD").strip()
     return {"LD_PRELOAD": library, "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}

@@ -55,7 +55,8 @@ class KernelDrops(Deployment):
         subscriber = self.subscribe(self.b, self.config("risk", topic, "socket_buffer: 64KiB"))
         self.rate = 2000
         self.publish(self.a, self.config("feed", topic))
-        self.b.start("sh", "-c", 'while kill -STOP "$0"; do sleep 0.2; kill -CONT "$0"; sleep 0.3; done', subscriber.pid)
+        self.b.start("sh", "-c", 'while kill -STOP "$0"; do sleep 0.2; kill -CONT "$0"; sleep 0.3; done',
+                     subscriber.pid)
         subscriber.wait_for(r"kernel_drops: .* at a full UDP socket buffer.*`socket_buffer` and net\.core\.rmem_max")
 
     def test_the_limit_on_memberships(self):

@@ -58,7 +58,8 @@ class Firewalls(Paths):
         for doctor in doctors:
             self.assertRegex(doctor.finish(1).stdout.decode(), r"PROBLEM .*unicast is blocked in both.*`unicast_port`")
         alone = self.a.start(FANFARE, "doctor", "--config", self.config("doctor"), "--timeout", "2500ms").finish(1)
-        self.assertRegex(alone.stdout.decode(), r"PROBLEM +unicast_blocked: feed \(a, pid \d+\) says: unicast from risk")
+        self.assertRegex(alone.stdout.decode(),
+                         r"PROBLEM +unicast_blocked: feed \(a, pid \d+\) says: unicast from risk")
 
         # The subscriber's departure must not turn the failure into a success.
         subscriber.signal(signal.SIGINT)

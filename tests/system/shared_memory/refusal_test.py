@@ -28,12 +28,13 @@ class Refusals(LabTest):
         config = Path(tempfile.mkstemp(dir=self.home, suffix=".yaml")[1])
         config.write_text(yaml)
         config.chmod(0o644)
-        return host.start("setpriv", f"--reuid={user}", f"--regid={user}", f"--groups={CREW}", "--pdeathsig=KILL", *under,
-                          self.program, *arguments, "--config", config)
+        return host.start("setpriv", f"--reuid={user}", f"--regid={user}", f"--groups={CREW}", "--pdeathsig=KILL",
+                          *under, self.program, *arguments, "--config", config)
 
     def pair(self, publishers_yaml="", subscribers_yaml="", subscribers_host=None, under=()):
         """Bob subscribes, and Alice publishes until the test ends."""
-        subscriber = self.start(subscribers_host or self.a, BOB, subscribers_yaml, "sub", "t", "--counters", under=under)
+        subscriber = self.start(subscribers_host or self.a, BOB, subscribers_yaml, "sub", "t", "--counters",
+                                under=under)
         subscriber.wait_for(command.READY)
         return self.start(self.a, ALICE, publishers_yaml, "pub", "t", self.home / "line", "--repeat", 10_000,
                           "--rate", 50, under=under), subscriber

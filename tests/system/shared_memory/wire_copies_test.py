@@ -37,6 +37,7 @@ class WireCopies(LabTest):
             return self.packets_received() - before < STEP / 8
 
         reader.wait_until(lambda: all(spares_the_reader() for _ in range(10)), "data to pass the reader by")
-        command.publish(self.there, config, "t", self.lab.write("other", lines(range(1, 301))), "--wait-for", 2).finish()
+        other = self.lab.write("other", lines(range(1, 301)))
+        command.publish(self.there, config, "t", other, "--wait-for", 2).finish()
         reader.wait_for_bytes((sent + 300) * LINE_BYTES)
         command.expect_output(reader, lines([*range(1, sent + 1), *range(1, 301)]))
