@@ -13,5 +13,6 @@ fanfare_test(
     deps = [
         "//middleware/directory",
         "//middleware/wire",
+        "//transport/fanout",
     ],
 )

@@ -9,6 +9,7 @@
 #include "middleware/directory/decode.h"
 #include "middleware/directory/encode.h"
 #include "middleware/wire/parse.h"
+#include "transport/fanout/peering_packet.h"
 
 namespace fanfare::wire {
 namespace {
@@ -170,6 +171,24 @@ TEST(WireVersion1, FlagsKeepTheirBits) {
   expect_successive_bits({Heartbeat::kClosed, Heartbeat::kWantsStatus, Heartbeat::kAnswer, Heartbeat::kBestEffort,
                           Heartbeat::kExpired, Heartbeat::kStandby, Heartbeat::kPatient, Heartbeat::kGone,
                           Heartbeat::kSharedMemory});
+}
+
+TEST(WireVersion1, Peering) {
+  const std::string packet = golden("peering");
+  const fanout::PeeringPacket written{{.flags = fanout::PeeringHeader::kWantsReply,
+                                       .domain = kDomain,
+                                       .session = 0x1817161514131211,
+                                       .addressee = 0x2827262524232221,
+                                       .token = 0x3837363534333231,
+                                       .echo = 0x4847464544434241,
+                                       .version = 5,
+                                       .acknowledged = 4},
+                                      {1, 4}};
+  EXPECT_EQ(image(written).substr(0, written.bytes().size()), packet);
+  ASSERT_TRUE(fanout::PeeringPacket::is_one(bytes_of(packet)));
+  const fanout::GroupBits groups = fanout::PeeringPacket::read(bytes_of(packet)).groups;
+  for (size_t group = 0; group < fanout::kGroupIndices; ++group)
+    EXPECT_EQ(fanout::has_bit(groups, group), group == 0 || group == 10) << group;
 }
 
 // Reading the part and writing it again shows that the reader, too, loses nothing.

@@ -30,7 +30,7 @@ class Dissector(Deployment):
 
     def test_golden_packets_alone_and_as_one_offloaded_batch(self):
         expected = {
-            "type": ["1", "1", "2", "3", "4", "5", "6", "7", "8"],
+            "type": ["1", "1", "2", "3", "4", "5", "6", "7", "8", "9"],
             "data.position": ["4096", "5120"],
             "record.payload": [b"hello".hex(), b"hi".hex()],
             "record.topic": ["md.eq.AAPL"],
@@ -45,6 +45,7 @@ class Dissector(Deployment):
             "directory.follower.subscriber": ["0x4847464544434241"],
             "counter.packets_sent": ["300"],
             "roll_call.channel": ["0x1817161514131211", "0x1817161514131212"],
+            "peering.group": ["0", "10"],
             "malformed": [],
         }
         batch = b"".join(packet.ljust(256, b"\0") for packet in golden_packets())
