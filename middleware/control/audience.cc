@@ -21,6 +21,7 @@ SubscriberStatus Audience::on_follower_state(FollowerState follower) {
   // The subscriber's row is reused, so that a failed allocation cannot lose it.
   auto previous = followers_.extract(follower.subscriber);
   auto departed = departed_.extract(follower.subscriber);
+  if (!departed) departed = diverted_.extract(follower.subscriber);
   const SubscriberStatus before = previous ? previous.mapped().status : SubscriberStatus::kLeft;
   follower.lost |= (previous && previous.mapped().lost) || (departed && departed.mapped().lost);
   Row row = previous   ? std::move(previous)
@@ -31,6 +32,8 @@ SubscriberStatus Audience::on_follower_state(FollowerState follower) {
     followers_.insert(std::move(row));
   } else if (is_reading(follower) || follower.died || follower.lost) {
     add_departed(std::move(row));
+  } else if (follower.diverted) {
+    diverted_.insert(std::move(row));
   }
   return before;
 }
@@ -48,6 +51,7 @@ void Audience::add_departed(Row departure) {
 }
 
 bool Audience::forget_departed(uint64_t subscriber) {
+  if (diverted_.erase(subscriber) > 0) return true;
   return departed_.contains(subscriber) && !bears_on_close(departed_.at(subscriber)) && departed_.erase(subscriber) > 0;
 }
 
@@ -75,6 +79,11 @@ void Audience::expect(uint64_t node, const Subscribers& subscribers, Instant now
   std::vector<uint64_t> absent;
   for (const uint64_t id : subscribers.ids) {
     if (!has_joined(id)) absent.push_back(id);
+  }
+  if (subscribers.count > 0 || !subscribers.ids.empty())
+    std::erase_if(diverted_, [node](const auto& row) { return row.second.node == node; });
+  for (const auto& [id, follower] : diverted_) {
+    if (follower.node == node) absent.push_back(id);
   }
   const auto before = absences_.find(node);
   const size_t joined = subscribers.count > 0 || !absent.empty() || before != absences_.end() ? count_joined(node) : 0;

@@ -43,7 +43,7 @@ class Audience {
   const std::map<uint64_t, Absence>& absences() const { return absences_; }
   const std::map<uint64_t, FollowerState>& departed() const { return departed_; }
   bool is_awaited() const;
-  size_t rows() const { return followers_.size() + departed_.size(); }
+  size_t rows() const { return followers_.size() + departed_.size() + diverted_.size(); }
 
   // Counts a subscriber of several streams once, by its worst outcome.
   static DrainResult count(std::span<const Audience* const> audiences);
@@ -62,8 +62,9 @@ class Audience {
   const Log& log_;
   std::map<uint64_t, FollowerState> followers_;
   std::map<uint64_t, FollowerState> departed_;
-  std::map<uint64_t, Absence> absences_;  // By node.
-  size_t uncounted_failures_ = 0;         // Subscribers that lack messages, and have no row.
+  std::map<uint64_t, FollowerState> diverted_;  // Absent, although the directory may not know of them yet.
+  std::map<uint64_t, Absence> absences_;        // By node.
+  size_t uncounted_failures_ = 0;               // Subscribers that lack messages, and have no row.
 };
 
 }  // namespace fanfare

@@ -167,6 +167,7 @@ void Images::fall_back_to_rails(SubscriberEntry& entry, uint64_t stream) {
   const auto found = entry.images.find(stream);
   if (found == entry.images.end() || found->second->reader) return;
   entry.past[stream].rails_first = unserved_offers_ = true;
+  if (const auto slot = found->second->progress_slot) entry.progress_page->progress(*slot).diverted.set(1);
   end(entry, stream);
   context_.rails.post_all(command::Reconsider{stream});
 }
@@ -248,7 +249,7 @@ void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery&
   recv_stream.channel = beat.channel;
   recv_stream.subscriber = entry.id;
   recv_stream.observer = entry.options.observe;
-  recv_stream.was_refused = entry.past.get(beat.stream).refusal_reported;
+  recv_stream.was_refused = entry.past.get(beat.stream).refusal_reported || entry.past.get(beat.stream).discarded;
   const bool guaranteed = guarantees_start(request, discovery.born) || (unrepaired && request.from != From::kLive);
   recv_stream.start = choose_start(request, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
   recv_stream.waker = &entry.sleeper.waker();
@@ -334,6 +335,8 @@ void Images::end(SubscriberEntry& entry, uint64_t stream) {
     past.reported = true;
     past.missed = false;
     past.lost = vanished && image->recv_stream && image->recv_stream->has_lost();
+    past.discarded = vanished && image->recv_stream && image->recv_stream->was_refused &&
+                     reader->next.sequence == image->recv_stream->start.sequence;
     past.rails_only |= vanished && image->progress_slot;
   }
   if (image->progress_slot) {

@@ -160,6 +160,7 @@ void Publications::update_audience(Publication& publication, const FollowerState
   if (follower.status == SubscriberStatus::kLeft)
     departures_.push_back({now, follower.stream, follower.subscriber, follower.node});
   expected_.on_follower(publication, follower.node);
+  if (follower.diverted) expected_.on_subscribers(follower.node, publication.channel->channel.name);
   const SubscriberStatus before = publication.audience.on_follower_state(follower);
   counts.insert(std::move(count));
   charge_audience(publication);

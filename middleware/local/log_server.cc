@@ -266,6 +266,7 @@ void LogServer::report_departure(const SendStream& send_stream, const LocalJoin&
                       .local = true,
                       .observer = join.observer,
                       .mapped = join.progress->mapped.get() != 0,
+                      .diverted = join.progress->diverted.get() != 0,
                       .died = died && join.progress->left.get() == 0,
                       .lost = join.progress->lost.get() != 0,
                       .complete = send_stream.log.closed() && consumed >= send_stream.log.head()});

@@ -45,6 +45,7 @@ uint32_t ProgressPage::take_slot() {
   progress(next_slot_).lost.set(0);
   progress(next_slot_).mapped.set(0);
   progress(next_slot_).left.set(0);
+  progress(next_slot_).diverted.set(0);
   return next_slot_++;
 }
 

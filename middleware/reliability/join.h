@@ -15,7 +15,8 @@ struct alignas(64) LocalProgress {
   Shared<uint8_t> mapped;
   // The subscriber left cleanly. Its process may end before its socket has taken the message that says so.
   Shared<uint8_t> left;
-  Shared<Position> copied;  // The subscriber has a private copy of the records before this.
+  Shared<uint8_t> diverted;  // It left only to take the stream from the rails.
+  Shared<Position> copied;   // The subscriber has a private copy of the records before this.
 };
 
 // Where a subscriber wants to start.

@@ -54,6 +54,7 @@ struct FollowerState {
   bool local = false;
   bool observer = false;  // Only local observers are reported.
   bool mapped = false;    // A local subscriber has mapped the log.
+  bool diverted = false;  // A local subscriber has left to take the stream from the rails.
   bool died = false;      // The subscriber went away without a LEAVE or a detach.
   bool lost = false;
   bool complete = false;  // The subscriber has all of a closed stream.

@@ -83,6 +83,24 @@ TEST_P(WithoutARail, ASubscriberThatStaysStoppedIsToldOfItsLossAndTheCloseFails)
   EXPECT_EQ(account().state, State::kEnded);
 }
 
+TEST_F(WithoutARail, AStoppedSubscriberIsToldOfMoreLostStreamsThanItsSocketHolds) {
+  world.subscribe(start_unplugged(), "t.*");
+  Process& publishing = start_unplugged();
+  world.publish(publishing, "other");
+  world.run_for(1s);
+  receiver().pause();
+  for (int i = 0; i < 40; ++i) {
+    Producer& one = world.publish(publishing, "t." + std::to_string(i));
+    one.send({});
+    world.run_for(1ms);
+    one.close(0s);
+  }
+  world.run_for(1s);
+  receiver().resume();
+  world.run_for(5s);
+  for (int i = 1; i <= 40; ++i) ASSERT_EQ(consumer().of(producer(i)).lost, 1U) << i;
+}
+
 TEST_P(WithoutARail, AStoppedStrangerDelaysACloseOnlyForEvictAfterAndHoldsNoMessage) {
   world.subscribe(start_unplugged(), GetParam());
   world.subscribe(start_unplugged(), "unrelated");
@@ -94,6 +112,17 @@ TEST_P(WithoutARail, AStoppedStrangerDelaysACloseOnlyForEvictAfterAndHoldsNoMess
   EXPECT_TRUE(close().ok());
   EXPECT_GE(world.now() - born, 5s);
   EXPECT_LT(world.now() - born, 5100ms);
+}
+
+TEST_F(Simulation, ASubscriberThatCannotMapTheLogFailsTheCloseEvenIfTheDirectoryNeverNamedIt) {
+  world.network().drops = [](const Packet&, const Port&) { return true; };
+  world.subscribe(world.start(make_config(), {.host = 0}), "t");
+  world.run_for(1s);
+  receiver().allocation.failures = 100;
+  world.publish(world.start(make_config(), {.host = 0}), "t").send({.messages = 20, .burst = 20});
+  world.run_for(20ms);
+  ASSERT_EQ(account().delivered(), 0U);
+  EXPECT_FALSE(close(100ms).ok());
 }
 
 TEST_F(Simulation, AStoppedStrangerDelaysNoCloseWhileARailWorks) {
