@@ -21,6 +21,7 @@ struct Packet {
   const Port* from = nullptr;
   bool multicast = false;
   bool made_by_node = false;
+  Instant sent_at;
   std::vector<std::byte> bytes;
 
   template <typename T>

@@ -17,6 +17,7 @@ class Plan {
   const TableSizes& tables() const { return tables_; }
   bool has_small_tables() const { return tables_.streams != TableSizes{}.streams; }
 
+  bool has_bottlenecks() const { return has_bottlenecks_; }
   bool has_peers() const {
     return std::any_of(config_.rails.begin(), config_.rails.end(),
                        [](const auto& rail) { return !rail.peers.empty(); });

@@ -1,12 +1,25 @@
 #include "tests/support/sim/reception.h"
 
+#include <algorithm>
+
 #include "middleware/wire/record.h"
 
 namespace fanfare::sim {
+namespace {
+
+// How long a subscriber must wait for one rail's data, once another rail has said that the publisher no longer has it,
+// or has gone. Behind a bottleneck it can take seconds, and the network is then the true cause of the loss.
+constexpr Duration kSkew = std::chrono::milliseconds{2};
+constexpr Duration kSkewAfterGoodbye = std::chrono::milliseconds{20};
+
+// Once a subscriber knows of a stream's end, it waits this long for its packets before it reports the stream as lost.
+constexpr Duration kLongestTransit = std::chrono::milliseconds{250};
+
+}  // namespace
 
 void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, Instant now) {
   if (!packet.made_by_node) return;
-  if (packet.is_new_data()) on_data(runs_[{packet.read<wire::DataHeader>().stream, rail}], packet, arrival);
+  if (packet.is_new_data()) on_data(runs_[{packet.read<wire::DataHeader>().stream, rail}], packet, arrival, now);
   if (arrival != Arrival::kQueued) return;
   if (packet.is(wire::Type::kData)) hear(packet.read<wire::DataHeader>().stream, now);
   if (packet.is(wire::Type::kDirectory)) on_announcement(packet);
@@ -14,20 +27,40 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
   for (size_t at = sizeof(wire::ControlHeader); at < packet.bytes.size(); at += sizeof(wire::Heartbeat)) {
     const auto beat = packet.read<wire::Heartbeat>(at);
     hear(beat.stream, now);
+    on_heartbeat(beat, now);
     Run& run = runs_[{beat.stream, rail}];
     const bool reports_data = (beat.flags & (wire::Heartbeat::kAnswer | wire::Heartbeat::kStandby)) == 0;
     run.broken |= reports_data && beat.sent > std::max(run.end, beat.origin.position);
     streams_[beat.stream].had_gap |= run.broken;
-    const bool has_all = !run.broken && !run.dropped && run.end == beat.head.position;
+    const bool has_all = !run.broken && !run.dropped && !run.slow && run.end == beat.head.position;
     streams_[beat.stream].whole |= has_all && (beat.flags & wire::Heartbeat::kClosed) != 0;
   }
 }
 
-void Reception::on_data(Run& run, const Packet& packet, Arrival arrival) {
+void Reception::on_heartbeat(const wire::Heartbeat& beat, Instant now) {
+  const Reported last = reported_by(beat.stream, now);
+  const Reported next{now, std::max(last.sent, beat.sent), std::max(last.oldest, beat.oldest.position),
+                      last.gone || (beat.flags & wire::Heartbeat::kGone) != 0};
+  if (next.sent != last.sent || next.oldest != last.oldest || next.gone != last.gone)
+    reports_[beat.stream].push_back(next);
+}
+
+Reception::Reported Reception::reported_by(uint64_t stream, Instant time) const {
+  if (!reports_.contains(stream)) return {};
+  const std::vector<Reported>& all = reports_.at(stream);
+  const auto later = std::partition_point(all.begin(), all.end(), [&](const Reported& one) { return one.at <= time; });
+  return later == all.begin() ? Reported{} : *std::prev(later);
+}
+
+void Reception::on_data(Run& run, const Packet& packet, Arrival arrival, Instant now) {
   const auto header = packet.read<wire::DataHeader>();
+  const Reported earlier = reported_by(header.stream, now - kSkew);
+  run.broken |= header.position < earlier.oldest || reported_by(header.stream, now - kSkewAfterGoodbye).gone;
+  streams_[header.stream].had_gap |= header.position < earlier.sent;
   const bool follows = run.end == 0 ? header.position == packet.from->origin : header.position == run.end;
   run.broken |= !follows || arrival == Arrival::kQueueFull;
   run.dropped |= arrival == Arrival::kQueueFullWhileHeld;
+  run.slow |= now - packet.sent_at > kLongestTransit;
   streams_[header.stream].had_gap |= run.broken;
   if (run.broken) return;
   run.end = header.position + packet.bytes.size() - sizeof header;

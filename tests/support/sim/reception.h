@@ -30,18 +30,30 @@ class Reception {
   Stream of(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Stream{}; }
 
  private:
-  // New data that has come to one rail with no gap.
+  // New data that has come to one rail with no gap, and in time.
   struct Run {
     Position end = 0;
     bool broken = false;
     bool dropped = false;  // At the queue of a rail that the process itself held up.
+    bool slow = false;
   };
 
-  void on_data(Run& run, const Packet& packet, Arrival arrival);
+  // The furthest that any rail's heartbeats had gone by some time.
+  struct Reported {
+    Instant at;
+    Position sent = 0;
+    Position oldest = 0;
+    bool gone = false;
+  };
+
+  void on_data(Run& run, const Packet& packet, Arrival arrival, Instant now);
+  void on_heartbeat(const wire::Heartbeat& beat, Instant now);
+  Reported reported_by(uint64_t stream, Instant time) const;
   void on_announcement(const Packet& packet);
   void hear(uint64_t stream, Instant now);
 
   std::map<uint64_t, Stream> streams_;
+  std::map<uint64_t, std::vector<Reported>> reports_;
   std::map<std::pair<uint64_t, size_t>, Run> runs_;  // By stream and rail.
 };
 

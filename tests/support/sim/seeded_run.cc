@@ -13,6 +13,9 @@ constexpr Duration kRecovery = 9s;
 // A dead subscriber's time runs only once it is behind, so one that had everything waits for an earlier eviction.
 constexpr Duration kEachLaterEviction = 5s;
 
+// Behind the slowest port, a stream's packets may arrive this long after it is over.
+constexpr Duration kLongestQueue = 2500ms;
+
 class SeededRun {
  public:
   SeededRun(uint64_t seed, std::ostream* trace)
@@ -102,6 +105,7 @@ class SeededRun {
       if (!world_.run_until([&] { return !producer.is_open(); }, kRecovery)) throw Violation("closing never ended");
     }
     world_.run_for(random_.one_of<Duration>({100ms, 2s}));
+    if (plan_.has_bottlenecks()) world_.run_for(kLongestQueue);
     Process& old = world_.consumers().back().process();
     Process& process =
         old.is_alive() && random_.percent(70) ? old : world_.start(plan_.draw_config(), plan_.draw_machine());

@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "transport/fanout/peering_packet.h"
+
 namespace fanfare::sim {
 namespace {
 
@@ -45,6 +47,9 @@ std::string describe(const Packet& packet) {
     out << " NAK " << Id{packet.read<wire::Nak>(sizeof(wire::ControlHeader)).stream};
     print_entries<Range>(packet, sizeof(wire::Nak),
                          [&](Range range) { out << ' ' << range.begin << ".." << range.end; });
+  } else if (fanout::PeeringPacket::is_one(packet.bytes)) {
+    const fanout::PeeringHeader header = fanout::PeeringPacket::read(packet.bytes).header;
+    out << " PEERING version " << header.version << " acknowledged " << header.acknowledged;
   } else {
     out << (packet.is(Type::kLeaveAck) ? " LEAVE_ACK" : packet.is(Type::kRollCall) ? " ROLL_CALL" : " DIRECTORY");
   }
