@@ -69,6 +69,9 @@ struct RailConfig {
   // UDP: the hosts' IPv4 addresses or names, for a network without multicast. `unicast_port` then defaults to the 16
   // ports after `udp_port`.
   std::vector<std::string> peers{};
+
+  // Verbs: writes a ConnectX adapter's queues without its provider library. Any other adapter refuses it.
+  bool mlx5_direct = false;
 };
 
 // The settings of every topic that `pattern` matches best.

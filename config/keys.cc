@@ -281,6 +281,7 @@ std::vector<Key> keys_of(RailConfig& rail) {
       only_if(verbs, key("service_level", rail.service_level, Integer{0, 15})),
       only_if(verbs, key("gid_index", rail.gid_index, Integer{0, 255})),
       only_if(verbs, key("receive_queue", rail.receive_queue, Integer{1, 1 << 20})),
+      only_if(verbs, key("mlx5_direct", rail.mlx5_direct, Flag{})),
       only_if(xdp, key("xdp_mode", rail.xdp_mode, Choice{{"auto", "zero_copy", "native", "generic"}})),
       only_if(xdp, list_key("queues", rail.queues, Integer{0, 4095})),
   };

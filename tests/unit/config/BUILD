@@ -6,6 +6,7 @@ fanfare_test(
     srcs = [
         "growth_test.cc",
         "loader_test.cc",
+        "mlx5_direct_test.cc",
         "peers_test.cc",
         "placeholders_test.cc",
         "segment_test.cc",
