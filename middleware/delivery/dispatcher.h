@@ -24,6 +24,12 @@ class Dispatcher {
 
   size_t remaining() const { return remaining_; }
 
+  // Call after each handler.
+  void leave_if_forked() const {
+    if (!process_.is_own()) [[unlikely]]
+      throw Forked{};
+  }
+
   [[gnu::always_inline]] Outcome read(Reader& reader) {
     const ReadResult result = reader.source->next(reader.next.position);
     if (result.kind == ReadResult::Kind::kRecords && !reader.has_unreported() && reader.shared_pattern.empty()) {
@@ -62,11 +68,6 @@ class Dispatcher {
   void emit_loss(Reader& reader, Sequence end, LossCause cause);
   void emit_vanished(Reader& reader);
   void emit(Reader& reader, Event event);
-
-  void leave_if_forked() const {
-    if (!process_.is_own()) [[unlikely]]
-      throw Forked{};
-  }
 
   const TopicFilter& filter_;
   ForkMark process_;

@@ -52,9 +52,12 @@ size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_ev
   Dispatcher dispatcher{entry_.filter, process_, on_message, on_event, limit};
   try {
     const ScopedFlag polling{polling_};
-    entry_.readers.poll(dispatcher);
-    if (!entry_.events.empty()) [[unlikely]]
+    // These come first, so that a stream's refusal is never told after the start that ended it.
+    if (!entry_.events.empty()) [[unlikely]] {
       entry_.events.deliver(on_event);
+      dispatcher.leave_if_forked();
+    }
+    entry_.readers.poll(dispatcher);
   } catch (const Dispatcher::Forked&) {
     release_inherited();
   }

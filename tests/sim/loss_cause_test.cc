@@ -88,6 +88,40 @@ TEST_F(Blame, FallsOnANodeThatRefusedTheStreamAtFirst) {
   EXPECT_EQ(receiver().counter("lost_slow_subscriber"), 10U);
 }
 
+TEST_F(Blame, FollowsTheRefusalThatExplainsIt) {
+  world.subscribe(world.start(config), "t").stop_polling();
+  receiver().allocation.failures = 100;
+  world.publish(world.start(config), "t");
+  world.run_for(300ms);
+  receiver().allocation.failures = 0;
+  world.run_for(2s);
+  std::vector<EventKind> told;
+  consumer().on_event = [&](const Event& event) { told.push_back(event.kind); };
+  consumer().resume_polling();
+  world.run_for(1ms);
+  EXPECT_EQ(told, (std::vector{EventKind::kStreamRefused, EventKind::kStreamStarted}));
+}
+
+// Another stream fills the carrier's queue, so only the standby rail hears of the loss.
+TEST_F(Blame, FallsOnAPausedNodeWhoseCarrierDroppedEveryPacketOfAStream) {
+  Config balanced = make_config({.buffer = 64 << 10, .slow_subscriber = SlowSubscriber::kSkip}, 2);
+  balanced.redundancy = Redundancy::kBalance;
+  connect(balanced, 1, {.link = {.receive_queue = 64}});
+  Producer& other = world.publish(world.start(balanced), "t");
+  world.run_for(300ms);
+  producer().send({.messages = 1});
+  world.run_for(250ms);
+  receiver().pause();
+  other.send({.messages = 100, .size = kFillsPacket, .interval = 200us});
+  world.run_for(30ms);
+  producer().send({.messages = 100, .size = kFillsPacket, .interval = 200us});
+  world.run_for(30ms);
+  receiver().resume();
+  ASSERT_TRUE(settles());
+  EXPECT_GT(account().lost, 0U);
+  EXPECT_EQ(receiver().counter("lost_network"), 0U);
+}
+
 // The node had joined no group for the stream, so its rail never saw the packets.
 TEST_F(Blame, FallsOnANodeThatHadNoRoomForTheChannelAtFirst) {
   world.subscribe(world.start(config, {.tables = {.channels = 1}}), "t.*");

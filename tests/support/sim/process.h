@@ -89,6 +89,9 @@ class Process {
   // Whether its rails have carried out all that its subscribers and publishers have asked for.
   bool is_set_up();
 
+  // Whether a slow allocation is still holding up its control side.
+  bool is_allocating() const { return is_alive() && scheduler_.now() < control_held_until_; }
+
   // As SIGSTOP, SIGCONT and SIGKILL.
   void pause() { paused_ = has_stalled_ = true; }
   void resume();

@@ -65,6 +65,7 @@ class SeededRun {
   // First everything must settle with no new traffic to help. Then a last message must get through, and the end.
   void finish() {
     world_.run_for(50ms);
+    while (std::ranges::any_of(world_.processes(), &Process::is_allocating)) world_.run_for(50ms);
     require_soon([this](Producer& producer, Consumer& consumer) -> const char* {
       if (!is_due(producer, consumer)) return nullptr;
       if (!producer.has_sent_all()) return "the publisher is still held back";
