@@ -43,7 +43,7 @@ Dispatcher::Outcome Dispatcher::read_slow_path(Reader& reader, const ReadResult&
       case ReadResult::Kind::kRecords: {
         const size_t remaining = remaining_;
         const bool named = !reader.has_unreported() && !reader.shared_pattern.empty();
-        if (!named || deliver_plain<true>(reader, result.records) == 0) deliver(reader, result.records);
+        if (!named || !deliver_plain<true>(reader, result.records)) deliver(reader, result.records);
         if (remaining_ != remaining) return Outcome::kBusy;
         break;
       }

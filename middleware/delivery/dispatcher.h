@@ -31,10 +31,13 @@ class Dispatcher {
   }
 
   [[gnu::always_inline]] Outcome read(Reader& reader) {
-    const ReadResult result = reader.source->next(reader.next.position);
-    if (result.kind == ReadResult::Kind::kRecords && !reader.has_unreported() && reader.shared_pattern.empty()) {
-      if (deliver_plain<false>(reader, result.records) > 0) return Outcome::kBusy;
+    if (reader.windows != nullptr) {
+      const Bytes records = reader.windows->records_in_first(reader.next.position);
+      if (!records.empty() && reader.is_plain() && deliver_plain<false>(reader, records)) return Outcome::kBusy;
     }
+    const ReadResult result = reader.source->next(reader.next.position);
+    if (result.kind == ReadResult::Kind::kRecords && reader.is_plain() && deliver_plain<false>(reader, result.records))
+      return Outcome::kBusy;
     return has_work(reader, result) ? read_slow_path(reader, result) : Outcome::kIdle;
   }
 
@@ -55,10 +58,10 @@ class Dispatcher {
   static size_t jump_to_newest(Reader& reader);
 
  private:
-  // The fast path: delivers records while they are sound, in sequence, without a timestamp and wanted. Returns their
-  // bytes.
+  // The fast path: delivers records while they are sound, in sequence, without a timestamp and wanted. Returns whether
+  // there were any.
   template <bool kNamed>
-  [[gnu::always_inline]] size_t deliver_plain(Reader& reader, Bytes records);
+  [[gnu::always_inline]] bool deliver_plain(Reader& reader, Bytes records);
 
   [[gnu::noinline]] Outcome read_slow_path(Reader& reader, const ReadResult& first);
   void deliver(Reader& reader, Bytes records);
@@ -77,51 +80,48 @@ class Dispatcher {
 };
 
 template <bool kNamed>
-inline size_t Dispatcher::deliver_plain(Reader& reader, Bytes records) {
-  // The reader's state is kept in locals and stored once, also if a handler throws.
+inline bool Dispatcher::deliver_plain(Reader& reader, Bytes records) {
+  // What can wait is stored once, also if a handler throws. It reads no local of the loop, since the compiler keeps
+  // those that unwinding needs out of registers.
   struct Run {
     [[gnu::always_inline]] ~Run() {
-      const uint64_t count = sequence - reader.reported;
+      const uint64_t count = reader.next.sequence - std::exchange(reader.reported, reader.next.sequence);
       dispatcher.remaining_ -= count;
       reader.counters.add(Counter::kMessagesDelivered, count);
-      reader.counters.add(Counter::kBytesDelivered, payload_bytes);
-      reader.next = {reader.next.position + offset, sequence};
-      reader.reported = sequence;
+      reader.counters.add(Counter::kBytesDelivered, std::exchange(reader.uncounted_bytes, 0));
       if (dispatcher.process_.is_own()) reader.consumed.set(reader.next.position);
     }
 
     Reader& reader;
     Dispatcher& dispatcher;
-    Sequence sequence;
-    size_t offset = 0;
-    size_t payload_bytes = 0;
-  } run{reader, *this, reader.reported};
+  } run{reader, *this};
 
   Message& message = reader.message;
-  for (const Sequence end = run.sequence + std::min<uint64_t>(remaining_, records.size()); run.sequence != end;) {
-    const size_t available = records.size() - run.offset;
+  const std::byte* record = records.data();
+  size_t available = records.size() & ~size_t{7};
+  for (size_t allowed = remaining_; allowed != 0; --allowed) {
     if (available < sizeof(wire::RecordHeader) || reader.wants != Reader::Wants::kAll) break;
-    // The bytes may be a peer's, so each field is read once and checked.
-    const std::byte* record = records.data() + run.offset;
+    // The bytes may be a peer's, so each field is read once and checked. The header's first word, less what it would be
+    // for an empty payload, is the payload's size. Any other offset, flag or length makes it larger than a buffer.
     const auto shape = wire::load<uint64_t>(record);
-    const size_t length = static_cast<uint32_t>(shape);
     const size_t topic_length = kNamed ? static_cast<uint8_t>(shape >> 48) : 0;
     const size_t payload_offset = sizeof(wire::RecordHeader) + wire::align8(topic_length);
-    if (shape >> 32 != (topic_length << 16 | payload_offset) || length < payload_offset ||
-        wire::align8(length) > available ||
-        wire::load<Sequence>(record + offsetof(wire::RecordHeader, sequence)) != run.sequence) {
-      break;
-    }
+    const size_t size = shape - (topic_length << 48 | payload_offset << 32 | payload_offset);
+    const auto sequence = wire::load<Sequence>(record + offsetof(wire::RecordHeader, sequence));
+    if (available < payload_offset || size > available - payload_offset || sequence != reader.next.sequence) break;
     if (kNamed) message.topic_ = {reinterpret_cast<const char*>(record) + sizeof(wire::RecordHeader), topic_length};
-    message.bytes_ = {record + payload_offset, length - payload_offset};
-    message.sequence_ = run.sequence++;
-    run.offset += wire::align8(length);
-    run.payload_bytes += length - payload_offset;
+    message.bytes_ = {record + payload_offset, size};
+    message.sequence_ = sequence;
+    const size_t footprint = wire::align8(payload_offset + size);
+    record += footprint;
+    available -= footprint;
+    reader.next = {reader.next.position + footprint, sequence + 1};
+    reader.uncounted_bytes += size;
     on_message_(message);
     leave_if_forked();
-    reader.consumed.set(reader.next.position + run.offset);
+    reader.consumed.set(reader.next.position);
   }
-  return run.offset;
+  return record != records.data();
 }
 
 }  // namespace fanfare::detail

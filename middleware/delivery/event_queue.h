@@ -27,12 +27,13 @@ class EventQueue {
     return posted;
   }
 
-  bool empty() const { return queue_.read_available() == 0; }
+  bool empty() { return queue_.empty(); }
 
   // `empty`, for the posting thread.
   bool is_read() const { return queue_.write_available() == kCapacity; }
 
-  size_t deliver(detail::Callback<Event> on_event) {
+  // Not inlined, since its copy of an entry would weigh on every poll.
+  [[gnu::noinline]] size_t deliver(detail::Callback<Event> on_event) {
     size_t count = 0;
     for (Entry entry; queue_.pop(entry); ++count) {
       entry.event.channel = {entry.channel.data(), entry.channel_size};

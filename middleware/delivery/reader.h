@@ -8,7 +8,7 @@
 
 #include "middleware/counters/counters.h"
 #include "middleware/delivery/filtered_history.h"
-#include "middleware/delivery/record_source.h"
+#include "middleware/delivery/window_source.h"
 
 namespace fanfare {
 
@@ -21,6 +21,7 @@ struct Reader {
 
   Reader(std::unique_ptr<RecordSource> records, Mark start, bool guaranteed)
       : source(std::move(records)),
+        windows(dynamic_cast<WindowSource*>(source.get())),
         consumed(source->consumed()),
         next(start),
         reported(start.sequence),
@@ -30,6 +31,7 @@ struct Reader {
 
   // Whether the subscriber has yet to be told of the start, or of a loss.
   bool has_unreported() const { return state != State::kDelivering || reported != next.sequence; }
+  bool is_plain() const { return !has_unreported() && shared_pattern.empty(); }
   bool must_announce() const { return state == State::kUnannounced || state == State::kVanished; }
 
   // The only transition: the subscriber is about to get this event. After the start, every loss is reported.
@@ -42,6 +44,7 @@ struct Reader {
   }
 
   std::unique_ptr<RecordSource> source;
+  const WindowSource* windows;  // The source, if it is the rails. It spares the usual read a virtual call.
   Shared<Position>& consumed;
   Mark next;
   Sequence reported;  // Every message before this is delivered or covered by an event.
@@ -53,6 +56,7 @@ struct Reader {
   Sequence passed_from = 0;            // Where `jump_to_newest` began, or 0.
   Instant active_at;
   Message message;
+  uint64_t uncounted_bytes = 0;  // Delivered in this poll, and not yet added to `counters`.
 
   uint64_t stream = 0;
   std::string channel;

@@ -21,7 +21,7 @@ class Readers {
   uint64_t retirements() const { return retirements_.get(); }
 
   [[gnu::always_inline]] void poll(detail::Dispatcher& dispatcher) {
-    if (all_.size() != 1 || arrivals_.read_available() > 0) return poll_all(dispatcher);
+    if (all_.size() != 1 || !arrivals_.empty()) return poll_all(dispatcher);
     if (dispatcher.read(*all_[0]) == detail::Dispatcher::Outcome::kFinished) retire(*all_[0]);
   }
 

@@ -3,10 +3,8 @@
 namespace fanfare {
 
 ReadResult WindowSource::next(Position position) {
-  const Position complete = first_.complete();
-  if (complete <= position || first_.has_skips() || after_loss_) return search(position);
-  return {.kind = ReadResult::Kind::kRecords,
-          .records = {first_.at(position), std::min(complete - position, first_.capacity())}};
+  const Bytes records = records_in_first(position);
+  return records.empty() ? search(position) : ReadResult{.kind = ReadResult::Kind::kRecords, .records = records};
 }
 
 ReadResult WindowSource::search(Position position) {

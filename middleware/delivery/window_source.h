@@ -11,6 +11,13 @@ class WindowSource final : public RecordSource {
   explicit WindowSource(RecvStream& recv_stream)
       : recv_stream_(recv_stream), first_(recv_stream.rail_windows.front()->window) {}
 
+  // The usual case of `next`: records that the first rail's window has. Empty in any other.
+  Bytes records_in_first(Position position) const {
+    const Position complete = first_.complete();
+    if (complete <= position || first_.has_skips() || after_loss_) return {};
+    return {first_.at(position), std::min(complete - position, first_.capacity())};
+  }
+
   ReadResult next(Position position) override;
   std::optional<Mark> newest(Position position) override;
   Shared<Position>& consumed() override { return recv_stream_.consumed; }

@@ -11,6 +11,7 @@ constexpr uint32_t kPollsForEachClockRead = 32;
 
 CallerDriver::CallerDriver(const Rails& rails, const std::function<Instant()>& clock) : clock_(clock) {
   for (size_t rail = 0; rail < rails.size(); ++rail) rails_.push_back(&rails[rail]);
+  if (rails_.size() == 1) only_rail_ = rails_[0];
 }
 
 void CallerDriver::end_deferrals() {
@@ -25,7 +26,7 @@ bool CallerDriver::drive() {
   return moved;
 }
 
-void CallerDriver::drive_for_subscriber() {
+void CallerDriver::drive_busy_rails() {
   end_deferrals();
   // Reading the clock costs more than a whole poll of shared memory, so a caller that spins does it only now and then.
   const auto is_quiet = [](const Rail* rail) { return rail->is_quiet(); };
@@ -41,7 +42,17 @@ void CallerDriver::drive_for_subscriber() {
 }
 
 void CallerDriver::send_now(std::span<const std::unique_ptr<RailPublication>> rail_publications) {
-  std::array<size_t, limits::kRails> packets{};
+  Rail* rail = only_rail_;
+  RailPublication& publication = *rail_publications[0];
+  if (rail == nullptr || !rail->sending().transmit_lone(publication, rail->polled_at()))
+    return send_on_each_rail(rail_publications);
+  const Instant time = now();
+  if (deferred_ != nullptr || time - rail->polled_at() >= kQuietPoll || !rail->sending().after_lone(publication, time))
+    finish_sending(rail_publications, {1}, true, time);
+}
+
+void CallerDriver::send_on_each_rail(std::span<const std::unique_ptr<RailPublication>> rail_publications) {
+  Packets packets{};
   bool on_the_wire = false;
   for (size_t index = 0; index < rail_publications.size(); ++index) {
     RailPublication& publication = *rail_publications[index];
@@ -49,10 +60,13 @@ void CallerDriver::send_now(std::span<const std::unique_ptr<RailPublication>> ra
     on_the_wire = true;
     packets[index] = rails_[index]->sending().transmit(publication, rails_[index]->polled_at());
   }
+  finish_sending(rail_publications, packets, on_the_wire, now());
+}
 
-  // The message has left, so the remaining work overlaps its flight. A stream that is not sent on any rail still needs
-  // an occasional pass, which finishes its join and admits subscribers.
-  const Instant time = now();
+// The message has left, so the remaining work overlaps its flight. A stream that is not sent on any rail still needs an
+// occasional pass, which finishes its join and admits subscribers.
+void CallerDriver::finish_sending(std::span<const std::unique_ptr<RailPublication>> rail_publications,
+                                  const Packets& packets, bool on_the_wire, Instant time) {
   const bool polled_lately = time - rails_[0]->polled_at() < kQuietPoll;
   if (!on_the_wire && polled_lately && deferred_ == nullptr && rails_[0]->wakeup().ready.empty()) return;
   bool more = deferred_ != nullptr || !on_the_wire;

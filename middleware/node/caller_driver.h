@@ -18,7 +18,10 @@ class CallerDriver {
   bool drive();
 
   // For a subscriber's poll. Rails that have nothing to do with its messages are spared most of the system calls.
-  void drive_for_subscriber();
+  void drive_for_subscriber() {
+    if (deferred_ != nullptr || only_rail_ == nullptr || !only_rail_->has_links()) return drive_busy_rails();
+    only_rail_->poll(now());
+  }
 
   // Sends what was just appended to a stream. `rail_publications` has an element for each rail.
   void send_now(std::span<const std::unique_ptr<RailPublication>> rail_publications);
@@ -31,10 +34,17 @@ class CallerDriver {
   void sleep(int descriptor, Instant deadline);
 
  private:
+  using Packets = std::array<size_t, limits::kRails>;  // How many each rail has sent.
+
   Instant now() const { return clock_(); }
+  void drive_busy_rails();
+  [[gnu::noinline]] void send_on_each_rail(std::span<const std::unique_ptr<RailPublication>> rail_publications);
+  [[gnu::noinline]] void finish_sending(std::span<const std::unique_ptr<RailPublication>> rail_publications,
+                                        const Packets& packets, bool on_the_wire, Instant time);
 
   const std::function<Instant()>& clock_;
   std::vector<Rail*> rails_;
+  Rail* only_rail_ = nullptr;  // Null if there are several.
   LogAppender* deferred_ = nullptr;
   Instant clock_read_at_;
   uint32_t polls_without_clock_ = 0;

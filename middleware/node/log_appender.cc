@@ -42,7 +42,7 @@ std::byte* LogAppender::claim(const TopicState& topic, size_t size) {
 std::byte* LogAppender::claim_under_pressure(uint64_t footprint) {
   const bool pressed_before = state_ == State::kBackPressured;
   if (!pressed_before) send_stream_.mark_ready(0);
-  if (caller_drives_) runtime_.caller().drive();
+  if (caller_ != nullptr) caller_->drive();
 
   // Time is counted at each attempt, so that a publisher that is held for long shows in the metrics while it is.
   const Instant now = runtime_.now();
@@ -75,7 +75,7 @@ void LogAppender::wake_others() {
 
 void LogAppender::close() {
   if (std::exchange(state_, State::kClosed) != State::kLent) detached_.reset();
-  if (deferred_) runtime_.caller().end_deferrals();
+  if (deferred_) caller_->end_deferrals();
   send_stream_.log.close();
   reader_slots_.wake(send_stream_.local_readers.get());
   send_stream_.mark_ready_from(0);

@@ -32,7 +32,7 @@ class LogAppender {
         log_(send_stream_.log),
         reader_slots_(runtime.reader_slots()),
         process_(runtime.process()),
-        caller_drives_(runtime.caller_drives()) {}
+        caller_(runtime.caller_drives() ? &runtime.caller() : nullptr) {}
 
   Runtime& runtime() const { return runtime_; }
   Publication& publication() const { return publication_; }
@@ -46,15 +46,17 @@ class LogAppender {
     return write_header(topic, size) + payload_offset;
   }
 
-  void announce(Send send) {
-    if (!caller_drives_) return publish_head();
-    if (send == Send::kMore) {
-      if (!std::exchange(deferred_, true)) next_deferred_ = runtime_.caller().defer(*this);
+  [[gnu::always_inline]] void announce(Send send) {
+    if (caller_ != nullptr && send == Send::kMore) {
+      if (!std::exchange(deferred_, true)) next_deferred_ = caller_->defer(*this);
       return;
     }
     publish_head();
-    runtime_.caller().send_now(publication_.rail_publications);
+    if (caller_ != nullptr) caller_->send_now(publication_.rail_publications);
   }
+
+  // Whether `announce` has nothing to do, because the message joins others that are held back.
+  bool joins_deferred(Send send) const { return deferred_ && send == Send::kMore; }
 
   // Publishes what Send::kMore held back, and returns the next deferred appender. The head is held back from local
   // subscribers too: one that keeps up would otherwise pull the head's cache line away at every message.
@@ -136,7 +138,7 @@ class LogAppender {
   Log& log_;
   LocalReaderSlots& reader_slots_;
   ForkMark process_;
-  bool caller_drives_;
+  CallerDriver* caller_;  // Null unless the caller drives the rails.
   bool deferred_ = false;
   LogAppender* next_deferred_ = nullptr;
   State state_ = State::kFlowing;

@@ -25,13 +25,20 @@ std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) 
   return Status::kOk;
 }
 
+// Apart from `publish_to`, which then keeps nothing across a call and saves no registers.
+[[gnu::noinline]] Status fill_and_announce(std::byte* payload, Bytes message, Send send, LogAppender& appender) {
+  std::copy(message.begin(), message.end(), payload);
+  appender.announce(send);
+  return Status::kOk;
+}
+
 [[gnu::always_inline]] inline Status publish_to(const TopicState& topic, Bytes message, Duration timeout, Send send) {
   LogAppender* appender = topic.appender;
   std::byte* payload = message.size() < topic.plain_below ? appender->append(topic, message.size()) : nullptr;
   if (payload == nullptr) [[unlikely]]
     return publish_slow_path(topic, message, timeout, send);
+  if (!appender->joins_deferred(send)) return fill_and_announce(payload, message, send, *appender);
   std::copy(message.begin(), message.end(), payload);
-  appender->announce(send);
   return Status::kOk;
 }
 

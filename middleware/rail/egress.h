@@ -26,8 +26,35 @@ class Egress {
   Instant retry_at(Instant now) const { return now + std::clamp((now - filled_at_) / 4, kFirstRetry, kLongestRetry); }
 
   // Returns whether the outbox is empty now.
-  bool flush(Instant now) {
-    if (outbox_.empty()) return true;
+  bool flush(Instant now) { return outbox_.empty() || send_pending(now); }
+
+  // The same, for an outbox that was empty before its one packet.
+  [[gnu::always_inline]] void flush_lone(Instant now) {
+    const Outgoing& packet = outbox_.first();
+    if (muted_ || transport_.send({&packet, 1}) == 0) [[unlikely]] {
+      send_pending(now);
+      return;
+    }
+    counters_.add(Counter::kPacketsSent);
+    counters_.add(Counter::kBytesSent, packet.header.size() + packet.payload.size());
+    outbox_.clear_lone();
+  }
+
+  // Call before adding a few control packets.
+  void make_room(Instant now) {
+    if (outbox_.room() < Outbox::kCapacity / 4) flush(now);
+  }
+
+  void discard() {
+    counters_.add(Counter::kSendDrops, outbox_.pending().size());
+    forget_pending();
+  }
+
+  // For a rail that is out of service.
+  void mute(bool muted) { muted_ = muted; }
+
+ private:
+  [[gnu::noinline]] bool send_pending(Instant now) {
     if (muted_) [[unlikely]] {
       forget_pending();
       return true;
@@ -56,20 +83,6 @@ class Egress {
     return outbox_.empty();
   }
 
-  // Call before adding a few control packets.
-  void make_room(Instant now) {
-    if (outbox_.room() < Outbox::kCapacity / 4) flush(now);
-  }
-
-  void discard() {
-    counters_.add(Counter::kSendDrops, outbox_.pending().size());
-    forget_pending();
-  }
-
-  // For a rail that is out of service.
-  void mute(bool muted) { muted_ = muted; }
-
- private:
   void forget_pending() {
     transport_.abandon_send();
     outbox_.remove(outbox_.pending().size());

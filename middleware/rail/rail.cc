@@ -89,9 +89,10 @@ bool Rail::receive_backlog(Instant now) {
   return moved;
 }
 
-bool Rail::has_queued() const {
-  if (commands_.read_available() > 0) return true;
-  return std::any_of(progress_.begin(), progress_.end(), [](const auto& queue) { return queue->read_available() > 0; });
+inline bool Rail::has_queued() {
+  bool queued = !commands_.empty();
+  for (const auto& queue : progress_) queued |= !queue->empty();
+  return queued;
 }
 
 void Rail::drain_queues(Instant now) {
@@ -301,7 +302,7 @@ void Rail::notify_conductor(const Progress& progress, Instant now) {
   sending_.wake(*publication);
 }
 
-Instant Rail::next_wake(Instant now) const {
+Instant Rail::next_wake(Instant now) {
   if (has_queued()) return now;
   if (egress_.stalled()) return egress_.retry_at(now);
   return std::min({sending_.next_wake(now), receiving_.next_wake(), liveness_.poll_due(), now + kLongestSleep});

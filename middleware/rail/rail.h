@@ -36,11 +36,14 @@ class Rail {
   bool poll(Instant now);
 
   // When to poll again, if no packet and no wake-up comes first.
-  Instant next_wake(Instant now) const;
+  Instant next_wake(Instant now);
   Instant polled_at() const { return liveness_.polled_at(); }
 
+  // Whether a subscriber receives a stream on this rail.
+  bool has_links() const { return receiving_.has_links(); }
+
   // Whether the rail has nothing to do but answer the occasional heartbeat or probe.
-  bool is_quiet() const { return !receiving_.has_links() && !sending_.polls_logs() && wakeup_.ready.empty(); }
+  bool is_quiet() const { return !has_links() && !sending_.polls_logs() && wakeup_.ready.empty(); }
 
   // Returns false if there is work. Otherwise, sleep on the transport's and the wake-up's descriptors.
   bool prepare_to_sleep();
@@ -78,7 +81,7 @@ class Rail {
   [[gnu::noinline]] bool poll_after_pause(Instant now);
   template <bool kAfterAbsence>
   [[gnu::always_inline]] bool pass(Instant now);
-  bool has_queued() const;
+  [[gnu::always_inline]] bool has_queued();
   void drain_queues(Instant now);
   void handle_command(const Command& command, Instant now);
   void attach(ReceiverLink& link, Instant now);

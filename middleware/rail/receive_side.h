@@ -27,7 +27,7 @@ class ReceiveSide {
   void detach(ReceiverLink& link, bool send_leave, Instant now);
 
   // Returns whether a subscriber took the packet.
-  bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
+  [[gnu::always_inline]] bool on_data(wire::DataPacket packet, const PeerAddress& from, Instant now) {
     if (packet.stream() != recent_stream_ || recent_ == nullptr) [[unlikely]] {
       return on_other_data(packet, from, now);
     }

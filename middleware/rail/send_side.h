@@ -41,6 +41,24 @@ class SendSide {
   }
   void on_timer(RailPublication& publication, size_t transmitted, Instant now);
 
+  // Short forms of those two, for a lone message on a stream with nothing else to do. Each returns false, having done
+  // nothing, if the full form is needed. The stream's timer makes a full step a few round trips later.
+  [[gnu::always_inline]] bool transmit_lone(RailPublication& publication, Instant now) {
+    Outbox& outbox = egress_.outbox();
+    if (priority_of(publication) != top_priority_ || !outbox.empty() || !publication.sender.transmit_lone(outbox))
+      return false;
+    egress_.flush_lone(now);
+    return true;
+  }
+  [[gnu::always_inline]] bool after_lone(RailPublication& publication, Instant now) {
+    if (runnable_ || now >= publication.due || publication.watch != RailPublication::Watch::kPolled ||
+        !publication.sender.is_awake() || !egress_.outbox().empty() || publication.conductor->awaits_log())
+      return false;
+    publication.news_at = now;
+    timers_.wake_by(publication, publication.sender.after_lone(now));
+    return true;
+  }
+
   bool is_runnable() const { return runnable_ && !egress_.stalled(); }
   bool polls_logs() const { return !polled_.empty(); }
   Instant next_wake(Instant now) const;

@@ -104,11 +104,7 @@ void Assembler::publish_records(Instant now) {
   }
   if (whole == 0) return;
   stuck_ = base_ != published_ && !publish_jump();
-  if (stuck_) return;
-  window_.publish(base_ + newest, base_ + whole);
-  published_ = base_ += whole;
-  losing_since_ = kEndOfTime;
-  recv_stream_.waker->wake();
+  if (!stuck_) publish(base_ + newest, base_ + whole);
 }
 
 // A subscriber that has already read past the jump needs no skip for it.

@@ -14,13 +14,13 @@ class Assembler {
   Assembler(RecvStream& recv_stream, RailWindow& rail_window, Counters& counters);
 
   // Returns whether the packet brought anything new.
-  bool add(wire::DataPacket packet, Instant now) {
+  [[gnu::always_inline]] bool add(wire::DataPacket packet, Instant now) {
     const Range range = packet.range();
     if (range.begin != seen_ || range.end > limit_ || !gaps_.empty()) [[unlikely]]
       return add_out_of_order(packet, now);
-    std::memcpy(window_.at(range.begin), packet.bytes().data(), packet.bytes().size());
     seen_ = range.end;
-    publish_records(now);
+    const void* stored = std::memcpy(window_.at(range.begin), packet.bytes().data(), packet.bytes().size());
+    if (range.begin != published_ || !publish_whole(static_cast<const std::byte*>(stored))) publish_records(now);
     return true;
   }
 
@@ -66,6 +66,8 @@ class Assembler {
   bool add_out_of_order(wire::DataPacket packet, Instant now);
   void add_gap(Position end, Instant now, bool elsewhere, bool arrived);
   bool waits_for_network() const { return !gaps_.empty() && !gaps_.front().dropped_here; }
+  [[gnu::always_inline]] bool publish_whole(const std::byte* records);
+  [[gnu::always_inline]] void publish(Position newest, Position complete);
   void publish_records(Instant now);
   [[gnu::noinline]] bool publish_jump();
   [[gnu::noinline]] void discard_unassembled(Instant now);
@@ -89,5 +91,29 @@ class Assembler {
   Instant released_at_ = kLongAgo;
   bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.
 };
+
+// The usual case of `publish_records`: all that is unpublished is one packet of whole records, none of which can then
+// be too large. Returns false, having done nothing, in any other.
+inline bool Assembler::publish_whole(const std::byte* records) {
+  static_assert(limits::kMaxPacketBytes <= wire::max_record(limits::kMinBufferBytes));
+  const uint64_t size = seen_ - published_;
+  uint64_t end = 0;
+  uint64_t footprint = 0;
+  do {
+    footprint = wire::align8(wire::load<uint32_t>(records + end));
+    if (footprint < sizeof(wire::RecordHeader)) return false;
+    end += footprint;
+  } while (end < size);
+  if (end != size) return false;
+  publish(seen_ - footprint, seen_);
+  return true;
+}
+
+inline void Assembler::publish(Position newest, Position complete) {
+  published_ = base_ = complete;
+  losing_since_ = kEndOfTime;
+  window_.publish(newest, complete);
+  recv_stream_.waker->wake();
+}
 
 }  // namespace fanfare

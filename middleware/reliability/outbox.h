@@ -75,6 +75,10 @@ class Outbox {
   bool empty() const { return end_ == 0; }
   std::span<const Outgoing> pending() const { return {packets_.data() + begin_, end_ - begin_}; }
 
+  // For a packet that was added to the empty outbox.
+  const Outgoing& first() const { return packets_[0]; }
+  void clear_lone() { end_ = 0; }
+
   // Afterwards no pending packet points into a log.
   void copy_payloads();
 

@@ -22,10 +22,12 @@ class StreamConductor {
 
   // Returns when to call again. Call it too whenever the log or a rail has moved.
   Instant on_timer(RailEventQueue& rail_events, Instant now) {
-    const bool moved = send_stream_.log.head() >= look_at_ || send_stream_.log.closed();
-    if (moved || now >= due_) due_ = update(rail_events, now);
+    if (awaits_log() || send_stream_.log.closed() || now >= due_) due_ = update(rail_events, now);
     return due_;
   }
+
+  // Whether the log has grown so far that `on_timer` is due.
+  bool awaits_log() const { return send_stream_.log.head() >= look_at_; }
 
  private:
   struct RailsProgress {

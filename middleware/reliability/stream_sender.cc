@@ -6,10 +6,6 @@ namespace {
 using wire::DataHeader;
 using wire::Heartbeat;
 
-// A backlog under `rate_limit` leaves in bursts, so that both ends can sleep in between.
-constexpr uint64_t kRateBurstBytes = 48 << 10;
-constexpr Duration kLongestRateBurst = 1ms;
-constexpr Duration kRateSlack = 250us;  // Lets a late timer catch up.
 constexpr Duration kStandbyHeartbeat = 1ms;
 constexpr Duration kCopyGrace = 1ms;
 constexpr Duration kLastingOverload = 250ms;
@@ -22,8 +18,6 @@ FlowControl::Pace pace_of(const SendStream& send_stream) {
   return send_stream.waits() ? FlowControl::Pace::kSlowest : FlowControl::Pace::kFastest;
 }
 
-Duration rate_burst(uint64_t rate_limit) { return std::min(time_for(kRateBurstBytes, rate_limit), kLongestRateBurst); }
-
 }  // namespace
 
 StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& counters)
@@ -32,7 +26,7 @@ StreamSender::StreamSender(SendStream& send_stream, size_t rail, Counters& count
       rail_(rail),
       counters_(counters),
       role_(send_stream, rail),
-      rate_limit_(send_stream.settings->rate_limit.value_or(0)),
+      rate_(send_stream.settings->rate_limit),
       head_(send_stream.log.origin().position),
       sent_(head_),
       boundary_(head_),
@@ -143,13 +137,10 @@ size_t StreamSender::send_repairs(Outbox& outbox, size_t budget, Instant now) {
 size_t StreamSender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
   uint64_t bytes = 0;
   size_t packets = 0;
-  for (; packets < budget && sent_ != head_ && rate_free_at_ <= now; ++packets) {
+  for (; packets < budget && sent_ != head_ && rate_.allows(now); ++packets) {
     const uint8_t flags = sent_ == boundary_ ? DataHeader::kStartsRecord : 0;
     const Position end = end_of_packet(outbox.data_bytes_per_packet());
-    if (rate_limit_ != 0) {
-      const Instant earliest = now - kRateSlack - (paced_backlog_ ? rate_burst(rate_limit_) : Duration{});
-      rate_free_at_ = std::max(rate_free_at_, earliest) + time_for(end - sent_, rate_limit_);
-    }
+    rate_.on_packet(end - sent_, now);
     bytes += end - sent_;
     send_up_to(end, flags, at(sent_), outbox);
     if (end >= record_end_) boundary_ = end;
@@ -160,21 +151,20 @@ size_t StreamSender::send_new_data(Outbox& outbox, size_t budget, Instant now) {
       repeat_at_ = wire::kPositionLimit;
     }
   }
-  paced_backlog_ = sent_ != head_;
+  rate_.on_burst(sent_ != head_);
   counters_.add(Counter::kDataPacketsSent, packets);
   counters_.add(Counter::kDataBytesSent, bytes);
   return packets;
 }
 
-// The last packet of a backlog leaves no later than it would if each were paced by itself.
-Instant StreamSender::next_paced_burst(size_t packet_bytes) const {
-  if (rate_limit_ == 0) return kLongAgo;
-  const uint64_t after_first = head_ - std::min(sent_ + packet_bytes, head_);
-  return rate_free_at_ + std::min(time_for(after_first, rate_limit_), rate_burst(rate_limit_));
+// When new data can go, if only time must pass for that.
+Instant StreamSender::next_burst(const Outbox& outbox) const {
+  if (!has_backlog() || flow_control_.allowance(number_) == 0) return kEndOfTime;
+  return rate_.next_burst(head_ - std::min(sent_ + outbox.data_bytes_per_packet(), head_));
 }
 
 // A packet holds whole records, or a part of one that is larger than a packet.
-Position StreamSender::end_of_packet(size_t room) {
+inline Position StreamSender::end_of_packet(size_t room) {
   const Position limit = sent_ + room;
   if (sent_ != boundary_) return std::min(limit, record_end_);
   if (head_ <= limit) return head_;
@@ -259,7 +249,12 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions
   if (role() == SendRole::kStandby) follow_carrier(now);
   update_reach();
 
-  if (std::exchange(number_at_last_timer_, number_) != number_) heartbeats_.on_burst(burst_end_delay(), now);
+  const Instant burst_at = next_burst(outbox);
+  if (std::exchange(number_at_last_timer_, number_) != number_) {
+    // A paced burst that follows soon shows a lost packet as a heartbeat would, and wakes the receivers only once.
+    const bool follows_soon = burst_at > now && burst_at <= now + 2 * RateLimiter::kLongestBurst;
+    heartbeats_.on_burst(burst_end_delay() + (follows_soon ? burst_at - now : Duration{}), now);
+  }
   if (!closed_ && send_stream_.log.closed()) {
     closed_ = true;
     heartbeats_.hurry(burst_end_delay(), now);
@@ -269,10 +264,8 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions
   }
   if (now >= heartbeats_.due()) send_heartbeat(outbox, blocked, conditions, now);
 
-  due = std::min(due, heartbeats_.due());
+  due = std::min({due, heartbeats_.due(), burst_at});
   if (retransmits_.pending()) due = std::min(due, retransmits_.due());
-  if (has_backlog() && flow_control_.allowance(number_) > 0)
-    due = std::min(due, next_paced_burst(outbox.data_bytes_per_packet()));
   if (copy_.is_held() && !copy_.holds(sent_)) due = std::min(due, copy_wanted_until_);
   return due;
 }

@@ -5,6 +5,7 @@
 #include "middleware/reliability/flow_control.h"
 #include "middleware/reliability/heartbeat_schedule.h"
 #include "middleware/reliability/rail_role.h"
+#include "middleware/reliability/rate_limiter.h"
 #include "middleware/reliability/record_copy.h"
 #include "middleware/reliability/retransmit_queue.h"
 #include "middleware/wire/parse.h"
@@ -47,22 +48,38 @@ class StreamSender {
 
   // Whether only a timer can let more go, so that the log is not worth watching.
   bool awaits_rate(Instant now) const {
-    return rate_free_at_ > now && has_backlog() && send_stream_.settings->lifespan == kNever;
+    return !rate_.allows(now) && has_backlog() && send_stream_.settings->lifespan == kNever;
   }
   bool awaits_congested_path() const { return flow_control_.is_congested(); }
 
   // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
   size_t transmit(Outbox& outbox, size_t budget, Instant now) {
-    head_ = send_stream_.log.head();
-    // A lone message should not pay for the loops that serve a backlog.
-    const bool lone = has_backlog() && head_ - boundary_ <= outbox.data_bytes_per_packet() && rate_limit_ == 0;
-    if (!lone || retransmits_.pending() || budget == 0 || flow_control_.allowance(number_) == 0)
-      return send_burst(outbox, budget, now);
-    counters_.add(Counter::kDataPacketsSent);
-    counters_.add(Counter::kDataBytesSent, head_ - sent_);
-    send_up_to(head_, wire::DataHeader::kStartsRecord, send_stream_.log.at(sent_), outbox);
-    boundary_ = head_;
-    return 1;
+    return budget > 0 && transmit_lone(outbox) ? 1 : send_burst(outbox, budget, now);
+  }
+
+  // The same, if all there is to send fits one packet that may go now: a lone message should not pay for the loops that
+  // serve a backlog. Needs room. Returns whether it added the packet.
+  [[gnu::always_inline]] bool transmit_lone(Outbox& outbox) {
+    const Position head = head_ = send_stream_.log.head();
+    if (!has_backlog() || head - boundary_ > outbox.data_bytes_per_packet() || rate_.is_on() ||
+        retransmits_.pending() || flow_control_.allowance(number_) == 0)
+      return false;
+    const uint64_t bytes = head - sent_;
+    Counters& counters = counters_;
+    send_up_to(head, wire::DataHeader::kStartsRecord, send_stream_.log.at(sent_), outbox);
+    boundary_ = head;
+    counters.add(Counter::kDataPacketsSent);
+    counters.add(Counter::kDataBytesSent, bytes);
+    return true;
+  }
+
+  // Stands in for `on_timer` after `transmit_lone`, if the sender is awake and nothing else is due. Returns when the
+  // next heartbeat is.
+  Instant after_lone(Instant now) {
+    number_at_last_timer_ = number_;
+    heartbeats_.on_burst(burst_end_delay(), now);
+    share_progress();
+    return heartbeats_.due();
   }
 
   // Publishes this rail's position to the conductor and the other rails.
@@ -103,9 +120,9 @@ class StreamSender {
   size_t send_burst(Outbox& outbox, size_t budget, Instant now);
   size_t send_repairs(Outbox& outbox, size_t budget, Instant now);
   size_t send_new_data(Outbox& outbox, size_t budget, Instant now);
-  Position end_of_packet(size_t room);
+  [[gnu::always_inline]] Position end_of_packet(size_t room);
   void move_to(Position boundary);
-  Instant next_paced_burst(size_t packet_bytes) const;
+  Instant next_burst(const Outbox& outbox) const;
 
   // Only the copy lies before `oldest_`.
   const std::byte* at(Position position) const {
@@ -135,7 +152,7 @@ class StreamSender {
   size_t rail_;
   Counters& counters_;
   RailRole role_;
-  uint64_t rate_limit_;  // 0 for none.
+  RateLimiter rate_;
 
   Position head_;        // As last seen.
   Position sent_;        // Everything before this has been sent, or left to repairs.
@@ -145,8 +162,6 @@ class StreamSender {
   Position carrier_sent_;  // On standby, how far the other rails have got.
   uint32_t number_ = 0;
   Reach reach_ = Reach::kEverywhere;
-  Instant rate_free_at_ = kLongAgo;
-  bool paced_backlog_ = false;  // The last burst left data behind, so the wait since then counts towards the next.
   Position repeat_at_ = wire::kPositionLimit;  // On getting here, the rail starts its record again.
   RecordCopy copy_;
   Instant copy_wanted_until_;
