@@ -4,7 +4,7 @@ namespace fanfare {
 namespace {
 
 // Time for three statuses to ask each publisher for another rail, and for what is in flight to arrive.
-constexpr Duration kHandOver = 3 * timing::kBusyInterval + 50ms;
+constexpr Duration kHandOver = timing::kThreeStatuses;
 
 }  // namespace
 

@@ -6,7 +6,6 @@ namespace fanfare {
 namespace {
 
 constexpr Duration kOfferRetry = 1s;
-constexpr Duration kYoungestRest = 2s;
 
 StreamNews news_of(const LogClient::Offer& offer) {
   return {.node = offer.node,
@@ -138,7 +137,7 @@ void Subscriptions::on_stream(const StreamNews& news) {
 
 // A resting stream sends no heartbeats, so if the roll call or its answer was lost, nothing else would find it.
 void Subscriptions::seek_if_unheard(const StreamNews& news) {
-  if (context_.environment.now() < news.born + kYoungestRest) return;
+  if (context_.environment.now() < news.born + SenderRest::kIdleTime) return;
   const auto lacks = [&](const auto& row) {
     const SubscriberEntry& entry = *row.second;
     return entry.uses.contains(news.channel) && !entry.images.contains(news.stream) &&

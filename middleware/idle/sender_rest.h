@@ -10,6 +10,8 @@ namespace fanfare {
 
 class SenderRest {
  public:
+  static constexpr Duration kIdleTime = std::chrono::seconds{2};  // Before a rest is offered.
+
   enum class State : uint8_t { kAwake, kOffered, kResting };
 
   // All that a heartbeat would have to report. The rest ends when any of it changes.
@@ -48,7 +50,6 @@ class SenderRest {
   bool ever_offered() const { return ever_offered_; }
 
  private:
-  static constexpr Duration kIdleTime = std::chrono::seconds{2};
   static constexpr uint8_t kOffers = 3;  // For listeners that the sender does not know of.
 
   State state_ = State::kAwake;

@@ -9,8 +9,7 @@ constexpr Duration kGrace = 2ms;
 // A carrier that has missed data and been silent for this long was down, not just lossy.
 constexpr Duration kOutage = 10ms;
 
-// Three statuses in a row without an answer.
-constexpr Duration kUnhealthy = 3 * timing::kBusyInterval + 50ms;
+constexpr Duration kUnhealthy = timing::kThreeStatuses;  // Without an answer.
 
 bool lags(const RailWindow& other, Position end, Instant now) {
   return other.carried_at.get() > now - timing::kVanish && other.seen.get() < end;

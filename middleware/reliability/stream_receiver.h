@@ -31,10 +31,10 @@ class StreamReceiver {
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
   void on_fresh_head(Position head);  // From a heartbeat that came after the receiver was attached.
 
-  // Whether it lacks nothing, and the publisher knows all that it would report.
+  // Whether it lacks nothing, not even the heartbeat that starts it, and the publisher knows all that it would report.
   bool may_rest() const {
-    return state_.assembler.is_whole() && !state_.rail_window.unsettled.get() && !progress_.has_news() &&
-           !progress_.has_urgent_news();
+    return state_.assembler.is_whole() && state_.recv_stream.has_started() && !state_.rail_window.unsettled.get() &&
+           !progress_.has_news() && !progress_.has_urgent_news();
   }
   void set_resting(bool resting, Instant heard_at) {
     state_.rail_window.resting.update(resting);

@@ -23,6 +23,7 @@ inline constexpr Duration kBusyInterval = 100ms;  // The longest between heartbe
 inline constexpr Duration kIdleHeartbeat = 500ms;
 inline constexpr Duration kDormant = 800ms;  // An idle stream's heartbeats are at most 750 ms apart.
 inline constexpr Duration kIdleStatus = 1s;
+inline constexpr Duration kThreeStatuses = 3 * kBusyInterval + 50ms;  // Of a busy stream, with their answers.
 inline constexpr Duration kJoining = 100ms;  // How long one probe counts as a joining subscriber.
 
 // Below this, a timer would fire between the messages of an ordinary request and reply.

@@ -109,6 +109,19 @@ lab_test(
     ],
 )
 
+cc_binary(
+    name = "takes_rail_out",
+    testonly = True,
+    srcs = ["takes_rail_out.cc"],
+    copts = COPTS + ["-O0"],
+    deps = ["//tools/package:shared"],
+)
+
+lab_test(
+    name = "rail_out_test",
+    data = INTEROP + [":takes_rail_out"],
+)
+
 lab_test(
     name = "symbol_names_test",
     data = INTEROP,

@@ -18,6 +18,7 @@ class LossyUdp(Interop, LabTest):
     def through_a_narrow_port(self, publishing_program):
         self.sink.ports[0].narrow(20, 64 << 10)
         self.exchange(publishing_program, Capability())
+        self.assertGreater(self.sink.ports[0].overflows, 0)
 
     def test_a_narrow_port_from_1_0(self):
         self.through_a_narrow_port(release.COMMAND)

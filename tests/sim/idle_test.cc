@@ -197,5 +197,19 @@ TEST_F(IdleCost, TrafficFollowsTheNodesAndNotTheStreams) {
   for (const Producer& one : world.producers()) EXPECT_EQ(consumer().of(one).state, State::kFollowing);
 }
 
+TEST_F(IdleCost, AnObserverThatWasRefusedUntilTheStreamRestedIsToldOfItsStart) {
+  connect(make_config());
+  Process& late = world.start(make_config());
+  late.allocation.failures = 100;
+  Consumer& observer = world.subscribe(late, "t", {.options = {.observe = true}});
+  world.run_for(100ms);
+  producer().send({.messages = 10});
+  world.run_for(5s);
+  late.allocation.failures = 0;
+  world.run_for(3s);
+  EXPECT_TRUE(observer.was_refused(producer()));
+  EXPECT_TRUE(observer.has_caught_up(producer()));
+}
+
 }  // namespace
 }  // namespace fanfare::sim

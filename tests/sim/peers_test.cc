@@ -64,6 +64,29 @@ TEST_F(Peers, ResumeAtTheSameMemberAfterAFullQueue) {
   for (size_t i = 0; i < 20; ++i) EXPECT_EQ(receiver(i).port().new_data_bytes, 200 * kBytesOnWire);
 }
 
+TEST_F(Peers, StartAfreshAfterAPacketThatOnlySomeGotWasGivenUp) {
+  connect(with_peers(), 20, {.link = {.megabits = 100, .send_queue_bytes = 16 << 10}});
+  producer().send({.messages = 1, .size = kFillsPacket});
+  ASSERT_TRUE(world.run_until([this] { return sender().counter("send_queue_full") > 0; }, 1ms));
+  sender().port().link.send_queue_bytes = 0;
+  ASSERT_TRUE(world.run_until([this] { return sender().counter("send_drops") > 0; }, 1s));
+
+  sender().port().link.send_queue_bytes = 1 << 20;
+  std::vector<std::byte> first;
+  size_t copies = 0;
+  world.network().on_send = [&](const Packet& packet) {
+    if (packet.from != &sender().port() || PeeringPacket::is_one(packet.bytes)) return;
+    const bool answers =
+        packet.is(wire::Type::kHeartbeat) &&
+        (packet.read<wire::Heartbeat>(sizeof(wire::ControlHeader)).flags & wire::Heartbeat::kAnswer) != 0;
+    if (first.empty() && !answers) first = packet.bytes;
+    copies += packet.bytes == first ? 1 : 0;
+  };
+  ASSERT_TRUE(settles(5s));
+  EXPECT_GE(copies, 20U);
+  world.network().on_send = [](const Packet&) {};
+}
+
 TEST_F(Peers, ADeadOneCostsTheOthersNothingAndSoonGetsNothing) {
   connect(with_peers(make_config({.slow_subscriber = SlowSubscriber::kSkip})), 2);
   receiver(0).kill();

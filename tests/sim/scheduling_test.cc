@@ -45,6 +45,16 @@ TEST_F(Scheduling, RateLimitPacesAChannel) {
   ASSERT_TRUE(settles(2ms));
 }
 
+TEST_F(Scheduling, PacedBurstsNeedNoHeartbeatsBetweenThemAndALostTailIsStillRepairedInTime) {
+  connect(make_config({.buffer = 8 << 20, .rate_limit = 100'000'000}));
+  const uint64_t before = sender().counter("heartbeats_sent");
+  drop_data(receiver().port(), [](uint64_t index) { return index % 7 == 0; });
+  producer().send({.size = 2'000'000});
+  world.run_for(19ms);
+  EXPECT_LE(sender().counter("heartbeats_sent"), before + 1);
+  ASSERT_TRUE(settles(2ms));
+}
+
 TEST_F(Scheduling, AStaleFrameExpiresAndTheNextIsOnTime) {
   connect(make_config({.buffer = 8 << 20, .slow_subscriber = SlowSubscriber::kSkip, .lifespan = 30ms}));
   world.network().drops = [](const Packet& packet, const Port&) {

@@ -2,6 +2,7 @@
 
 import abc
 import itertools
+import json
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,6 +46,11 @@ class Port(abc.ABC):
         """Limits one direction's rate: in at the switch's port, which drops past its queue, or out at the host."""
         self._narrowed = direction
         self._set_queue("add", "tbf", "rate", f"{megabits}mbit", "burst", "32k", "limit", str(queue_bytes))
+
+    @property
+    def overflows(self) -> int:
+        """How many packets the queue of a narrowed port has dropped. Assert on it, as on a rule's `packets`."""
+        return int(json.loads(self._tc("-json", "-stats", "qdisc", "show", "root"))[0]["drops"])
 
     def widen(self) -> None:
         self._set_queue("delete")
@@ -91,10 +97,12 @@ class Port(abc.ABC):
             self.up()
 
     def _set_queue(self, verb: str, *queue: str) -> None:
+        self._tc("qdisc", verb, "root", after=queue)
+
+    def _tc(self, *words: str, after: Sequence[str] = ()) -> str:
         if self._narrowed is Direction.IN:
-            call("tc", "qdisc", verb, "dev", self.switch_port, "root", *queue)
-        else:
-            self.host.run("tc", "qdisc", verb, "dev", self.interface, "root", *queue)
+            return call("tc", *words, "dev", self.switch_port, *after)
+        return self.host.run("tc", *words, "dev", self.interface, *after)
 
     @abc.abstractmethod
     def _set_link(self, state: str) -> None: ...

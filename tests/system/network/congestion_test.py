@@ -34,6 +34,7 @@ class Narrow(LabTest):
             publisher = bottleneck.offer(self.lab, self.source, config, "t", SIZE, 2, total).finish()
             self.expect_all(subscriber, total // SIZE)
             came = bottleneck.arrivals(self.slow)
+        self.assertGreater(command.counters(subscriber)["congestion_events"], 0)
         self.assertGreater(came.new, 0.9 * total)
         self.assertLess(came.repairs, came.new / 10)
         self.assertLess(command.counters(publisher)["repair_sent_bytes"], total / 4)

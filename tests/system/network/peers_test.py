@@ -64,10 +64,14 @@ class NoMulticast(LabTest):
             command.expect_output(subscriber.finish(), lines(MESSAGES))
         return command.counters(publisher)
 
-    def know_only(self, names):
-        """Gives every host these lines as its hosts file, and no name server. Returns the file."""
+    def know_only(self, names, name_server=None):
+        """Gives every host these lines as its hosts file, and by default no name server. Returns the file."""
+        sources = "files dns" if name_server else "files"
         files = {"/etc/hosts": self.lab.write("hosts", names),
-                 "/etc/nsswitch.conf": self.lab.write("nsswitch.conf", "hosts: files\n")}
+                 "/etc/nsswitch.conf": self.lab.write("nsswitch.conf", f"hosts: {sources}\n")}
+        if name_server:
+            files["/etc/resolv.conf"] = self.lab.write("resolv.conf", f"nameserver {name_server}\n"
+                                                                      "options timeout:30 attempts:5\n")
         for host in self.lab.hosts:
             for place, file in files.items():
                 host.run("mount", "--bind", file, place)
@@ -153,6 +157,17 @@ class NoMulticast(LabTest):
                                                       for host in self.lab.hosts))
         config = command.write_config(self.lab, [{"peers": ["itself", "source.test", "near.test", "far.test"]}])
         self.deliver(config, self.subscribe([self.near, self.far], config))
+
+    def test_names_that_a_mute_server_leaves_unanswered_delay_no_other(self):
+        self.know_only("".join(f"{host.ports[0].address} {host.name}.test\n" for host in self.lab.hosts),
+                       name_server=self.far.ports[0].address)
+        queries = self.far.ports[0].blackhole(Direction.IN, "udp dport 53")
+        unanswered = [f"unanswered{number}.test" for number in range(30)]
+        config = command.write_config(self.lab, [{"peers": [*unanswered, "source.test", "near.test"]}])
+        subscriber, = self.subscribe([self.near], config)
+        self.deliver(config, [subscriber])
+        self.assertGreaterEqual(queries.packets, 2 * len(unanswered))
+        self.assertNotIn("cannot look up", subscriber.stderr)
 
     def test_absent_dead_and_unresolvable_peers_are_reported_and_cost_the_others_nothing(self):
         hosts_file = self.know_only("")

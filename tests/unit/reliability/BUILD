@@ -6,6 +6,7 @@ fanfare_test(
         "assembler_test.cc",
         "expiry_test.cc",
         "gaps_test.cc",
+        "outbox_test.cc",
     ],
     tags = [
         "portable",

@@ -1,0 +1,25 @@
+#include "middleware/reliability/outbox.h"
+
+#include <gtest/gtest.h>
+
+namespace fanfare {
+namespace {
+
+// Without multicast, some members may have a packet although the transport has not taken it.
+TEST(Outbox, SharesAPacketBetweenEntriesOnlyUntilItHasBeenOffered) {
+  Counters counters;
+  Outbox outbox{{}, 1024, false, counters};
+  const auto add_heartbeat = [&] {
+    outbox.add_entry(Destination::of_group(1), wire::Type::kHeartbeat, wire::Heartbeat{});
+  };
+  add_heartbeat();
+  add_heartbeat();
+  ASSERT_EQ(outbox.pending().size(), 1U);
+  outbox.remove(0);
+  add_heartbeat();
+  ASSERT_EQ(outbox.pending().size(), 2U);
+  EXPECT_EQ(outbox.pending()[0].header.size(), sizeof(wire::ControlHeader) + 2 * sizeof(wire::Heartbeat));
+}
+
+}  // namespace
+}  // namespace fanfare
