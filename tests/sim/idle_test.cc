@@ -198,13 +198,16 @@ TEST_F(IdleCost, TrafficFollowsTheNodesAndNotTheStreams) {
 }
 
 TEST_F(IdleCost, AnObserverThatWasRefusedUntilTheStreamRestedIsToldOfItsStart) {
-  connect(make_config());
-  Process& late = world.start(make_config());
+  const Config config = make_config({.buffer = 64 << 10});
+  connect(config);
+  producer().send({.messages = 10});
+  world.run_for(10ms);
+  Process& late = world.start(config);
   late.allocation.failures = 100;
   Consumer& observer = world.subscribe(late, "t", {.options = {.observe = true}});
   world.run_for(100ms);
-  producer().send({.messages = 10});
-  world.run_for(5s);
+  producer().send({.messages = 10, .size = kFillsPacket});
+  world.run_for(4s);
   late.allocation.failures = 0;
   world.run_for(3s);
   EXPECT_TRUE(observer.was_refused(producer()));

@@ -104,18 +104,18 @@ TEST_F(Blame, FollowsTheRefusalThatExplainsIt) {
 
 // Another stream fills the carrier's queue, so only the standby rail hears of the loss.
 TEST_F(Blame, FallsOnAPausedNodeWhoseCarrierDroppedEveryPacketOfAStream) {
-  Config balanced = make_config({.buffer = 64 << 10, .slow_subscriber = SlowSubscriber::kSkip}, 2);
-  balanced.redundancy = Redundancy::kBalance;
-  connect(balanced, 1, {.link = {.receive_queue = 64}});
-  Producer& other = world.publish(world.start(balanced), "t");
+  const Config standby =
+      make_config({.buffer = 64 << 10, .slow_subscriber = SlowSubscriber::kSkip}, 2, Redundancy::kFailover);
+  connect(standby, 1, {.link = {.receive_queue = 64}});
+  Producer& other = world.publish(world.start(standby), "t");
   world.run_for(300ms);
   producer().send({.messages = 1});
   world.run_for(250ms);
   receiver().pause();
-  other.send({.messages = 100, .size = kFillsPacket, .interval = 200us});
-  world.run_for(30ms);
-  producer().send({.messages = 100, .size = kFillsPacket, .interval = 200us});
-  world.run_for(30ms);
+  for (Producer* one : {&other, &producer()}) {
+    one->send({.messages = 100, .size = kFillsPacket, .burst = 100});
+    world.run_for(20ms);
+  }
   receiver().resume();
   ASSERT_TRUE(settles());
   EXPECT_GT(account().lost, 0U);
