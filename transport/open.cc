@@ -8,6 +8,7 @@
 #endif
 #ifdef FANFARE_WITH_XDP
 #include "transport/xdp/open.h"
+#include "transport/xdp/queue.h"
 #endif
 
 namespace fanfare {
@@ -66,6 +67,7 @@ TransportFactory make_transport_factory() {
 
 std::vector<std::string> check_xdp([[maybe_unused]] const RailConfig& rail) {
 #ifdef FANFARE_WITH_XDP
+  static_assert(kMaxXdpPacketBytes == xdp::Queue::kMaxPacketBytes);
   return xdp::find_problems(rail);
 #else
   return {left_out("xdp").what()};

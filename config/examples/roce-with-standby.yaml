@@ -7,7 +7,7 @@ rails:
   - transport: verbs
     subnet: 10.1.0.0/24
     cpu: 2
-    traffic_class: 104  # DSCP 26.
+    traffic_class: 104  # DSCP 26: the site's lossless class. The default of 0 is usually a lossy one.
     service_level: 3
   - transport: udp
     subnet: 10.2.0.0/24

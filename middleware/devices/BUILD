@@ -9,7 +9,10 @@ fanfare_library(
     visibility = ["//middleware:layers_above"],
     deps = ["//middleware/api:headers"] + select({
         "//transport:without_verbs": [],
-        "//conditions:default": ["//transport/verbs"],
+        "//conditions:default": [
+            "//transport/net",
+            "//transport/verbs",
+        ],
     }),
     alwayslink = True,
 )

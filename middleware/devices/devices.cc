@@ -1,5 +1,6 @@
 #include <fanfare/devices.h>
 
+#include "transport/net/interface.h"
 #include "transport/verbs/survey.h"
 
 namespace fanfare {
@@ -15,10 +16,11 @@ std::vector<DevicePort> devices() {
                      .mtu = port.mtu,
                      .gids = port.gids,
                      .numa_node = port.numa_node,
-                     .interface = port.interface,
-                     .addresses = port.addresses,
+                     .interface = port.interface(),
                      .ud_multicast = port.ud_multicast,
                      .max_groups = port.max_groups});
+    for (const verbs::PortAddress& address : port.addresses)
+      ports.back().addresses.push_back(net::to_string(address.ipv4));
   }
   return ports;
 }

@@ -1,5 +1,6 @@
 #include <fanfare/devices.h>
 
+#include <algorithm>
 #include <iostream>
 #include <sstream>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "tools/cli/command_line.h"
 #include "tools/cli/table.h"
 #include "tools/doctor/commands.h"
+#include "transport/net/interface.h"
 
 namespace fanfare::cli {
 namespace {
@@ -15,6 +17,17 @@ namespace {
 void add_list(Table& rows, std::string label, const std::vector<std::string>& values) {
   if (values.empty()) rows.push_back({label, "none"});
   for (const std::string& value : values) rows.push_back({std::exchange(label, {}), value});
+}
+
+// A DevicePort names one interface, but a port with VLANs or partitions has several.
+std::vector<std::string> addresses_of(const DevicePort& port) {
+  std::vector<std::string> addresses = port.addresses;
+  for (const net::Interface& interface : net::list_interfaces()) {
+    if (interface.name == port.interface) continue;
+    const std::string address = net::to_string(interface.address);
+    std::replace(addresses.begin(), addresses.end(), address, address + " on " + printable(interface.name));
+  }
+  return addresses;
 }
 
 std::string describe(const DevicePort& port) {
@@ -30,7 +43,7 @@ std::string describe(const DevicePort& port) {
               port.ud_multicast ? std::to_string(port.max_groups) + " groups" : "none, so a verbs rail cannot use it"},
              {"NUMA node", port.numa_node >= 0 ? std::to_string(port.numa_node) : "unknown"},
              {"interface", port.interface.empty() ? "none" : printable(port.interface)}};
-  add_list(rows, "addresses", port.addresses);
+  add_list(rows, "addresses", addresses_of(port));
   add_list(rows, "GIDs", port.gids);
   return title + format_table(rows, "  ");
 }

@@ -5,6 +5,8 @@
 
 #include "config/effective.h"
 #include "config/units.h"
+#include "tools/doctor/advice.h"
+#include "tools/doctor/arp_check.h"
 #include "transport/check_xdp.h"
 #include "transport/net/interface.h"
 #include "transport/net/socket.h"
@@ -14,6 +16,7 @@ namespace fanfare::doctor {
 namespace {
 
 const char* const kSysfs = "/sys";
+const char* const kProcfs = "/proc";
 
 void check_socket_buffer(const RailConfig& rail, int option, const std::string& setting, Findings& findings) {
   const Descriptor socket = net::open_udp_socket();
@@ -28,6 +31,12 @@ void check_socket_buffer(const RailConfig& rail, int option, const std::string& 
                                              setting + "=" + std::to_string(wanted) + "`"});
 }
 
+// InfiniBand needs no such check, since it addresses a peer by the LID that its packets came from.
+void check_roce_arp(RailConfig rail, const DevicePort& port, Findings& findings) {
+  if (rail.interface.empty() && rail.subnet.empty()) rail.interface = port.interface;
+  if (const auto interface = net::find_interface(rail)) check_arp(*interface, kProcfs, findings);
+}
+
 // Each returns the NUMA node of the rail's device.
 
 int check_hca(const Config& config, const RailConfig& rail, const Transport& transport, Findings& findings) {
@@ -37,6 +46,8 @@ int check_hca(const Config& config, const RailConfig& rail, const Transport& tra
     findings.push_back({Verdict::kOk, "the port is active, and its MTU of " + std::to_string(port.mtu) +
                                           " fits packets of " + std::to_string(effective_packet_size(rail))});
     check_group_limit(config, port, findings);
+    advise_on_port(rail, port, findings);
+    if (port.link_layer == LinkLayer::kEthernet) check_roce_arp(rail, port, findings);
     return port.numa_node;
   }
   return -1;
@@ -47,7 +58,10 @@ int check_network_card(const RailConfig& rail, Findings& findings) {
     check_socket_buffer(rail, SO_RCVBUF, "net.core.rmem_max", findings);
     check_socket_buffer(rail, SO_SNDBUF, "net.core.wmem_max", findings);
   }
-  std::ifstream file{std::string{kSysfs} + "/class/net/" + net::require_interface(rail).name + "/device/numa_node"};
+  const net::Interface interface = net::require_interface(rail);
+  advise_on_interface(rail, interface, findings);
+  check_arp(interface, kProcfs, findings);
+  std::ifstream file{std::string{kSysfs} + "/class/net/" + interface.name + "/device/numa_node"};
   int node = -1;
   return file >> node ? node : -1;
 }

@@ -16,7 +16,8 @@ std::string failure_text(int error) {
       return "IPoIB is not up on this port. Bring its interface up, or use `join: direct`";
     case EINVAL:
       return "the subnet manager refused. The group probably has another Q_Key, or else a rate or MTU beyond this "
-             "port's (compare with `saquery -g`), unless the multicast table is full (lower `groups`)";
+             "port's (compare with `saquery -g`), unless the multicast table is full (lower `groups`). " +
+             std::string{kPortGroupLimitHint};
     default:
       return error_text(error);
   }

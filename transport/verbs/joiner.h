@@ -17,6 +17,12 @@ struct JoinResult {
   std::string reason;     // Otherwise the cause and the cure.
 };
 
+// For a refusal that gives no reason. NVIDIA's advice for hardening a fabric sets this limit below the default
+// `groups`.
+inline constexpr const char* kPortGroupLimitHint =
+    "The subnet manager may also limit a port's groups, often to 128: lower `groups`, or raise its "
+    "`sa_etm_max_num_mcgs`";
+
 class Joiner {
  public:
   virtual ~Joiner() = default;

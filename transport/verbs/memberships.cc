@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transport/verbs/rate.h"
+
 namespace fanfare::verbs {
 namespace {
 
@@ -14,6 +16,23 @@ constexpr Duration kFirstBackOff = 10ms;
 constexpr Duration kLongestBackOff = 2s;
 constexpr Duration kReportInterval = 60s;
 
+// When a subnet manager restarts, every node asks it for every group at once, and it drops what has queued too long.
+constexpr size_t kMaxAwaitedOnInfiniBand = 16;
+
+// Differs between hosts by the GID, and between a host's nodes by the queue pair.
+std::minstd_rand jitter_source(const Port& port, const ibv_qp& queue_pair) {
+  const uint64_t guid = port.gid.gid.global.interface_id;
+  std::seed_seq seed{static_cast<uint32_t>(guid >> 32), static_cast<uint32_t>(guid), queue_pair.qp_num};
+  return std::minstd_rand{seed};
+}
+
+std::string attach_failure_text(const Port& port, int error) {
+  if (error == EOPNOTSUPP || error == ENOSYS) return no_multicast_text(port.device);  // Whatever limits it had stated.
+  return "cannot attach to it: " + error_text(error) + ". " + port.device + " takes " +
+         std::to_string(port.max_groups) + " groups across all processes, and " +
+         std::to_string(port.max_members_per_group) + " nodes in each. Lower `groups`, or run fewer nodes";
+}
+
 }  // namespace
 
 HeaderFormat header_format(const Port& port) {
@@ -22,7 +41,7 @@ HeaderFormat header_format(const Port& port) {
 }
 
 Memberships::Memberships(DataSide& data, Port& port, ibv_qp* queue_pair, Joiner& joiner)
-    : data_(data), port_(port), queue_pair_(queue_pair), joiner_(joiner) {}
+    : data_(data), port_(port), queue_pair_(queue_pair), joiner_(joiner), random_(jitter_source(port, *queue_pair)) {}
 
 // An attached queue pair cannot be destroyed.
 Memberships::~Memberships() {
@@ -72,9 +91,9 @@ void Memberships::renew_all() {
 }
 
 Instant Memberships::maintain(Instant now, std::vector<LinkEvent>& events) {
-  for (auto& [index, entry] : entries_) {
-    if (entry.due <= now && !entry.awaiting) ask(entry, now);
-  }
+  for (const std::string& warning : port_.warnings) events.push_back({LinkEvent::Kind::kWarning, warning});
+  port_.warnings.clear();
+  ask_those_due(now);
 
   results_.clear();
   Instant next = joiner_.poll(now, results_);
@@ -94,17 +113,36 @@ Instant Memberships::maintain(Instant now, std::vector<LinkEvent>& events) {
       const char* reason = "no answer came. Check the subnet manager, and that every host has the same `qkey`";
       fail(entry, {.outcome = Outcome::kRefused, .reason = reason}, now, events);
     }
-    next = std::min(next, entry.due);
     all_joined &= entry.granted == entry.wanted;
+  }
+  const bool can_ask = room_to_ask() > 0;  // If not, an answer or a deadline comes first.
+  for (const auto& [index, entry] : entries_) {
+    if (entry.awaiting || can_ask) next = std::min(next, std::max(entry.due, now));
   }
   if (all_joined) reported_.clear();  // Report the next failure, whatever its cause.
   return next;
 }
 
-void Memberships::ask(Entry& entry, Instant now) {
-  entry.awaiting = true;
-  entry.due = now + kJoinDeadline;
-  joiner_.join(entry.group, entry.wanted);
+size_t Memberships::room_to_ask() const {
+  if (!port_.infiniband()) return entries_.size();  // The host itself answers.
+  size_t room = kMaxAwaitedOnInfiniBand;
+  for (const auto& [index, entry] : entries_) room -= entry.awaiting && room > 0 ? 1 : 0;
+  return room;
+}
+
+// The longest overdue go first, so that joins which are never answered cannot keep the others waiting for good.
+void Memberships::ask_those_due(Instant now) {
+  std::vector<Entry*> due;
+  for (auto& [index, entry] : entries_) {
+    if (entry.due <= now && !entry.awaiting) due.push_back(&entry);
+  }
+  std::stable_sort(due.begin(), due.end(), [](const Entry* a, const Entry* b) { return a->due < b->due; });
+  due.resize(std::min(due.size(), room_to_ask()));
+  for (Entry* entry : due) {
+    entry->awaiting = true;
+    entry->due = now + kJoinDeadline;
+    joiner_.join(entry->group, entry->wanted);
+  }
 }
 
 void Memberships::accept(Entry& entry, const ibv_ah_attr& address, Instant now, std::vector<LinkEvent>& events) {
@@ -117,12 +155,11 @@ void Memberships::accept(Entry& entry, const ibv_ah_attr& address, Instant now, 
   }
   entry.address = address;
   learn_from(address);
+  check_rate(entry, events);
 
   if (entry.wanted == Membership::kReceive && !entry.attached) {
     if (const int error = ibv_attach_mcast(queue_pair_, &address.grh.dgid, address.dlid)) {
-      refuse("cannot attach to it: " + error_text(error) + ". " + port_.device + " takes " +
-             std::to_string(port_.max_groups) + " groups across all processes, and " +
-             std::to_string(port_.max_members_per_group) + " nodes in each. Lower `groups`, or run fewer nodes");
+      refuse(attach_failure_text(port_, error));
       return;
     }
     entry.attached = true;
@@ -152,13 +189,37 @@ void Memberships::learn_from(const ibv_ah_attr& address) {
   data_.set_header_format(header_format(port_));
 }
 
+// The address handle carries the group's rate, to which the HCA slows every packet.
+void Memberships::check_rate(const Entry& entry, std::vector<LinkEvent>& events) {
+  const std::map<int, double> rates = rates_by_code();
+  const auto group = rates.find(entry.address.static_rate);
+  const double port = rate_gbps(port_.attributes);
+  if (group == rates.end() || group->second >= port || !slow_rates_.insert(group->first).second) return;
+  std::ostringstream text;
+  text << "the group " << to_string(from_verbs(entry.address.grh.dgid)) << " runs at " << group->second << " Gb/s, and "
+       << port_.name() << " at " << port << ". Unless a member is that slow, create the domain's groups with a higher "
+       << "rate in the subnet manager's partition file";
+  for (const auto& [code, gbps] : rates) {
+    if (gbps == port) text << ": `rate=" << code << "` is this port's";
+  }
+  events.push_back({LinkEvent::Kind::kWarning, text.str()});
+}
+
+// A failure that was slow to come means a busy manager, so the next request waits about as long again. Hosts that
+// failed together must not come back together.
+void Memberships::back_off(Entry& entry, Instant now) {
+  const Duration waited = entry.awaiting ? now - (entry.due - kJoinDeadline) : Duration{};
+  const Duration longest = std::min(std::max(entry.back_off, waited), kLongestBackOff);
+  entry.awaiting = false;
+  entry.due = now + Duration{std::uniform_int_distribution{longest.count() / 2, longest.count()}(random_)};
+  entry.back_off = std::clamp(2 * longest, kFirstBackOff, kLongestBackOff);
+}
+
 void Memberships::fail(Entry& entry, const JoinResult& failure, Instant now, std::vector<LinkEvent>& events) {
   // A cancelled membership is reported only if joining again fails.
   const bool first_cancellation = failure.outcome == Outcome::kCancelled && entry.back_off == Duration{};
   withdraw(entry);
-  entry.awaiting = false;
-  entry.due = now + entry.back_off;
-  entry.back_off = std::clamp(2 * entry.back_off, kFirstBackOff, kLongestBackOff);
+  back_off(entry, now);
   if (first_cancellation) return;
 
   // One cause fails hundreds of groups, again and again, so reports are limited for each cause.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <random>
+#include <set>
 
 #include "transport/verbs/data_side.h"
 #include "transport/verbs/joiner.h"
@@ -22,7 +24,7 @@ class Memberships {
   // Joins every group again. Traffic goes on meanwhile, as it does in a fabric whose manager has restarted.
   void renew_all();
 
-  // Returns when to call again. Throws PortDown.
+  // Also reports the port's warnings. Returns when to call again. Throws PortDown.
   Instant maintain(Instant now, std::vector<LinkEvent>& events);
 
  private:
@@ -38,9 +40,12 @@ class Memberships {
     AddressHandle handle;
   };
 
-  void ask(Entry& entry, Instant now);
+  size_t room_to_ask() const;
+  void ask_those_due(Instant now);
   void accept(Entry& entry, const ibv_ah_attr& address, Instant now, std::vector<LinkEvent>& events);
   void learn_from(const ibv_ah_attr& address);
+  void check_rate(const Entry& entry, std::vector<LinkEvent>& events);
+  void back_off(Entry& entry, Instant now);
   void fail(Entry& entry, const JoinResult& failure, Instant now, std::vector<LinkEvent>& events);
   void detach(Entry& entry);
   void withdraw(Entry& entry);
@@ -52,6 +57,8 @@ class Memberships {
   std::map<uint32_t, Entry> entries_;
   std::vector<JoinResult> results_;
   std::map<std::string, Instant> reported_;  // When each reason for failure was last reported.
+  std::set<int> slow_rates_;                 // The codes that were reported.
+  std::minstd_rand random_;
 };
 
 HeaderFormat header_format(const Port& port);

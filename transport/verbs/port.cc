@@ -1,14 +1,18 @@
 #include "transport/verbs/port.h"
 
 #include <endian.h>
+#include <net/if.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
+#include <map>
 #include <span>
 
 #include "config/effective.h"
 #include "transport/net/absent.h"
+#include "transport/net/interface.h"
 
 namespace fanfare::verbs {
 namespace {
@@ -65,17 +69,70 @@ void choose_partition(Port& port, const PortChoice& choice, const RailConfig& ra
     throw Error("`pkey` is " + hex(*rail.pkey) + " but the rail's interface is in the partition " + hex(*pkey) +
                 ". Name that partition's IPoIB child interface, or use `join: direct`");
   }
+  // The subnet manager grants a limited member's joins, so nothing else would tell why its peers are silent.
+  if (port.infiniband() && (*pkey & kFullMember) == 0) {
+    port.warnings.push_back(port.name() + " is a limited member of the partition " + hex(*pkey) +
+                            ", so it exchanges packets only with full members. Make every host a full member at the "
+                            "subnet manager: in OpenSM's partition file, with `=full` or `defmember=full`");
+  }
   port.pkey = *pkey;
   port.pkey_index = *index;
   port.management_pkey_index = find_partition(port, kDefaultPartition).value_or(0);
 }
 
+uint32_t ipv4_of(const ibv_gid_entry& entry) { return static_cast<uint32_t>(be64toh(entry.gid.global.interface_id)); }
+
+// The IPv4 entries that a rail may take unasked. The table also holds link-local addresses and those of other network
+// namespaces, and each of these kinds counts only if there is nothing better.
+std::vector<ibv_gid_entry> eligible_gids(std::vector<ibv_gid_entry> gids) {
+  const auto prefer = [&](auto&& is_better) {
+    if (std::any_of(gids.begin(), gids.end(), is_better)) std::erase_if(gids, std::not_fn(is_better));
+  };
+  std::erase_if(gids, [](const ibv_gid_entry& entry) { return !is_mapped(from_verbs(entry.gid)); });
+  const std::vector<net::Interface> interfaces = net::list_interfaces();
+  prefer([&](const ibv_gid_entry& entry) {
+    return std::any_of(interfaces.begin(), interfaces.end(), [&](const net::Interface& interface) {
+      return interface.address == ipv4_of(entry) && static_cast<uint32_t>(interface.index) == entry.ndev_ifindex;
+    });
+  });
+  prefer([](const ibv_gid_entry& entry) { return !is_link_local(ipv4_of(entry)); });
+  return gids;
+}
+
+// Each interface of a RoCE port is another network, and the order of their GIDs is an accident of start-up. So a rail
+// that names none is refused, unless rdma_cm has bound it to the port's own interface, which is at least repeatable.
+void check_one_network(Port& port, const PortChoice& choice, const std::vector<ibv_gid_entry>& table) {
+  std::map<uint32_t, std::string> networks;  // By interface index.
+  bool bound_to_own = false;
+  for (const ibv_gid_entry& entry : eligible_gids(table)) {
+    networks.try_emplace(entry.ndev_ifindex, interface_of(entry) + " (" + net::to_string(ipv4_of(entry)) + ")");
+    bound_to_own |= choice.ipv4 == ipv4_of(entry) && entry.ndev_ifindex == table.front().ndev_ifindex;
+  }
+  if (networks.size() < 2) return;
+  std::string text = port.name() + " is on several networks";
+  if (bound_to_own) text += ", and the rail takes that of " + interface_of(table.front());
+  const char* separator = ". Set the rail's `interface` or `subnet` to one of: ";
+  for (const auto& [index, network] : networks) text += std::exchange(separator, ", ") + network;
+  if (!bound_to_own) throw Error(text);
+  port.warnings.push_back(text);
+}
+
+void check_gid_index(Port& port, uint32_t ipv4, const std::vector<ibv_gid_entry>& table) {
+  const auto has_address = [&](const ibv_gid_entry& entry) { return from_verbs(entry.gid) == mapped_gid(ipv4); };
+  const auto own = std::find_if(table.begin(), table.end(), has_address);
+  if (own == table.end() || own->ndev_ifindex == port.gid.ndev_ifindex) return;
+  port.warnings.push_back("`gid_index` names a GID of " + interface_of(port.gid) + ", but the rail's address is on " +
+                          interface_of(*own) + ". Remove the key, or set `interface` to match");
+}
+
 void choose_gid(Port& port, const PortChoice& choice, const RailConfig& rail) {
-  std::vector<ibv_gid_entry> gids = gid_table(port.domain->context, port.number);
+  const std::vector<ibv_gid_entry> table = gid_table(port.domain->context, port.number);
+  const bool unaided = !port.infiniband() && !rail.gid_index && !names_interface(rail);
+  if (unaided) check_one_network(port, choice, table);
+  std::vector<ibv_gid_entry> gids = unaided && !choice.ipv4 ? eligible_gids(table) : table;
   std::erase_if(gids, [&](const ibv_gid_entry& entry) {
     if (rail.gid_index) return entry.gid_index != static_cast<uint32_t>(*rail.gid_index);
-    if (port.infiniband()) return false;
-    return choice.ipv4 ? from_verbs(entry.gid) != mapped_gid(*choice.ipv4) : !is_mapped(from_verbs(entry.gid));
+    return !port.infiniband() && choice.ipv4 && from_verbs(entry.gid) != mapped_gid(*choice.ipv4);
   });
   if (gids.empty() && rail.gid_index) {
     throw Error(port.name() + " has no GID at `gid_index` " + std::to_string(*rail.gid_index) +
@@ -90,6 +147,7 @@ void choose_gid(Port& port, const PortChoice& choice, const RailConfig& rail) {
     throw Error("`gid_index` names an IPv6 GID of " + port.name() +
                 ", and RoCE v2 multicast needs IPv4. Remove the key, or see `fanfare devices`");
   }
+  if (rail.gid_index && choice.ipv4) check_gid_index(port, *choice.ipv4, table);
 }
 
 void check_packet_size(const Port& port, const RailConfig& rail) {
@@ -135,6 +193,11 @@ std::vector<ibv_gid_entry> gid_table(ibv_context* context, uint8_t port) {
   return gids;
 }
 
+std::string interface_of(const ibv_gid_entry& entry) {
+  std::array<char, IF_NAMESIZE> name{};
+  return entry.ndev_ifindex != 0 && ::if_indextoname(entry.ndev_ifindex, name.data()) != nullptr ? name.data() : "";
+}
+
 int numa_node(const ibv_device& device) {
   std::ifstream file{std::string{device.ibdev_path} + "/device/numa_node"};
   int node = -1;
@@ -143,6 +206,12 @@ int numa_node(const ibv_device& device) {
 
 bool has_ud_multicast(const ibv_device& device, const ibv_device_attr& limits) {
   return device.transport_type == IBV_TRANSPORT_IB && limits.max_mcast_grp > 0;
+}
+
+std::string no_multicast_text(const std::string& device) {
+  return "the driver of " + device +
+         " has no UD multicast, which many RDMA drivers lack: bnxt_re, efa, hns, ionic, mana and qedr among them. Use "
+         "`transport: udp` or `transport: xdp` on a network interface";
 }
 
 Port open_port(const PortChoice& choice, const Config& config, const RailConfig& rail) {
@@ -154,9 +223,11 @@ Port open_port(const PortChoice& choice, const Config& config, const RailConfig&
   if (!context || ibv_query_device(context.get(), &limits) != 0) {
     throw Error("cannot open " + choice.device + ": " + error_text() + ". Give this user access to /dev/infiniband");
   }
-  if (!has_ud_multicast(*context->device, limits)) {
-    throw Error(choice.device + " has no UD multicast (iWARP devices never do). Use `transport: udp` on its interface");
+  if (context->device->transport_type == IBV_TRANSPORT_IWARP) {
+    throw Error(choice.device + " has no UD multicast, because it runs iWARP. Switch it to RoCE if it can be, as an " +
+                "Intel E810 can, or use `transport: udp` on its interface");
   }
+  if (!has_ud_multicast(*context->device, limits)) throw Error(no_multicast_text(choice.device));
   if (choice.number < 1 || choice.number > limits.phys_port_cnt) {
     throw Error(choice.device + " has no port " + std::to_string(choice.number) + ". Set `port` from 1 to " +
                 std::to_string(limits.phys_port_cnt));

@@ -18,10 +18,19 @@ Context open_device(const std::string& name);
 
 std::vector<ibv_gid_entry> gid_table(ibv_context* context, uint8_t port);
 
+// Empty on InfiniBand, and where this network namespace has no interface with the entry's index.
+std::string interface_of(const ibv_gid_entry& entry);
+
+// In host order.
+constexpr bool is_link_local(uint32_t ipv4) { return ipv4 >> 16 == 0xa9fe; }
+
+inline bool names_interface(const RailConfig& rail) { return !rail.interface.empty() || !rail.subnet.empty(); }
+
 // -1 if unknown.
 int numa_node(const ibv_device& device);
 
 bool has_ud_multicast(const ibv_device& device, const ibv_device_attr& limits);
+std::string no_multicast_text(const std::string& device);
 
 // What tells one port from another. With rdma_cm the kernel says; otherwise the configuration does.
 struct PortChoice {
@@ -51,6 +60,7 @@ struct Port {
   int numa_node = -1;
   bool in_sysfs = false;  // The sysfs entry goes when removal begins, for which Soft-RoCE raises no event.
   ProtectionDomain domain;
+  std::vector<std::string> warnings;  // What is amiss without stopping the rail. Memberships reports and clears them.
 };
 
 // Opens a context of its own, since each asynchronous event reaches only one reader and librdmacm shares its contexts

@@ -7,14 +7,12 @@
 namespace fanfare::verbs {
 namespace {
 
-bool names_interface(const RailConfig& rail) { return !rail.interface.empty() || !rail.subnet.empty(); }
-
 RailConfig with_interface_of_device(RailConfig rail) {
   std::string idle;
   for (const SurveyedPort& port : survey_ports()) {
     if (rail.device.empty() ? !port.ud_multicast : port.device != rail.device || port.number != rail.port) continue;
     if (!port.addresses.empty()) {
-      rail.interface = port.interface;
+      rail.interface = port.interface();
       return rail;
     }
     idle = port.device + "/" + std::to_string(port.number) + " is " + port.state;
@@ -28,7 +26,7 @@ net::Interface require_interface(const RailConfig& rail) try {
   return net::require_interface(names_interface(rail) ? rail : with_interface_of_device(rail));
 } catch (const Absent& error) {
   for (const SurveyedPort& port : survey_ports()) {
-    if (!port.infiniband || !port.interface.empty()) continue;
+    if (!port.infiniband || !port.interfaces.empty()) continue;
     throw Absent(error.what() + (". " + port.device) +
                  " has no IPoIB address: run `modprobe ib_ipoib` and give it one, or use `join: direct`");
   }
@@ -45,7 +43,7 @@ CmBinding bind_rail(const RailConfig& rail) {
   } catch (const PortDown&) {
     // A RoCE port gets its GIDs a moment after its interface comes up.
     for (const SurveyedPort& port : survey_ports()) {
-      if (port.interface == interface.name || (!port.infiniband && port.interface.empty())) throw;
+      if (port.has_interface(interface.name) || (!port.infiniband && port.interfaces.empty())) throw;
     }
   }
   const std::string text =

@@ -26,7 +26,7 @@ constexpr uint64_t kCreateComponents = kLeaveComponents | UMAD_SA_MCM_COMP_MASK_
                                        UMAD_SA_MCM_COMP_MASK_PKEY | UMAD_SA_MCM_COMP_MASK_SL |
                                        UMAD_SA_MCM_COMP_MASK_FLOW_LABEL | UMAD_SA_MCM_COMP_MASK_MTU_SEL |
                                        UMAD_SA_MCM_COMP_MASK_MTU;
-constexpr size_t kMaxInFlight = 16;  // A thousand joins at once would overrun the SA's queue.
+constexpr size_t kMaxInFlight = 16;  // Memberships limits joins, but not leaves.
 constexpr auto kLockRetry = 5ms;
 constexpr auto kPatienceOnClose = 200ms;
 
@@ -197,13 +197,15 @@ class SaJoiner final : public Joiner {
   std::string refusal_text(Step step, int status) const {
     if (status == SaReply::kNoAnswer) return "the subnet manager does not answer. Check that one is running";
     if (status == UMAD_SA_STATUS_NO_RESOURCES) {
-      return "the subnet's multicast table is full. Lower `groups`, or remove unused groups (see `saquery -g`)";
+      return "the subnet's multicast table is full. Lower `groups`, or remove unused groups (see `saquery -g`). " +
+             std::string{kPortGroupLimitHint};
     }
     if (step == Step::kAdopt) {
-      return "the subnet manager refused. The group's rate may be beyond this port's: create it with a lower one";
+      return "the subnet manager refused. The group's rate may be beyond this port's: create it with a lower one. " +
+             std::string{kPortGroupLimitHint};
     }
     return "the subnet manager refused with status " + hex(status << 8) + ". Check that " + port_.name() +
-           " is a member of the partition " + hex(port_.pkey);
+           " is a member of the partition " + hex(port_.pkey) + ". " + kPortGroupLimitHint;
   }
 
   ibv_ah_attr address_of(const Gid& mgid, const Record& group) const {

@@ -1,12 +1,9 @@
 #include "transport/verbs/survey.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
-
-#include <map>
-
+#include "transport/net/interface.h"
 #include "transport/verbs/cm_binding.h"
 #include "transport/verbs/port.h"
+#include "transport/verbs/rate.h"
 
 namespace fanfare::verbs {
 namespace {
@@ -24,11 +21,8 @@ std::string state_name(ibv_port_state state) {
   }
 }
 
-double rate_gbps(const ibv_port_attr& port) {
-  const std::map<int, double> lanes{{1, 1}, {2, 4}, {4, 8}, {8, 12}, {16, 2}};
-  const std::map<int, double> lane_gbps{{1, 2.5}, {2, 5}, {4, 10}, {8, 10}, {16, 14}, {32, 25}, {64, 50}, {128, 100}};
-  if (!lanes.contains(port.active_width) || !lane_gbps.contains(port.active_speed)) return 0;
-  return lanes.at(port.active_width) * lane_gbps.at(port.active_speed);
+void add_interface(SurveyedPort& port, const std::string& name) {
+  if (!name.empty() && !port.has_interface(name)) port.interfaces.push_back(name);
 }
 
 void add_gids(SurveyedPort& port, ibv_context* context) {
@@ -37,10 +31,7 @@ void add_gids(SurveyedPort& port, ibv_context* context) {
     if (entry.gid_type == IBV_GID_TYPE_ROCE_V1) text += " (RoCE v1)";
     if (entry.gid_type == IBV_GID_TYPE_ROCE_V2) text += " (RoCE v2)";
     port.gids.push_back(text);
-    std::array<char, IF_NAMESIZE> name{};
-    if (port.interface.empty() && entry.ndev_ifindex != 0 && ::if_indextoname(entry.ndev_ifindex, name.data())) {
-      port.interface = name.data();
-    }
+    add_interface(port, interface_of(entry));
   }
 }
 
@@ -68,19 +59,32 @@ void add_ports(std::vector<SurveyedPort>& ports, const std::string& device) {
 }
 
 // Only rdma_cm knows which port an IPoIB address belongs to, and it tells by binding to it.
-void add_address(std::vector<SurveyedPort>& ports, const std::string& interface, in_addr address) {
+void add_address(std::vector<SurveyedPort>& ports, const PortAddress& address) {
   std::optional<PortChoice> bound;
   try {
-    bound = CmBinding{ntohl(address.s_addr)}.port();
+    bound = CmBinding{address.ipv4}.port();
   } catch (const Error&) {
     bound.reset();  // Most interfaces have no HCA, and a RoCE port is known by its GIDs anyway.
   }
   for (SurveyedPort& port : ports) {
-    if (bound ? bound->device != port.device || bound->number != port.number : port.interface != interface) continue;
-    if (port.interface.empty()) port.interface = interface;
-    std::array<char, INET_ADDRSTRLEN> text{};
-    port.addresses.emplace_back(::inet_ntop(AF_INET, &address, text.data(), text.size()));
+    if (bound ? bound->device != port.device || bound->number != port.number : !port.has_interface(address.interface)) {
+      continue;
+    }
+    add_interface(port, address.interface);
+    port.addresses.push_back(address);
   }
+}
+
+// None if the kernel will not list them: the ports are worth showing even so.
+std::vector<PortAddress> host_addresses() try {
+  std::vector<PortAddress> addresses;
+  for (const net::Interface& interface : net::list_interfaces()) {
+    if (interface.address != 0 && !interface.loopback) addresses.push_back({interface.name, interface.address});
+  }
+  std::stable_partition(addresses.begin(), addresses.end(), [](const auto& one) { return !is_link_local(one.ipv4); });
+  return addresses;
+} catch (const Error&) {
+  return {};
 }
 
 }  // namespace
@@ -88,15 +92,8 @@ void add_address(std::vector<SurveyedPort>& ports, const std::string& interface,
 std::vector<SurveyedPort> survey_ports() {
   std::vector<SurveyedPort> ports;
   for (const std::string& device : device_names()) add_ports(ports, device);
-
-  ifaddrs* first = nullptr;
-  if (ports.empty() || ::getifaddrs(&first) != 0) return ports;
-  const Handle<ifaddrs, ::freeifaddrs> addresses{first};
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
-    if ((entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
-    add_address(ports, entry->ifa_name, reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr);
-  }
+  if (ports.empty()) return ports;
+  for (const PortAddress& address : host_addresses()) add_address(ports, address);
   return ports;
 }
 

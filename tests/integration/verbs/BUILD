@@ -15,6 +15,7 @@ fanfare_library(
         "doctor_test.cc",
         "events_test.cc",
         "setup_test.cc",
+        "site_test.cc",
     ],
     hdrs = [
         "double_fabric.h",
@@ -24,6 +25,7 @@ fanfare_library(
     one_unit = True,
     deps = [
         "//middleware/devices",
+        "//middleware/topic",
         "//tests/integration/transport:contract",
         "//tests/support/verbs_double",
         "//tools/doctor",

@@ -2,7 +2,9 @@
 #include <future>
 
 #include "config/effective.h"
+#include "middleware/topic/topic_map.h"
 #include "tests/integration/verbs/double_testbed.h"
+#include "tools/doctor/arp_check.h"
 #include "tools/doctor/commands.h"
 #include "tools/doctor/host_checks.h"
 #include "tools/doctor/peer_check.h"
@@ -13,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using testing::AllOf;
 using testing::HasSubstr;
+using testing::Not;
 
 class Doctor : public DoubleTestbed {
  protected:
@@ -91,6 +94,53 @@ TEST_F(Doctor, WarnsOfACpuOnTheWrongNumaNode) {
   EXPECT_THAT(findings[0].text, AllOf(HasSubstr("NUMA node 1"), HasSubstr("one of 16-31")));
 }
 
+TEST_F(Doctor, WarnsOfALimitedMemberAndOfAGroupSlowerThanItsPort) {
+  subnet().add_hca({.pkeys = {0x7fff}});
+  subnet().create_group(infiniband_mgid(TopicMap{Config{}}.directory_group()),
+                        {.service_level = fake::Fabric::kBroadcastServiceLevel, .rate = IBV_RATE_10_GBPS});
+  EXPECT_THAT(run("rails: [{transport: verbs, interface: fake0}]"),
+              AllOf(HasSubstr("warning  hca0/1 is a limited member"), HasSubstr("runs at 10 Gb/s, and hca0/1 at 100"),
+                    HasSubstr("0 problems, 2 warnings\nstatus 0")));
+}
+
+TEST_F(Doctor, AdvisesThePacketSizeThatFillsThePortAndOnRoceATrafficClass) {
+  subnet().add_hca();
+  subnet().add_hca({.link = fake::Link::kRoce, .network = 1, .mtu = 2048});
+  const auto advice = [](const std::string& rail) {
+    return run("rails: [{transport: verbs, " + rail + "}]", {"--timeout", "1ms"});
+  };
+  EXPECT_THAT(advice("interface: fake0"), AllOf(HasSubstr("`packet_size: 4096` would"), Not(HasSubstr("lossy"))));
+  EXPECT_THAT(advice("interface: fake1"), AllOf(HasSubstr("`packet_size: 2048` would"), HasSubstr("lossy queue")));
+  EXPECT_THAT(advice("interface: fake1, packet_size: 2048, traffic_class: 104"),
+              AllOf(HasSubstr("fits packets of 2048"), Not(HasSubstr("would fill")), Not(HasSubstr("lossy"))));
+}
+
+TEST_F(Doctor, WarnsOfAnotherPortThatAnswersArpForTheRail) {
+  for (const int network : {0, 0, 1}) subnet().add_hca({.link = fake::Link::kRoce, .network = network});
+  const std::filesystem::path procfs = testing::TempDir() + "/procfs";
+  const auto warnings_with = [&](const std::string& setting, int value) {
+    std::filesystem::remove_all(procfs);
+    const std::filesystem::path file = procfs / "sys/net/ipv4/conf" / setting;
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream{file} << value << '\n';
+    doctor::Findings findings;
+    doctor::check_arp(net::require_interface({.interface = "fake0"}), procfs, findings);
+    return std::count_if(findings.begin(), findings.end(),
+                         [](const auto& one) { return one.text.starts_with("fake"); });
+  };
+  EXPECT_EQ(warnings_with("all/arp_ignore", 0), 1);
+  EXPECT_EQ(warnings_with("all/arp_ignore", 1), 0);
+  EXPECT_EQ(warnings_with("all/arp_ignore", 3), 1);
+  EXPECT_EQ(warnings_with("fake0/arp_ignore", 1), 1) << "it is the other port that answers";
+  EXPECT_EQ(warnings_with("fake1/arp_ignore", 2), 0);
+  EXPECT_EQ(warnings_with("fake1/arp_filter", 1), 0);
+
+  doctor::Findings on_this_host;
+  doctor::check_arp(net::require_interface({.interface = "fake0"}), "/proc", on_this_host);
+  const std::string report = run("rails: [{transport: verbs, device: hca0}]", {"--timeout", "1ms"});
+  for (const doctor::Finding& finding : on_this_host) EXPECT_THAT(report, HasSubstr(finding.text));
+}
+
 // rdma_cm does not report a group's MTU, so only traffic can show this.
 TEST_F(Doctor, TellsAHealthyRailFromADeadOneAndOneWhoseGroupMtuIsTooSmall) {
   std::array<std::vector<RailConfig>, 2> hosts;
@@ -113,6 +163,15 @@ TEST_F(Doctor, TellsAHealthyRailFromADeadOneAndOneWhoseGroupMtuIsTooSmall) {
   EXPECT_THAT(report, testing::ContainsRegex("0 wrong on rail 0: [^\n]*multicast out and unicast back"));
   EXPECT_THAT(report, testing::ContainsRegex("1 wrong on rail 1: [^\n]*not on this one"));
   EXPECT_THAT(report, testing::ContainsRegex("1 wrong on rail 2: [^\n]*small packets but not those of 1024"));
+}
+
+TEST_F(Doctor, DevicesShowsEachAddressWithItsOwnInterface) {
+  subnet().add_hca({.link = fake::Link::kRoce, .own_address = false, .vlans = {5, 7}});
+  testing::internal::CaptureStdout();
+  EXPECT_EQ(cli::run_devices({}), 0);
+  EXPECT_THAT(testing::internal::GetCapturedStdout(), HasSubstr("  interface     fake0.5\n"
+                                                                "  addresses     10.1.5.1\n"
+                                                                "                10.1.7.1 on fake0.7\n"));
 }
 
 TEST_F(Doctor, DevicesShowsEachPortAndMarksOneWithoutMulticast) {

@@ -269,7 +269,7 @@ TEST_F(Direct, MeetsRdmaCmInTheSameGroupAndTakesItsTermsAndPathsFromTheSubnet) {
 
   connect(direct, by_cm, 1);
   EXPECT_EQ(hca.counts().last_sent_to.sl, fake::Fabric::kBroadcastServiceLevel);
-  EXPECT_EQ(hca.counts().last_sent_to.static_rate, IBV_RATE_40_GBPS);
+  EXPECT_EQ(hca.counts().last_sent_to.static_rate, IBV_RATE_100_GBPS);
   connect(direct, by_cm, connect(by_cm, direct, 1));
   EXPECT_EQ(hca.counts().last_sent_to.sl, fake::Fabric::kPathServiceLevel);
   EXPECT_EQ(hca.counts().last_sent_to.static_rate, IBV_RATE_20_GBPS);

@@ -67,6 +67,7 @@ void join_infiniband(CmId& id, CmJoin& join) {
        {.grh = {.dgid = std::bit_cast<ibv_gid>(join.mgid)},
         .dlid = terms.mlid,
         .sl = terms.service_level,
+        .static_rate = terms.rate,
         .is_global = 1,
         .port_num = 1});
 }
@@ -81,7 +82,7 @@ void join_roce(CmId& id, CmJoin& join, bool send_only) {
   post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0, &join,
        {.grh = {.dgid = std::bit_cast<ibv_gid>(join.mgid),
                 .flow_label = 0xbad,
-                .sgid_index = static_cast<uint8_t>(hca.rdma_cm_gid_index()),
+                .sgid_index = static_cast<uint8_t>(hca.rdma_cm_gid_index(id.address)),
                 .hop_limit = 64,
                 .traffic_class = 0xba},
         .dlid = 0xbad,
@@ -155,9 +156,13 @@ int rdma_bind_addr(rdma_cm_id* verbs, sockaddr* address) {
   const Call call;
   auto* id = static_cast<CmId*>(verbs);
   for (HcaState& hca : world->hcas) {
-    if (ntohl(reinterpret_cast<sockaddr_in*>(address)->sin_addr.s_addr) != hca.ipv4()) continue;
+    const auto found = std::find_if(hca.addresses.begin(), hca.addresses.end(), [&](const HostAddress& own) {
+      return own.ipv4 == ntohl(reinterpret_cast<sockaddr_in*>(address)->sin_addr.s_addr);
+    });
+    if (found == hca.addresses.end()) continue;
     if (!hca.present || !(hca.infiniband() ? hca.options.ipoib : hca.up)) break;
     id->hca = &hca;
+    id->address = static_cast<uint32_t>(found - hca.addresses.begin());
     id->verbs = &hca.shared_context;
     id->port_num = 1;
     hca.ids.push_back(id);

@@ -16,14 +16,22 @@ Gid HcaState::gid() const {
   return {0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0x02, 0, 0, 0, 0, 0, 0xfa, static_cast<uint8_t>(number + 1)};
 }
 
+bool HcaState::has_gid(const Gid& wanted) const {
+  if (infiniband()) return wanted == gid();
+  return std::any_of(addresses.begin(), addresses.end(),
+                     [&](const HostAddress& address) { return wanted == roce_mgid({.ipv4 = address.ipv4}); });
+}
+
 // On RoCE each address has a v1 and then a v2 entry, and the link-local pair comes first.
 std::optional<ibv_gid_entry> HcaState::gid_at(uint32_t index) const {
   ibv_gid_entry entry{.gid = std::bit_cast<ibv_gid>(gid()), .gid_index = index, .port_num = 1};
   if (infiniband()) return index == 0 ? std::optional{entry} : std::nullopt;
-  if (!up || (index >= 2 && index / 2 != first_ipv4_gid / 2)) return {};
-  if (index < 2) entry.gid = std::bit_cast<ibv_gid>(Gid{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 2});
+  const size_t address = (index - first_ipv4_gid) / 2;
+  if (!up || (index >= 2 && address >= addresses.size())) return {};
+  entry.gid = std::bit_cast<ibv_gid>(index < 2 ? Gid{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 2}
+                                               : roce_mgid({.ipv4 = addresses[address].ipv4}));
   entry.gid_type = index % 2 == 0 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2;
-  entry.ndev_ifindex = kFirstInterfaceIndex + number;
+  entry.ndev_ifindex = interface_index(index < 2 ? 0 : addresses[address].vlan);
   return entry;
 }
 
@@ -55,6 +63,12 @@ int World::join(const HcaState& port, const Gid& mgid, GroupRecord& terms, bool 
   if (mgid[0] != 0xff || !port.pkey_index(terms.pkey)) return UMAD_SA_STATUS_REQ_INVALID;
   if (!exact_mtu) terms.mtu = port.options.mtu;
   const GroupKey key{port.options.network, mgid};
+  const auto is_another_membership = [&](const auto& group) {
+    return group.first != key && group.second.routed_from.contains(&port);
+  };
+  if (static_cast<size_t>(std::count_if(groups.begin(), groups.end(), is_another_membership)) >= groups_per_port) {
+    return UMAD_SA_STATUS_NO_RESOURCES;
+  }
   if (!groups.contains(key)) {
     terms.mlid = free_mlid(key.first);
     if (terms.mlid == 0) return UMAD_SA_STATUS_NO_RESOURCES;
@@ -201,6 +215,9 @@ Hca Fabric::add_hca(const HcaOptions& options) {
   HcaState& hca = world_->hcas.emplace_back();
   hca.options = options;
   hca.number = static_cast<int>(world_->hcas.size()) - 1;
+  if (options.link_local_address) hca.addresses.push_back({0, 0xa9fe'0000 | (hca.number + 1)});
+  if (options.own_address) hca.addresses.push_back({0, hca.ipv4()});
+  for (const int vlan : options.vlans) hca.addresses.push_back({vlan, hca.ipv4(vlan)});
   hca.lid = hca.infiniband() ? world_->next_lid++ : uint16_t{0};
   hca.device.transport_type = options.link == Link::kIwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
   ("hca" + std::to_string(hca.number)).copy(hca.device.name, sizeof hca.device.name - 1);
@@ -229,6 +246,11 @@ void Fabric::set_routing_delay(Duration delay) {
 void Fabric::set_mlid_capacity(size_t groups) {
   const Lock lock;
   world_->mlid_capacity = groups;
+}
+
+void Fabric::set_groups_per_port(size_t groups) {
+  const Lock lock;
+  world_->groups_per_port = groups;
 }
 
 void Fabric::set_silent(bool silent) {

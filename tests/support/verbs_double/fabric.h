@@ -44,6 +44,12 @@ struct HcaOptions {
   bool roce_v2 = true;  // What rdma_cm picks. The GID table has both versions.
   std::vector<uint16_t> pkeys = {0xffff};
   uint16_t interface_pkey = 0xffff;
+  bool attaches = true;  // False for a driver that states limits for multicast and has none.
+
+  // RoCE. The GID table lists the addresses in this order.
+  bool link_local_address = false;  // 169.254.0.(n + 1), on fakeN.
+  bool own_address = true;
+  std::vector<int> vlans = {};  // Each is the interface fakeN.V at 10.(network + 1).V.(n + 1)/24.
 };
 
 struct HcaCounts {
@@ -98,8 +104,9 @@ struct GroupRecord {
   uint8_t service_level = 0;
   uint8_t traffic_class = 0;
   uint16_t pkey = 0xffff;
-  uint16_t mlid = 0;   // Chosen by the manager.
-  size_t members = 0;  // Ports.
+  uint8_t rate = IBV_RATE_100_GBPS;  // That of every port.
+  uint16_t mlid = 0;                 // Chosen by the manager.
+  size_t members = 0;                // Ports.
 };
 
 struct FabricCounts {
@@ -132,6 +139,7 @@ class Fabric {
 
   void set_routing_delay(Duration delay);  // From answering a join until the switch forwards for it.
   void set_mlid_capacity(size_t groups);
+  void set_groups_per_port(size_t groups);
   void set_silent(bool silent);  // rdma_cm joins then get no event at all, and umad requests time out.
 
   // It forgets every group, and hands out other MLIDs from now on. A standby that takes over has another LID.

@@ -21,7 +21,8 @@ struct Listed {
   std::string name;
   sockaddr_ll link{};
   sockaddr_in address{};
-  std::array<ifaddrs, 2> entries{};
+  sockaddr_in mask{};
+  ifaddrs entry{};
 };
 
 struct Listing {
@@ -32,18 +33,32 @@ struct Listing {
 std::map<ifaddrs*, Listing> listings;  // By their first entry.
 
 HcaState* hca_at(int interface_index) {
-  const auto number = static_cast<size_t>(interface_index - kFirstInterfaceIndex);
-  return world != nullptr && number < world->hcas.size() ? &world->hcas[number] : nullptr;
+  if (world == nullptr || interface_index < kFirstInterfaceIndex) return nullptr;
+  const auto number = static_cast<size_t>((interface_index - kFirstInterfaceIndex) % kIndicesPerVlan);
+  return number < world->hcas.size() ? &world->hcas[number] : nullptr;
 }
 
-ifaddrs* prepend(Listed& listed, const HcaState& hca, ifaddrs* rest) {
-  listed = {hca.interface(),
-            {.sll_family = AF_PACKET, .sll_ifindex = kFirstInterfaceIndex + hca.number},
-            {.sin_family = AF_INET, .sin_addr = {htonl(hca.ipv4())}}};
+// As the kernel does, it lists an interface before its VLANs.
+ifaddrs* prepend(Listing& listing, const HcaState& hca, ifaddrs* rest) {
   const unsigned flags = IFF_UP | (hca.up ? IFF_RUNNING : 0);
-  listed.entries[1] = {rest, listed.name.data(), flags, reinterpret_cast<sockaddr*>(&listed.address)};
-  listed.entries[0] = {&listed.entries[1], listed.name.data(), flags, reinterpret_cast<sockaddr*>(&listed.link)};
-  return listed.entries.data();
+  for (auto address = hca.addresses.rbegin(); address != hca.addresses.rend(); ++address) {
+    Listed& listed = listing.added.emplace_back();
+    listed = {.name = hca.interface(address->vlan),
+              .address = {.sin_family = AF_INET, .sin_addr = {htonl(address->ipv4)}},
+              .mask = {.sin_family = AF_INET, .sin_addr = {htonl(0xffff'ff00)}}};
+    listed.entry = {rest, listed.name.data(), flags, reinterpret_cast<sockaddr*>(&listed.address),
+                    reinterpret_cast<sockaddr*>(&listed.mask)};
+    rest = &listed.entry;
+  }
+  std::vector<int> vlans{hca.options.vlans.rbegin(), hca.options.vlans.rend()};
+  vlans.push_back(0);
+  for (const int vlan : vlans) {
+    Listed& listed = listing.added.emplace_back();
+    listed = {.name = hca.interface(vlan), .link = {.sll_family = AF_PACKET, .sll_ifindex = hca.interface_index(vlan)}};
+    listed.entry = {rest, listed.name.data(), flags, reinterpret_cast<sockaddr*>(&listed.link)};
+    rest = &listed.entry;
+  }
+  return rest;
 }
 
 }  // namespace
@@ -56,7 +71,7 @@ int getifaddrs(ifaddrs** first) noexcept {
   Listing listing{*first, {}};
   for (int index = kFirstInterfaceIndex; const HcaState* hca = hca_at(index); ++index) {
     if (hca->present && (hca->options.ipoib || !hca->infiniband())) {
-      *first = prepend(listing.added.emplace_back(), *hca, *first);
+      *first = prepend(listing, *hca, *first);
     }
   }
   listings[*first] = std::move(listing);
@@ -72,7 +87,8 @@ void freeifaddrs(ifaddrs* first) noexcept {
 char* if_indextoname(unsigned index, char name[IF_NAMESIZE]) noexcept {
   if (index < kFirstInterfaceIndex) return real<::if_indextoname>("if_indextoname")(index, name);
   const Lock lock;
-  const std::string interface = hca_at(static_cast<int>(index))->interface();
+  const int vlan = (static_cast<int>(index) - kFirstInterfaceIndex) / kIndicesPerVlan;
+  const std::string interface = hca_at(static_cast<int>(index))->interface(vlan);
   return static_cast<char*>(std::memcpy(name, interface.c_str(), interface.size() + 1));
 }
 

@@ -20,6 +20,7 @@ inline constexpr uint32_t kGrhBytes = 40;
 inline constexpr uint32_t kRdmaCmQkey = 0x01234567;
 inline constexpr uint16_t kFirstMlid = 0xc000;
 inline constexpr int kFirstInterfaceIndex = 100'000;
+inline constexpr int kIndicesPerVlan = 1000;
 
 class Lock {
  public:
@@ -197,24 +198,37 @@ struct CmChannel : rdma_event_channel, Object {
 
 struct CmId : rdma_cm_id, Object {
   HcaState* hca = nullptr;
+  uint32_t address = 0;  // An index into the HCA's addresses.
   bool dead = false;
   int unacknowledged = 0;
   std::list<CmJoin> joins;
 };
 
+struct HostAddress {
+  int vlan = 0;  // 0 on the port's own interface.
+  uint32_t ipv4 = 0;
+};
+
 struct HcaState {
   bool infiniband() const { return options.link == Link::kInfiniBand; }
   bool active() const { return present && up; }
-  std::string interface() const { return "fake" + std::to_string(number); }
-  uint32_t ipv4() const { return 0x0a00'0000 | (options.network + 1) << 16 | (number + 1); }
+  std::string interface(int vlan = 0) const {
+    return "fake" + std::to_string(number) + (vlan == 0 ? "" : "." + std::to_string(vlan));
+  }
+  int interface_index(int vlan) const { return kFirstInterfaceIndex + vlan * kIndicesPerVlan + number; }
+  uint32_t ipv4(int vlan = 0) const { return 0x0a00'0000 | (options.network + 1) << 16 | vlan << 8 | (number + 1); }
   Gid gid() const;
+  bool has_gid(const Gid& wanted) const;
   std::optional<ibv_gid_entry> gid_at(uint32_t index) const;
-  uint32_t rdma_cm_gid_index() const { return first_ipv4_gid + (options.roce_v2 ? 1 : 0); }
+  uint32_t rdma_cm_gid_index(uint32_t address) const {
+    return first_ipv4_gid + 2 * address + (options.roce_v2 ? 1 : 0);
+  }
   std::optional<uint16_t> pkey_index(uint16_t pkey) const;
   void raise(ibv_event_type type) const;
 
   HcaOptions options;
   int number = 0;
+  std::vector<HostAddress> addresses;
   ibv_device device{};
   ibv_context shared_context{};  // librdmacm's, which is good for nothing but its name.
   bool up = true;
@@ -257,6 +271,7 @@ struct World {
   FabricCounts counts;
   Duration routing_delay{};
   size_t mlid_capacity = 1024;
+  size_t groups_per_port = SIZE_MAX;
   bool silent = false;
   uint16_t manager_lid = 1;
   uint16_t first_mlid = kFirstMlid;

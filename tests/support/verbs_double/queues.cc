@@ -25,7 +25,7 @@ std::optional<int> fields_for(ibv_qp_state from, ibv_qp_state to) {
 const HcaState* owner_of(const HcaState& asker, const ibv_ah_attr& address) {
   for (const HcaState& hca : world->hcas) {
     if (hca.options.network != asker.options.network) continue;
-    if (asker.infiniband() ? hca.lid == address.dlid : hca.gid() == gid_of(address.grh.dgid)) return &hca;
+    if (asker.infiniband() ? hca.lid == address.dlid : hca.has_gid(gid_of(address.grh.dgid))) return &hca;
   }
   return nullptr;
 }
@@ -171,6 +171,7 @@ int ibv_attach_mcast(ibv_qp* verbs, const ibv_gid* gid, uint16_t lid) {
   auto& pair = *static_cast<QueuePair*>(verbs);
   const HcaState& hca = hca_of(pair.context);
   if (context_of(pair.context).dead) return EIO;
+  if (!hca.options.attaches) return EOPNOTSUPP;
   if (!is_multicast(gid_of(*gid)) || (hca.infiniband() ? lid < kFirstMlid || lid == 0xffff : lid != 0)) {
     world->violation("an attachment needs a multicast GID, with an MLID on InfiniBand and LID 0 on RoCE");
     return EINVAL;

@@ -42,7 +42,7 @@ void describe(umad_sa_mcmember_record& record, const GroupRecord& group) {
   record.mtu = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, mtu_code(group.mtu));
   record.tclass = group.traffic_class;
   record.pkey = htobe16(group.pkey);
-  record.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, IBV_RATE_40_GBPS);
+  record.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, group.rate);
   record.sl_flow_hop = umad_sa_mcm_set_sl_flow_hop(group.service_level, 0, 0);
 }
 

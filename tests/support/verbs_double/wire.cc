@@ -64,6 +64,7 @@ void write_header(std::byte* header, const Packet& packet) {
 void deliver(const Packet& packet, HcaState& to, QueuePair& pair) {
   if (context_of(pair.context).dead || pair.state < IBV_QPS_RTR || pair.state == IBV_QPS_ERR) return;
   if (!same_partition(pkey_of(packet.from, packet.sender), pkey_of(to, pair))) return;
+  if (((pkey_of(packet.from, packet.sender) | pkey_of(to, pair)) & 0x8000) == 0) return;  // Two limited members.
   if (packet.send.request.wr.ud.remote_qkey != pair.qkey) {
     ++to.qkey_violations;
     return;
@@ -111,7 +112,7 @@ bool switch_forwards(const Packet& packet, const HcaState& to) {
 bool is_addressed(const Packet& packet, const HcaState& to) {
   const ibv_ah_attr& address = packet.handle.address;
   if (to.infiniband() && address.dlid != to.lid) return false;
-  return address.is_global != 0 ? gid_of(address.grh.dgid) == to.gid() : !to.options.grh_required;
+  return address.is_global != 0 ? to.has_gid(gid_of(address.grh.dgid)) : !to.options.grh_required;
 }
 
 void transmit(const HcaState& from, const QueuePair& sender, const Send& send) {
