@@ -17,13 +17,15 @@ class FanfareLink {
  public:
   static constexpr bool kReliable = true;
 
-  FanfareLink(Node& node, bool server)
-      : subscriber_(node.subscriber(topic_from(!server))), publisher_(node.publisher(topic_from(server))) {}
+  FanfareLink(Node& node, bool server, Duration patience_on_close = 300ms)
+      : subscriber_(node.subscriber(topic_from(!server))),
+        publisher_(node.publisher(topic_from(server))),
+        patience_on_close_(patience_on_close) {}
   FanfareLink(const FanfareLink&) = delete;
   FanfareLink& operator=(const FanfareLink&) = delete;
 
   // The other side is closing too, and each may be the other's driver.
-  ~FanfareLink() { publisher_.close(300ms); }
+  ~FanfareLink() { publisher_.close(patience_on_close_); }
 
   bool send(Bytes message, bool more) {
     const Status status = publisher_.publish(message, more ? Send::kMore : Send::kNow);
@@ -38,6 +40,7 @@ class FanfareLink {
  private:
   Subscriber subscriber_;
   Publisher publisher_;
+  Duration patience_on_close_;
 };
 
 // One datagram for each message, on the first rail, with no protocol at all.

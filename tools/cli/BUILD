@@ -86,6 +86,7 @@ fanfare_library(
         "//tools/bench",
         "//tools/demo",
         "//tools/doctor",
+        "//tools/qualify",
         "//tools/top",
     ],
 )

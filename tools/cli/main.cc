@@ -22,6 +22,7 @@
 #include "tools/cli/table.h"
 #include "tools/demo/demo.h"
 #include "tools/doctor/commands.h"
+#include "tools/qualify/qualify.h"
 #include "tools/top/top.h"
 
 namespace fanfare::cli {
@@ -40,6 +41,7 @@ constexpr std::array kCommands{
     Command{"devices", "List this host's HCA ports", run_devices},
     Command{"doctor", "Check a configuration against this host and its network", run_doctor},
     Command{"bench", "Measure latency and throughput between two hosts", run_bench},
+    Command{"qualify", "Test two hosts' rails, and write a report that can be shared", run_qualify},
     Command{"escape", "Write a symbol such as BRK.B as one segment of a topic", run_escape},
     Command{"unescape", "Turn an escaped segment back into its symbol", run_unescape},
 };

@@ -18,6 +18,8 @@ class RunningNodes {
   // Ignores whatever is not one of the domain's announcements.
   void hear(Bytes datagram);
 
+  bool any() const { return !nodes_.empty(); }
+
   // What a node on `host` states is a problem, and what any other states is a warning.
   Findings findings(const std::string& host) const;
 

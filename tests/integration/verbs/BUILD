@@ -56,3 +56,20 @@ fanfare_test(
         "//tests/support/verbs_double",
     ],
 )
+
+fanfare_test(
+    name = "qualify_test",
+    srcs = [
+        "double_fabric.h",
+        "double_testbed.h",
+        "qualify_test.cc",
+    ],
+    tags = ["verbs_double"],
+    deps = [
+        "//config:units",
+        "//tests/integration/transport:testbed",
+        "//tests/support/verbs_double",
+        "//tools/qualify:trial",
+        "//transport/verbs",
+    ],
+)

@@ -11,6 +11,11 @@ lab_test(
 )
 
 lab_test(
+    name = "qualify_test",
+    data = ["//tests/support/scenarios"],
+)
+
+lab_test(
     name = "check_test",
     data = [
         "//config:examples",

@@ -35,7 +35,7 @@ lab_test(
     data = [
         ":beacon",
         "//tests/integration/transport:on_rail",
-        "//tools:fanfare",
+        "//tests/support/scenarios",
     ],
     tags = ["guests"],
 )
@@ -49,6 +49,9 @@ fanfare_binary(
 
 lab_test(
     name = "opensm_test",
-    data = [":sa_member"],
+    data = [
+        ":sa_member",
+        "//docs:pages",
+    ],
     visibility = ["//tests/verbs:__pkg__"],
 )

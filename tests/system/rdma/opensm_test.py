@@ -34,8 +34,8 @@ class OpenSmTest(LabTest):
         env = {"SIM_HOST": name, "OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory)}
         return self.host.start("env", "-C", self.directory, "ibsim-run", *command, env=env)
 
-    def start_manager(self):
-        self.manager = self.start("Manager", "stdbuf", "-oL", "opensm", "-d2", "-f", "stdout")
+    def start_manager(self, *options):
+        self.manager = self.start("Manager", "stdbuf", "-oL", "opensm", "-d2", "-f", "stdout", *options)
         self.manager.wait_for_stdout("SUBNET UP")
 
     def member(self, name, *, qkey=QKEY, packet_size=1024, groups=1, path_to=()) -> Process:
@@ -54,9 +54,9 @@ class OpenSmTest(LabTest):
     def saquery(self, *arguments) -> str:
         return self.start("Beta", "saquery", *arguments).finish().stdout.decode()
 
-    def group(self) -> dict[str, str]:
-        """The fields of the first group's record, or none."""
-        return dict(re.findall(r"(\w+)\.{3,}(\S+)", self.saquery("MCMR", "--mgid", FIRST_GROUP)))
+    def group(self, mgid=FIRST_GROUP) -> dict[str, str]:
+        """The fields of the group's record, or none."""
+        return dict(re.findall(r"(\w+)\.{3,}(\S+)", self.saquery("MCMR", "--mgid", mgid)))
 
     def is_member(self, name) -> bool:
         gid, _ = self.address(name)
@@ -112,6 +112,19 @@ class OpenSmTest(LabTest):
         member.signal(signal.SIGHUP)
         member.wait_for("^joined", times=2)
         self.assertTrue(self.is_member("Alpha"))
+
+    def test_the_documented_partition_file_sets_the_rate_and_the_mtu_which_are_otherwise_low(self):
+        documented = re.search(r"(?s)```text\n(Default=.*?)```", Path("docs/rdma.md").read_text())[1]
+        first, second = re.findall(r"mgid=([^,]+)", documented)
+        bare = documented.replace(f"{second}, rate=16, mtu=5", second)
+        self.manager.signal(signal.SIGTERM)
+        self.manager.wait()
+        self.start_manager("--Pconfig", self.lab.write("partitions.conf", bare))
+        # The top two bits of a rate or an MTU say "exactly".
+        for mgid, rate, mtu in ((first, 16, 5), (second, 3, 4)):
+            record = self.group(mgid)
+            self.assertEqual([int(record[field], 16) for field in ("rate", "mtu", "qkey")],
+                             [0x80 | rate, 0x80 | mtu, 0x01234567])
 
     def test_finds_a_path_by_lid_and_by_gid(self):
         gid, lid = self.address("Beta")

@@ -3,6 +3,7 @@
 import re
 
 from tests.support.harness import Direction, LabTest, Process, wait_until
+from tests.support.scenarios import qualify
 
 RDMA_CM = "{transport: verbs, interface: eth0, receive_queue: 512}"
 DIRECT = "{transport: verbs, join: direct, device: rxe0, receive_queue: 512}"
@@ -100,3 +101,11 @@ class SoftRoceTest(LabTest):
         report = examine()[0].finish(1).stdout.decode()
         self.assertRegex(report, r"(?s)rxe0/1.*ok +b: multicast out.*rxe1/1.*PROBLEM +b gets this host's multicast")
         self.assertGreater(unicast.packets, 0)
+
+    def test_qualify_passes_and_gives_away_no_gid_or_name(self):
+        config = self.lab.write("qualify.yaml", f"rails: [{RDMA_CM}]")
+        report = qualify.expect_pass([self.a, self.b], config, secrets=["rxe0", "eth0", "root"])
+        for host in report["hosts"]:
+            self.assertRegex(host["rdma_core"], r"^\d\d\.\d+$")
+            adapter = host["rails"][0]["adapter"]
+            self.assertEqual((adapter["driver"], adapter["link_layer"], adapter["mtu"]), ("rdma_rxe", "Ethernet", 1024))

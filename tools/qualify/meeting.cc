@@ -1,0 +1,55 @@
+#include "tools/qualify/meeting.h"
+
+#include <thread>
+
+#include "config/effective.h"
+#include "config/text.h"
+#include "middleware/topic/topic_map.h"
+#include "tools/cli/stop.h"
+#include "transport/open.h"
+
+namespace fanfare::qualify {
+
+using namespace std::chrono_literals;
+
+void require_idle_domain(const Config& site) {
+  constexpr Duration kTimeToJoin = 5s;  // The meeting says what is wrong with a rail that takes longer.
+  const TopicMap topics{site};
+  std::vector<std::unique_ptr<Transport>> rails;
+  for (RailConfig rail : effective_rails(site)) {
+    // The packets are the same, and attaching an XDP program can restart the card under a running node.
+    if (rail.transport == TransportKind::kXdp) rail.transport = TransportKind::kUdp;
+    rails.push_back(open_transport(site, rail));
+    rails.back()->set_membership(topics.directory_group(), Membership::kReceive);
+  }
+
+  doctor::RunningNodes nodes{topics.domain_hash()};
+  const Instant start = Clock::now();
+  Instant listening_since = start;
+  for (Instant now = start; now < listening_since + doctor::RunningNodes::kTimeToListen && !cli::should_stop();) {
+    std::this_thread::sleep_for(2ms);
+    now = Clock::now();
+    for (const std::unique_ptr<Transport>& rail : rails) {
+      std::vector<LinkEvent> events;
+      rail->maintain(now, events);
+      if (!rail->joined(topics.directory_group()) && now < start + kTimeToJoin) listening_since = now;
+      for (const Incoming& datagram : rail->receive()) nodes.hear(datagram.bytes);
+    }
+    if (nodes.any()) {
+      throw Error("the domain " + in_quotes(site.domain) +
+                  " has running nodes, and this test would compete with them for links and cores. Run it when they "
+                  "have ended, `fanfare top` among them, or use `fanfare doctor`, which is safe beside them");
+    }
+  }
+}
+
+Meeting meet(const Config& trial, Duration patience) {
+  Meeting meeting;
+  for (const RailConfig& rail : trial.rails) {
+    meeting.rails.push_back({open_transport(trial, rail), effective_packet_size(rail), {}});
+  }
+  meeting.others = doctor::PeerCheck{trial, meeting.rails}.run(1, patience, cli::should_stop);
+  return meeting;
+}
+
+}  // namespace fanfare::qualify
