@@ -58,6 +58,8 @@ class BareLink {
     const uint32_t bucket = topics.channel_of(topic_from(true)).group.index;
     const Group mine = topics.group((bucket + (server ? 1 : 0)) % config.groups);
     const Group theirs = topics.group((bucket + (server ? 0 : 1)) % config.groups);
+    // A rail with `peers` learns its domain from this group.
+    if (!transport_->has_multicast()) transport_->set_membership(topics.directory_group(), Membership::kSend);
     transport_->set_membership(mine, Membership::kSend);
     transport_->set_membership(theirs, Membership::kReceive);
     for (std::vector<LinkEvent> events; !transport_->joined(mine) || !transport_->joined(theirs);) {

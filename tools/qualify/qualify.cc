@@ -94,11 +94,9 @@ class Trial {
       if (pair_.leads()) report.speed.push_back({name, plan, figures});
     };
 
-    // The bare transport has no flow control, so it is not asked for its throughput. With `peers` it has no groups.
-    if (report.settings.peers.empty()) {
-      const bench::Plan bare = plan({.paced = false, .throughput = false});
-      keep("bare", bare, run_bare(begin(rail, "bare", bare.duration), bare));
-    }
+    // The bare transport has no flow control, so it is not asked for its throughput.
+    const bench::Plan bare = plan({.paced = false, .throughput = false});
+    keep("bare", bare, run_bare(begin(rail, "bare", bare.duration), bare));
 
     // Messages of three packets, for long enough that both hosts are sure to drop some.
     bench::Plan lossy =

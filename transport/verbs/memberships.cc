@@ -1,6 +1,7 @@
 #include "transport/verbs/memberships.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "transport/verbs/rate.h"
 
@@ -136,8 +137,11 @@ void Memberships::ask_those_due(Instant now) {
   for (auto& [index, entry] : entries_) {
     if (entry.due <= now && !entry.awaiting) due.push_back(&entry);
   }
-  std::stable_sort(due.begin(), due.end(), [](const Entry* a, const Entry* b) { return a->due < b->due; });
-  due.resize(std::min(due.size(), room_to_ask()));
+  const auto last = due.begin() + std::min(due.size(), room_to_ask());
+  std::partial_sort(due.begin(), last, due.end(), [](const Entry* a, const Entry* b) {
+    return std::tie(a->due, a->group.index) < std::tie(b->due, b->group.index);
+  });
+  due.erase(last, due.end());
   for (Entry* entry : due) {
     entry->awaiting = true;
     entry->due = now + kJoinDeadline;

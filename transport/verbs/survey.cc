@@ -25,17 +25,25 @@ void add_interface(SurveyedPort& port, const std::string& name) {
   if (!name.empty() && !port.has_interface(name)) port.interfaces.push_back(name);
 }
 
-void add_gids(SurveyedPort& port, ibv_context* context) {
+// The table also has entries of other network namespaces, whose interface indices mean something else here. So beyond
+// the port's own interface, which comes first, one counts only if it has the entry's address.
+void add_gids(SurveyedPort& port, ibv_context* context, const std::vector<PortAddress>& addresses) {
   for (const ibv_gid_entry& entry : gid_table(context, port.number)) {
     std::string text = "[" + std::to_string(entry.gid_index) + "] " + to_string(from_verbs(entry.gid));
     if (entry.gid_type == IBV_GID_TYPE_ROCE_V1) text += " (RoCE v1)";
     if (entry.gid_type == IBV_GID_TYPE_ROCE_V2) text += " (RoCE v2)";
     port.gids.push_back(text);
-    add_interface(port, interface_of(entry));
+    const std::string interface = interface_of(entry);
+    const auto is_entry = [&](const PortAddress& address) {
+      return address.interface == interface && mapped_gid(address.ipv4) == from_verbs(entry.gid);
+    };
+    if (port.interfaces.empty() || std::any_of(addresses.begin(), addresses.end(), is_entry)) {
+      add_interface(port, interface);
+    }
   }
 }
 
-void add_ports(std::vector<SurveyedPort>& ports, const std::string& device) {
+void add_ports(std::vector<SurveyedPort>& ports, const std::string& device, const std::vector<PortAddress>& addresses) {
   const Context context = open_device(device);
   ibv_device_attr limits{};
   if (!context || ibv_query_device(context.get(), &limits) != 0) {
@@ -54,7 +62,7 @@ void add_ports(std::vector<SurveyedPort>& ports, const std::string& device) {
                      .numa_node = numa_node(*context->device),
                      .ud_multicast = has_ud_multicast(*context->device, limits),
                      .max_groups = static_cast<uint32_t>(limits.max_mcast_grp)});
-    add_gids(ports.back(), context.get());
+    add_gids(ports.back(), context.get(), addresses);
   }
 }
 
@@ -91,9 +99,11 @@ std::vector<PortAddress> host_addresses() try {
 
 std::vector<SurveyedPort> survey_ports() {
   std::vector<SurveyedPort> ports;
-  for (const std::string& device : device_names()) add_ports(ports, device);
-  if (ports.empty()) return ports;
-  for (const PortAddress& address : host_addresses()) add_address(ports, address);
+  const std::vector<std::string> devices = device_names();
+  if (devices.empty()) return ports;
+  const std::vector<PortAddress> addresses = host_addresses();
+  for (const std::string& device : devices) add_ports(ports, device, addresses);
+  for (const PortAddress& address : addresses) add_address(ports, address);
   return ports;
 }
 

@@ -64,7 +64,10 @@ fanfare_test(
         "double_testbed.h",
         "qualify_test.cc",
     ],
-    tags = ["verbs_double"],
+    tags = [
+        "asan",
+        "verbs_double",
+    ],
     deps = [
         "//config:units",
         "//tests/integration/transport:testbed",

@@ -67,6 +67,15 @@ TEST_P(Site, ALinkLocalAddressCountsOnlyIfThereIsNoOther) {
   EXPECT_EQ(sources_of(peer, alone, station), std::pair(3, 3));
 }
 
+TEST_P(Site, AContainersAddressOnThePortIsNeitherTakenNorMistakenForAnotherInterface) {
+  const fake::Hca hca = add_roce({.foreign_address = true});
+  add_roce({}).set_link(false);
+  EXPECT_EQ(devices().at(0).addresses, std::vector<std::string>{"10.1.0.1"});
+  Station& station = member(by_device(hca));
+  EXPECT_EQ(sources_of(station, hca, member(add_roce({}).rail())), std::pair(5, 5));
+  EXPECT_TRUE(station.events.empty());
+}
+
 TEST_P(Site, SeveralVlansAreListedAndTheRailMustNameOne) {
   const fake::Hca hca = add_roce({.own_address = false, .vlans = {5, 7}});
   RailConfig rail = by_device(hca);

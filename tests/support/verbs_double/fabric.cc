@@ -32,6 +32,7 @@ std::optional<ibv_gid_entry> HcaState::gid_at(uint32_t index) const {
                                                : roce_mgid({.ipv4 = addresses[address].ipv4}));
   entry.gid_type = index % 2 == 0 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2;
   entry.ndev_ifindex = interface_index(index < 2 ? 0 : addresses[address].vlan);
+  if (index >= 2 && addresses[address].foreign) ++entry.ndev_ifindex;
   return entry;
 }
 
@@ -215,6 +216,7 @@ Hca Fabric::add_hca(const HcaOptions& options) {
   HcaState& hca = world_->hcas.emplace_back();
   hca.options = options;
   hca.number = static_cast<int>(world_->hcas.size()) - 1;
+  if (options.foreign_address) hca.addresses.push_back({0, 0xac11'0002, true});
   if (options.link_local_address) hca.addresses.push_back({0, 0xa9fe'0000 | (hca.number + 1)});
   if (options.own_address) hca.addresses.push_back({0, hca.ipv4()});
   for (const int vlan : options.vlans) hca.addresses.push_back({vlan, hca.ipv4(vlan)});

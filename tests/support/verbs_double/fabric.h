@@ -47,6 +47,7 @@ struct HcaOptions {
   bool attaches = true;  // False for a driver that states limits for multicast and has none.
 
   // RoCE. The GID table lists the addresses in this order.
+  bool foreign_address = false;     // Of another network namespace, with the interface index of the next HCA here.
   bool link_local_address = false;  // 169.254.0.(n + 1), on fakeN.
   bool own_address = true;
   std::vector<int> vlans = {};  // Each is the interface fakeN.V at 10.(network + 1).V.(n + 1)/24.

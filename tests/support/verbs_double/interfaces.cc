@@ -42,6 +42,7 @@ HcaState* hca_at(int interface_index) {
 ifaddrs* prepend(Listing& listing, const HcaState& hca, ifaddrs* rest) {
   const unsigned flags = IFF_UP | (hca.up ? IFF_RUNNING : 0);
   for (auto address = hca.addresses.rbegin(); address != hca.addresses.rend(); ++address) {
+    if (address->foreign) continue;
     Listed& listed = listing.added.emplace_back();
     listed = {.name = hca.interface(address->vlan),
               .address = {.sin_family = AF_INET, .sin_addr = {htonl(address->ipv4)}},

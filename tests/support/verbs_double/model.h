@@ -207,6 +207,7 @@ struct CmId : rdma_cm_id, Object {
 struct HostAddress {
   int vlan = 0;  // 0 on the port's own interface.
   uint32_t ipv4 = 0;
+  bool foreign = false;
 };
 
 struct HcaState {

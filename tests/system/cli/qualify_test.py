@@ -59,6 +59,7 @@ class Qualify(LabTest):
         self.assertGreater(min(lost.packets, chosen.packets), 0)
         lossy, clean = report["hosts"][0]["rails"]
         self.assertEqual((lossy["settings"]["multicast"], clean["settings"]["multicast"]), (True, False))
+        self.assertGreater(clean["speed"][0]["round_trip_us"]["samples"], 0)
         sizes = lossy["contract"]["multicast_sizes"]
         self.assertLess(sizes["arrived"], sizes["sent"])
 
