@@ -36,6 +36,7 @@ Json settings_of(const RailConfig& rail) {
             {"pinned", rail.cpu.has_value()}};
   if (rail.transport == TransportKind::kVerbs) {
     json["join"] = word_for(rail.join, {"rdma_cm", "direct"});
+    json["mlx5_direct"] = rail.mlx5_direct;
   } else if (rail.transport == TransportKind::kXdp) {
     json["xdp_mode"] = word_for(rail.xdp_mode, {"auto", "zero_copy", "native", "generic"});
   } else {
