@@ -59,7 +59,7 @@ class BareLink {
     const Group mine = topics.group((bucket + (server ? 1 : 0)) % config.groups);
     const Group theirs = topics.group((bucket + (server ? 0 : 1)) % config.groups);
     // A rail with `peers` learns its domain from this group.
-    if (!transport_->has_multicast()) transport_->set_membership(topics.directory_group(), Membership::kSend);
+    if (has_peers_) transport_->set_membership(topics.directory_group(), Membership::kSend);
     transport_->set_membership(mine, Membership::kSend);
     transport_->set_membership(theirs, Membership::kReceive);
     for (std::vector<LinkEvent> events; !transport_->joined(mine) || !transport_->joined(theirs);) {
@@ -86,10 +86,23 @@ class BareLink {
 
   void poll(auto&& on_message) {
     for (const Incoming& datagram : transport_->receive()) on_message(datagram.bytes);
+    if (has_peers_ && ++polls_ % 64 == 0) keep_peers();
   }
 
  private:
+  // Without multicast, the other side is found and kept only by the control side's packets.
+  void keep_peers() {
+    const Instant now = Clock::now();
+    if (now < next_maintenance_) return;
+    next_maintenance_ = now + 5ms;
+    std::vector<LinkEvent> events;
+    transport_->maintain(now, events);
+  }
+
   std::unique_ptr<Transport> transport_;
+  const bool has_peers_ = !transport_->has_multicast();
+  uint64_t polls_ = 0;
+  Instant next_maintenance_;
   std::array<Outgoing, Transport::kMaxSendBurst> burst_;
   std::array<std::vector<std::byte>, Transport::kMaxSendBurst> copies_;
   size_t staged_ = 0;

@@ -11,6 +11,21 @@ namespace {
 // The last message tells the other host to go on to the next step, so it is worth waiting for.
 constexpr Duration kPatienceOnClose = std::chrono::seconds{5};
 
+// A rail with `peers` opens the same port in each step, where the last step's requests may still arrive.
+class FilteredBareLink : public bench::BareLink {
+ public:
+  FilteredBareLink(const Config& config, const bench::Plan& plan) : BareLink(config, plan.serve), size_(plan.size) {}
+
+  void poll(auto&& on_message) {
+    BareLink::poll([&](Bytes message) {
+      if (message.size() == size_) on_message(message);
+    });
+  }
+
+ private:
+  size_t size_;
+};
+
 template <class Link>
 bench::Result run_on(Link& link, const bench::Plan& plan) {
   bench::Endpoint endpoint{link, plan};
@@ -41,7 +56,7 @@ bench::Result run_fanfare(const Config& config, const bench::Plan& plan) {
 }
 
 bench::Result run_bare(const Config& config, const bench::Plan& plan) {
-  bench::BareLink link{config, plan.serve};
+  FilteredBareLink link{config, plan};
   return run_on(link, plan);
 }
 

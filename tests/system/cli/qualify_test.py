@@ -71,6 +71,11 @@ class Qualify(LabTest):
         self.assertIn('the domain "hedgefund" has running nodes', refused.stderr)
         self.assertEqual((refused.stdout, sent.packets, subscriber.poll()), (b"", 0, None))
 
+    def test_it_finds_a_node_without_multicast_too(self):
+        config = self.config({**UDP, "peers": [host.ports[0].address for host in self.hosts]})
+        command.subscribe([self.b], config, "news")
+        self.assertIn("has running nodes", qualify.start(self.a, config).finish(1).stderr)
+
     def test_it_notices_a_node_that_started_while_it_waited(self):
         config = self.config()
         apart = self.b.ports[0].blackhole(Direction.BOTH, "meta l4proto udp")
