@@ -24,7 +24,7 @@ class Dispatcher {
 
   size_t remaining() const { return remaining_; }
 
-  // Call after each handler.
+  // Call after handlers have run.
   void leave_if_forked() const {
     if (!process_.is_own()) [[unlikely]]
       throw Forked{};
@@ -81,8 +81,8 @@ class Dispatcher {
 
 template <bool kNamed>
 inline bool Dispatcher::deliver_plain(Reader& reader, Bytes records) {
-  // What can wait is stored once, also if a handler throws. It reads no local of the loop, since the compiler keeps
-  // those that unwinding needs out of registers.
+  // The counters, `reported` and `remaining_` are stored once, also if a handler throws. This reads no local of the
+  // loop, since the compiler keeps those that unwinding needs out of registers.
   struct Run {
     [[gnu::always_inline]] ~Run() {
       const uint64_t count = reader.next.sequence - std::exchange(reader.reported, reader.next.sequence);

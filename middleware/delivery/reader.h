@@ -56,7 +56,7 @@ struct Reader {
   Sequence passed_from = 0;            // Where `jump_to_newest` began, or 0.
   Instant active_at;
   Message message;
-  uint64_t uncounted_bytes = 0;  // Delivered in this poll, and not yet added to `counters`.
+  uint64_t uncounted_bytes = 0;  // Delivered in the current run, and not yet added to `counters`.
 
   uint64_t stream = 0;
   std::string channel;

@@ -52,7 +52,7 @@ size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_ev
   Dispatcher dispatcher{entry_.filter, process_, on_message, on_event, limit};
   try {
     const ScopedFlag polling{polling_};
-    // These come first, so that a stream's refusal is never told after the start that ended it.
+    // These come first, so that a stream's refusal is told before the start that ended it.
     if (!entry_.events.empty()) [[unlikely]] {
       entry_.events.deliver(on_event);
       dispatcher.leave_if_forked();

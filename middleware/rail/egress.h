@@ -31,7 +31,7 @@ class Egress {
   // The same, for an outbox that was empty before its one packet.
   [[gnu::always_inline]] void flush_lone(Instant now) {
     const Outgoing& packet = outbox_.first();
-    if (muted_ || transport_.send({&packet, 1}) == 0) [[unlikely]] {
+    if (muted_ || stuck_ || transport_.send({&packet, 1}) == 0) [[unlikely]] {
       send_pending(now);
       return;
     }

@@ -181,7 +181,6 @@ void ReceiveSide::on_overrun(Instant now) {
   for (const Entry& entry : remote_streams_) {
     entry.slot->remote_stream.on_own_drops(now);
     entry.slot->dropped_early |= entry.slot->remote_stream.undecided();
-    timers_.wake_by(*entry.slot, now);  // The other rails learn of the overrun from the stream's timer.
   }
 }
 

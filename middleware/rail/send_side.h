@@ -52,7 +52,7 @@ class SendSide {
   }
   [[gnu::always_inline]] bool after_lone(RailPublication& publication, Instant now) {
     if (runnable_ || now >= publication.due || publication.watch != RailPublication::Watch::kPolled ||
-        !publication.sender.is_awake() || !egress_.outbox().empty() || publication.conductor->awaits_log())
+        !publication.sender.is_awake() || !egress_.outbox().empty() || publication.conductor->has_log_grown())
       return false;
     publication.news_at = now;
     timers_.wake_by(publication, publication.sender.after_lone(now));

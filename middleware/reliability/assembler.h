@@ -92,10 +92,9 @@ class Assembler {
   bool stuck_ = false;  // Whole records wait for the subscriber to read earlier skips.
 };
 
-// The usual case of `publish_records`: all that is unpublished is one packet of whole records, none of which can then
-// be too large. Returns false, having done nothing, in any other.
+// The usual case of `publish_records`: all that is unpublished is one packet of whole records, too short to hold one
+// that is too large. Returns false, having done nothing, in any other.
 inline bool Assembler::publish_whole(const std::byte* records) {
-  static_assert(limits::kMaxPacketBytes <= wire::max_record(limits::kMinBufferBytes));
   const uint64_t size = seen_ - published_;
   uint64_t end = 0;
   uint64_t footprint = 0;
@@ -104,7 +103,7 @@ inline bool Assembler::publish_whole(const std::byte* records) {
     if (footprint < sizeof(wire::RecordHeader)) return false;
     end += footprint;
   } while (end < size);
-  if (end != size) return false;
+  if (end != size || size > largest_record_) return false;
   publish(seen_ - footprint, seen_);
   return true;
 }

@@ -19,11 +19,11 @@ class HeartbeatSchedule {
   }
 
   // A heartbeat follows each burst, so that losing its last packet costs only a few round trips. Further data puts it
-  // off, up to the busy interval.
-  void on_burst(Duration delay, Instant now) {
+  // off, up to the busy interval. The delay counts from `from`.
+  void on_burst(Duration delay, Instant from, Instant now) {
     if (due_ <= now) return;
     due_ = sent_at_ + timing::kBusyInterval;
-    hurry(delay, now);
+    hurry(delay, from);
   }
 
   // However many subscribers call the roll, they get at most one heartbeat a millisecond.

@@ -22,12 +22,12 @@ class StreamConductor {
 
   // Returns when to call again. Call it too whenever the log or a rail has moved.
   Instant on_timer(RailEventQueue& rail_events, Instant now) {
-    if (awaits_log() || send_stream_.log.closed() || now >= due_) due_ = update(rail_events, now);
+    if (has_log_grown() || send_stream_.log.closed() || now >= due_) due_ = update(rail_events, now);
     return due_;
   }
 
   // Whether the log has grown so far that `on_timer` is due.
-  bool awaits_log() const { return send_stream_.log.head() >= look_at_; }
+  bool has_log_grown() const { return send_stream_.log.head() >= look_at_; }
 
  private:
   struct RailsProgress {

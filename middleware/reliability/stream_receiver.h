@@ -41,7 +41,11 @@ class StreamReceiver {
     state_.choice.set_resting(resting, heard_at);
   }
 
-  void on_own_drops() { state_.own_drops = OwnDrops::kHidden; }
+  // The other rails are told at once, since one of them may give the gap up before this one's timer is due.
+  void on_own_drops() {
+    state_.own_drops = OwnDrops::kHidden;
+    if (!state_.rail_window.dormant.get()) state_.rail_window.overflowed.update(true);
+  }
 
   void trim(RingMemory& spare) { state_.rail_window.trimmed.set(state_.assembler.trim(spare)); }
 

@@ -253,7 +253,7 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions
   if (std::exchange(number_at_last_timer_, number_) != number_) {
     // A paced burst that follows soon shows a lost packet as a heartbeat would, and wakes the receivers only once.
     const bool follows_soon = burst_at > now && burst_at <= now + 2 * RateLimiter::kLongestBurst;
-    heartbeats_.on_burst(burst_end_delay() + (follows_soon ? burst_at - now : Duration{}), now);
+    heartbeats_.on_burst(burst_end_delay(), follows_soon ? burst_at : now, now);
   }
   if (!closed_ && send_stream_.log.closed()) {
     closed_ = true;

@@ -77,7 +77,7 @@ class StreamSender {
   // next heartbeat is.
   Instant after_lone(Instant now) {
     number_at_last_timer_ = number_;
-    heartbeats_.on_burst(burst_end_delay(), now);
+    heartbeats_.on_burst(burst_end_delay(), now, now);
     share_progress();
     return heartbeats_.due();
   }

@@ -1,3 +1,4 @@
+#include "middleware/rail/egress.h"
 #include "tests/sim/fixture.h"
 
 namespace fanfare::sim {
@@ -53,6 +54,22 @@ TEST_F(Scheduling, PacedBurstsNeedNoHeartbeatsBetweenThemAndALostTailIsStillRepa
   world.run_for(19ms);
   EXPECT_LE(sender().counter("heartbeats_sent"), before + 1);
   ASSERT_TRUE(settles(2ms));
+}
+
+TEST_F(Scheduling, ALonePacketThatLeavesShowsThatAStuckQueueMovesAgain) {
+  Port& port = world.network().add_port(0, {.send_queue_bytes = 0});
+  const std::unique_ptr<Transport> transport = port.open();
+  Counters counters;
+  Egress egress{*transport, {}, 1024, counters};
+  const auto add_packet = [&] { egress.outbox().add_control(Destination::of_group(0), wire::Type::kDirectory, {}); };
+  add_packet();
+  egress.flush(world.now());
+  egress.flush(world.now() + 1s);
+  ASSERT_TRUE(egress.stuck());
+  port.link.send_queue_bytes = 1 << 20;
+  add_packet();
+  egress.flush_lone(world.now() + 1s);
+  EXPECT_FALSE(egress.stuck());
 }
 
 TEST_F(Scheduling, AStaleFrameExpiresAndTheNextIsOnTime) {

@@ -1,7 +1,6 @@
 #include "transport/udp/udp_peer_link.h"
 
-#include <sys/random.h>
-
+#include <random>
 #include <set>
 
 #include "config/effective.h"
@@ -101,11 +100,8 @@ void UdpPeerLink::on_silence(uint64_t address, std::vector<LinkEvent>& events) {
 }
 
 uint64_t UdpPeerLink::unguessable() {
-  uint64_t value = 0;
-  while (value == 0) {
-    if (getrandom(&value, sizeof value, 0) < 0 && errno != EINTR) net::throw_system_error("cannot get random bytes");
-  }
-  return value;
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>{1}(entropy);
 }
 
 }  // namespace fanfare::udp

@@ -96,6 +96,14 @@ TEST_F(Windows, ReportALossInItsPlace) {
   EXPECT_EQ(read(), 4000U);
 }
 
+// With receive offload, a datagram can be far longer than any packet.
+TEST_F(Windows, RefuseARecordThatIsTooLargeAlthoughItCameWhole) {
+  write_record(stream_.data(), 40 * kRecord, kOrigin.sequence);
+  arrive(0, 0, 40 * size_t{kRecord});
+  EXPECT_EQ(read(), 0U);
+  EXPECT_EQ(counters_.get(Counter::kMalformedRecords), 1U);
+}
+
 TEST_F(Windows, AskAgainForAnImpossibleRecord) {
   wire::store(&stream_[1000], uint32_t{3});
   arrive(0, 0, 1000);
