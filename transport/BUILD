@@ -24,6 +24,12 @@ fanfare_library(
     hdrs = ["close_on_fork.h"],
 )
 
+fanfare_library(
+    name = "direct_trial",
+    hdrs = ["direct_trial.h"],
+    deps = [":contract"],
+)
+
 config_setting(
     name = "without_verbs",
     define_values = {"verbs": "off"},
@@ -50,6 +56,7 @@ fanfare_library(
     }),
     deps = [
         ":contract",
+        ":direct_trial",
         "//transport/net",
         "//transport/udp",
     ] + select({

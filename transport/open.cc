@@ -1,6 +1,7 @@
 #include "transport/open.h"
 
 #include "transport/check_xdp.h"
+#include "transport/direct_trial.h"
 #include "transport/net/absent.h"
 #include "transport/udp/udp_transport.h"
 #ifdef FANFARE_WITH_VERBS
@@ -50,6 +51,14 @@ Error no_rail_exists(const std::vector<std::string>& absences) {
 
 std::unique_ptr<Transport> open_transport(const Config& config, const RailConfig& rail) {
   return open_back_end(config, rail, IfAbsent::kThrow);
+}
+
+std::optional<DirectTrial> try_direct_queues([[maybe_unused]] const Config& config,
+                                             [[maybe_unused]] const RailConfig& rail) {
+#ifdef FANFARE_WITH_VERBS
+  if (rail.transport == TransportKind::kVerbs) return verbs::try_direct_queues(config, rail);
+#endif
+  return {};
 }
 
 TransportFactory make_transport_factory() {

@@ -24,11 +24,13 @@ fanfare_library(
     srcs = ["bench.cc"],
     hdrs = [
         "bench.h",
+        "direct_round.h",
         "links.h",
     ],
     deps = [
         ":measure",
         "//middleware:fanfare",
+        "//transport:open",
     ],
 )
 

@@ -6,6 +6,7 @@
 #include "tools/cli/stop.h"
 #include "tools/cli/table.h"
 #include "tools/doctor/commands.h"
+#include "tools/doctor/direct_check.h"
 #include "tools/doctor/host_checks.h"
 #include "tools/doctor/kernel_check.h"
 #include "tools/doctor/peer_check.h"
@@ -61,6 +62,7 @@ int run_doctor(const std::vector<std::string>& args) {
     doctor::RailUnderTest& rail = rails.emplace_back();
     rail.packet_size = effective_packet_size(settings);
     rail.transport = doctor::open_and_check(file.config, settings, rail.findings);
+    if (rail.transport) doctor::check_direct_queues(file.config, settings, rail.findings);
     any_open = any_open || rail.transport != nullptr;
   }
   std::vector<doctor::KernelCheck> kernel_checks(rails.begin(), rails.end());

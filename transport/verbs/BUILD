@@ -7,11 +7,26 @@ package(default_visibility = [
     "//transport:__subpackages__",
 ])
 
+# What //transport/mlx5 shares with the rings here.
+RING_HEADERS = [
+    "gather.h",
+    "queues.h",
+]
+
+fanfare_library(
+    name = "queues",
+    hdrs = RING_HEADERS,
+    deps = ["//transport:contract"],
+)
+
 # A test replaces rdma-core by linking //tests/support/verbs_double, whose definitions come before these libraries'.
 fanfare_library(
     name = "verbs",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = RING_HEADERS,
+    ),
     linkopts = [
         "-libverbs",
         "-lrdmacm",
@@ -20,9 +35,12 @@ fanfare_library(
     ],
     one_unit = True,
     deps = [
+        ":queues",
         "//config:settings",
         "//transport:close_on_fork",
         "//transport:contract",
+        "//transport:direct_trial",
+        "//transport/mlx5",
         "//transport/net",
     ],
 )

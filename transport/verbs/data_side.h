@@ -1,14 +1,13 @@
-// The data side of the verbs transport. It outlives every queue pair: the control side attaches one, and detaches it
-// again, whether or not the data side is running.
+// The data side of the verbs transport, as the control side sees it. It outlives every queue pair: the control side
+// attaches one, and detaches it again, whether or not the data side is running. DataPath does the sending and
+// receiving.
 #pragma once
 
-#include <deque>
-
 #include "transport/verbs/gate.h"
-#include "transport/verbs/receive_queue.h"
+#include "transport/verbs/peer.h"
 #include "transport/verbs/routes.h"
-#include "transport/verbs/send_queue.h"
-#include "transport/verbs/waiting_room.h"
+#include "transport/verbs/self_test.h"
+#include "transport/verbs/slabs.h"
 #include "transport/verbs/wakeup.h"
 
 namespace fanfare::verbs {
@@ -17,21 +16,17 @@ class DataSide : public Transport {
  public:
   DataSide(const Config& config, const RailConfig& rail);
 
-  size_t send(std::span<const Outgoing> burst) final;
-  std::span<const Incoming> receive() final;
-  bool can_send(uint32_t group) final;
+  bool can_send(uint32_t group) final {
+    return is_group(group) && route_to(group).address.load(std::memory_order_relaxed) != nullptr;
+  }
   void expect(const PeerAddress& peer) final;
-  size_t backlog() final;
-  uint32_t receive_capacity() final;
-  bool arm() final;
+  uint32_t receive_capacity() final { return receive_capacity_.load(std::memory_order_relaxed); }
   int receive_descriptor() const final { return data_wakeup_.descriptor(); }
   int control_descriptor() const final { return control_wakeup_.descriptor(); }
 
   // ---- For the control side.
 
-  // Slabs are kept for good, since the data side may still be reading a datagram in one.
-  const Slab& slab_for(const Port& port);
-
+  // Throws Error.
   void attach(const Queues& queues, const Slab& slab);
 
   // Waits until `deadline` for sends to leave. Afterwards the data side touches no queue and no route.
@@ -46,8 +41,10 @@ class DataSide : public Transport {
 
   Route& group_route(uint32_t group) { return groups_.at(group); }
   PeerTable& peers() { return peers_; }
+  Slabs& slabs() { return slabs_; }
+  SelfTest& self_test() { return self_test_; }
   void await_current_call() const { gate_.await_current_call(); }
-  void set_header_format(HeaderFormat format) { receives_.set_format(format); }
+  virtual void set_header_format(HeaderFormat format) = 0;
 
   // Whether a send or a receive has failed since the last call.
   bool take_fault() { return fault_.exchange(false); }
@@ -56,25 +53,27 @@ class DataSide : public Transport {
   const Wakeup& control_wakeup() const { return control_wakeup_; }
 
  protected:
-  uint64_t send_drops() const { return sends_.drops() + abandoned_; }
-  net::LowWater& low_water() { return receives_.low_water(); }
+  // ---- For the data path.
+
+  Gate& gate() { return gate_; }
+  const Queues& queues() const { return queues_; }
+  bool is_group(uint32_t group) const { return group < group_count_; }
+  Route& route_to(uint32_t group) { return groups_[group]; }
+  PeerRoute* find_or_ask(const PeerAddress& peer);
+  void report_failures();
 
  private:
-  bool stage_to_peer(const Outgoing& datagram);
-  PeerRoute* find_or_ask(const PeerAddress& peer);
-  bool can_release_waiting() const { return !waiting_.empty() && peers_.version() != released_version_; }
-  void release_waiting();
-  void use_idle_time();
-  void report_failures();
+  // What the control side needs of the data path. The first three find the gate closed.
+  virtual void attach_queues(const Slab& slab) = 0;
+  virtual void finish_sends(Instant deadline) = 0;
+  virtual void abandon_sends() = 0;
+  virtual uint64_t completed_sends() const = 0;
+  virtual void* address_of(ibv_ah& handle) const = 0;
 
   Gate gate_;
   std::vector<Route> groups_;
-  size_t group_count_;
-  WaitingRoom waiting_;
-  ReceiveQueue receives_;
-  SendQueue sends_;
+  uint32_t group_count_;
   PeerTable peers_;
-  uint32_t released_version_ = 0;
   Queues queues_;
   std::atomic<uint32_t> receive_capacity_;
   std::atomic<bool> fault_ = false;
@@ -82,10 +81,8 @@ class DataSide : public Transport {
   Wakeup control_wakeup_;
 
   // The control side's own.
-  uint32_t packet_size_;
-  uint32_t receive_depth_;
-  uint64_t abandoned_ = 0;
-  std::deque<Slab> slabs_;
+  Slabs slabs_;
+  SelfTest self_test_;
   std::vector<std::pair<uint64_t, AddressHandle>> retired_;  // Each after the number of its last send.
 };
 

@@ -37,8 +37,9 @@ Link::Link(DataSide& data, Resolver& resolver, const Config& config, const RailC
   receive_drops_file_ = Descriptor{::open(counter.c_str(), O_RDONLY | O_CLOEXEC)};
   receive_drops_ = read_receive_drops();
 
-  const Slab& slab = data_.slab_for(port_);
-  const Queues& queues = queue_pair_.emplace(port_, config.qkey, slab).queues();
+  if (rail.mlx5_direct) data_.self_test().require_pass(port_, config, rail);
+  const Slab& slab = data_.slabs().make_queue_pair(port_, config.qkey, queue_pair_);
+  const Queues& queues = queue_pair_->queues();
   memberships_.emplace(data_, port_, queues.pair, *joiner_);
   data_.set_header_format(header_format(port_));
   data_.attach(queues, slab);
@@ -59,6 +60,7 @@ Link::~Link() {
 
 Instant Link::maintain(Instant now, std::vector<LinkEvent>& events, LinkCounters& counters) {
   healthy_ = false;
+  data_.slabs().report(events);
   const Alerts alerts = read_async_events();
   const bool fault = data_.take_fault();
   if (alerts.any || fault || now >= next_check_) {

@@ -36,11 +36,6 @@ std::string attach_failure_text(const Port& port, int error) {
 
 }  // namespace
 
-HeaderFormat header_format(const Port& port) {
-  if (port.infiniband()) return HeaderFormat::kInfiniBand;
-  return port.gid.gid_type == IBV_GID_TYPE_ROCE_V2 ? HeaderFormat::kRoceV2 : HeaderFormat::kRoceV1;
-}
-
 Memberships::Memberships(DataSide& data, Port& port, ibv_qp* queue_pair, Joiner& joiner)
     : data_(data), port_(port), queue_pair_(queue_pair), joiner_(joiner), random_(jitter_source(port, *queue_pair)) {}
 

@@ -61,6 +61,4 @@ class Memberships {
   std::minstd_rand random_;
 };
 
-HeaderFormat header_format(const Port& port);
-
 }  // namespace fanfare::verbs

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/direct_trial.h"
 #include "transport/net/absent.h"
 #include "transport/transport.h"
 
@@ -10,4 +11,10 @@ namespace fanfare {
 std::unique_ptr<Transport> open_verbs_transport(const Config& config, const RailConfig& rail,
                                                 IfAbsent if_absent = IfAbsent::kThrow);
 
+namespace verbs {
+
+// As fanfare::try_direct_queues, for a verbs rail.
+std::optional<DirectTrial> try_direct_queues(const Config& config, const RailConfig& rail);
+
+}  // namespace verbs
 }  // namespace fanfare

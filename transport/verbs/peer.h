@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "transport/transport.h"
-#include "transport/verbs/slab.h"
+#include "transport/verbs/port.h"
 
 namespace fanfare::verbs {
 
@@ -14,6 +14,11 @@ enum class HeaderFormat : uint8_t {
   kRoceV1,      // A GRH.
   kRoceV2,      // Junk, then an IPv4 header.
 };
+
+inline HeaderFormat header_format(const Port& port) {
+  if (port.infiniband()) return HeaderFormat::kInfiniBand;
+  return port.gid.gid_type == IBV_GID_TYPE_ROCE_V2 ? HeaderFormat::kRoceV2 : HeaderFormat::kRoceV1;
+}
 
 inline uint32_t queue_pair_of(const PeerAddress& peer) { return static_cast<uint32_t>(peer.words[0]); }
 inline uint16_t lid_of(const PeerAddress& peer) { return static_cast<uint16_t>(peer.words[0] >> 32); }
@@ -25,19 +30,22 @@ inline Gid gid_of(const PeerAddress& peer) {
   return gid;
 }
 
-// By hand, because ibv_init_ah_from_wc fails for whatever arrived by multicast.
-[[gnu::always_inline]] inline void read_sender(PeerAddress& peer, const std::byte* header, HeaderFormat format,
-                                               uint32_t queue_pair, uint16_t lid, bool has_grh) {
+// By hand, because ibv_init_ah_from_wc fails for whatever arrived by multicast. It asks the completion only for what
+// the format needs, since each question may be a call.
+[[gnu::always_inline]] inline void read_sender(PeerAddress& peer, const auto& completion, HeaderFormat format) {
   constexpr size_t kSourceGidOffset = 8;
   constexpr size_t kSourceIpv4Offset = 32;
   auto* gid = reinterpret_cast<std::byte*>(&peer.words[1]);
-  peer.words[0] = queue_pair | (format == HeaderFormat::kInfiniBand ? uint64_t{lid} << 32 : 0);
+  peer.words[0] = completion.source_queue_pair();
   if (format == HeaderFormat::kRoceV2) {
-    constexpr Gid kMapped = roce_mgid({});
-    std::memcpy(gid, kMapped.data(), kMapped.size());
-    std::memcpy(gid + 12, header + kSourceIpv4Offset, 4);
-  } else if (has_grh) {
-    std::memcpy(gid, header + kSourceGidOffset, sizeof(Gid));
+    static constexpr Gid kMapped = roce_mgid({});
+    std::memcpy(gid, kMapped.data(), 12);
+    std::memcpy(gid + 12, completion.slot() + kSourceIpv4Offset, 4);
+    return;
+  }
+  if (format == HeaderFormat::kInfiniBand) peer.words[0] |= uint64_t{completion.source_lid()} << 32;
+  if (completion.has_grh()) {
+    std::memcpy(gid, completion.slot() + kSourceGidOffset, sizeof(Gid));
   } else {
     std::memset(gid, 0, sizeof(Gid));
   }

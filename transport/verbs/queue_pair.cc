@@ -2,11 +2,21 @@
 
 #include <sys/resource.h>
 
+#include "transport/verbs/locked_memory.h"
+
 namespace fanfare::verbs {
 namespace {
 
-// With 68 bytes of UD headers, this fills the 256 bytes that mlx5 can push together with the doorbell.
-constexpr uint32_t kWantedInlineBytes = 188;
+// Where the platform has it, the device's writes to different slots may overtake each other. A completion still comes
+// after its data. Kernels and devices without it ignore the flag.
+constexpr unsigned kSlabAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING;
+
+// Only Mellanox's providers are trusted to: Intel's irdma sent just the first segment until rdma-core 39.3 and 44.
+bool gathers_inline(ibv_context* context) {
+  constexpr uint32_t kMellanox = 0x02c9;
+  ibv_device_attr device{};
+  return ibv_query_device(context, &device) == 0 && device.vendor_id == kMellanox;
+}
 
 // Registered memory and the queues themselves all count against the locked-memory limit.
 [[noreturn]] void fail_to(const std::string& action, const std::string& need = {}) {
@@ -18,7 +28,8 @@ constexpr uint32_t kWantedInlineBytes = 188;
   if (limit.rlim_cur != RLIM_INFINITY) {
     text += ". The locked-memory limit is " + std::to_string(limit.rlim_cur >> 10) + " KiB";
   }
-  throw Error(text + need + ". Raise the limit (`ulimit -l`, or LimitMEMLOCK under systemd), or lower `receive_queue`");
+  throw OutOfLockedMemory(text + need +
+                          ". Raise the limit (`ulimit -l`, or LimitMEMLOCK under systemd), or lower `receive_queue`");
 }
 
 }  // namespace
@@ -26,8 +37,7 @@ constexpr uint32_t kWantedInlineBytes = 188;
 void destroy_thread_domain(ibv_td* domain) { ibv_dealloc_td(domain); }
 
 QueuePair::QueuePair(const Port& port, uint32_t qkey, const Slab& slab)
-    : domain_(port.domain),
-      memory_(ibv_reg_mr(domain_.get(), slab.data(), slab.size(), unsigned{IBV_ACCESS_LOCAL_WRITE})) {
+    : domain_(port.domain), memory_(ibv_reg_mr(domain_.get(), slab.data(), slab.size(), kSlabAccess)) {
   if (!memory_) {
     fail_to("register packet buffers",
             ". This rail needs " + std::to_string(slab.size() >> 10) + " KiB of locked memory");
@@ -47,7 +57,9 @@ QueuePair::QueuePair(const Port& port, uint32_t qkey, const Slab& slab)
   queues_.sent = sent_.get();
   queues_.received = received_.get();
   queues_.channel = channel_.get();
+  queues_.qkey = qkey;
   queues_.memory_key = memory_->lkey;
+  queues_.gathers_inline = gathers_inline(domain_->context);
 }
 
 void QueuePair::create_thread_domain(const Port& port) {
@@ -75,7 +87,7 @@ QueuePair::CompletionQueue QueuePair::create_completion_queue(uint32_t depth, ib
 
 // No query gives the inline limit, so ask for less until the device agrees.
 void QueuePair::create_pair(ibv_pd* domain, uint32_t receive_depth) {
-  for (uint32_t inline_bytes = kWantedInlineBytes; !pair_; inline_bytes /= 2) {
+  for (uint32_t inline_bytes = kMaxInlineBytes; !pair_; inline_bytes /= 2) {
     ibv_qp_init_attr attributes{.send_cq = sent_.get(),
                                 .recv_cq = received_.get(),
                                 .cap = {.max_send_wr = kSendDepth,
@@ -86,7 +98,7 @@ void QueuePair::create_pair(ibv_pd* domain, uint32_t receive_depth) {
                                 .qp_type = IBV_QPT_UD};
     pair_.reset(ibv_create_qp(domain, &attributes));
     if (!pair_ && inline_bytes == 0) fail_to("create a queue pair");
-    queues_.inline_bytes = attributes.cap.max_inline_data;
+    queues_.inline_bytes = std::min(attributes.cap.max_inline_data, kMaxInlineBytes);
   }
 }
 

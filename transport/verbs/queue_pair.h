@@ -6,26 +6,12 @@
 
 namespace fanfare::verbs {
 
-// What the data side needs of a queue pair.
-struct Queues {
-  ibv_qp* pair = nullptr;
-  ibv_cq* sent = nullptr;
-  ibv_cq* received = nullptr;
-  // The same two, where the provider has thread domains: only the extended calls poll without a lock. Soft-RoCE has
-  // none, which is as well, because its extended calls are broken before rdma-core 55.
-  ibv_cq_ex* sent_unlocked = nullptr;
-  ibv_cq_ex* received_unlocked = nullptr;
-  ibv_comp_channel* channel = nullptr;
-  uint32_t memory_key = 0;
-  uint32_t inline_bytes = 0;
-};
-
 // ibv_dealloc_td has internal linkage, so it cannot be part of a type.
 void destroy_thread_domain(ibv_td* domain);
 
 class QueuePair {
  public:
-  // Ready to send. Throws Error.
+  // Ready to send. Throws OutOfLockedMemory or Error.
   QueuePair(const Port& port, uint32_t qkey, const Slab& slab);
 
   const Queues& queues() const { return queues_; }

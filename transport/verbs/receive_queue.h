@@ -1,57 +1,65 @@
-// The receiving half of a queue pair. Data side, or the control side while the gate is closed.
+// The receiving half of a queue pair: which slots are being read, and when to post them again. Data side, or the
+// control side while the gate is closed.
 #pragma once
 
 #include <atomic>
 
 #include "transport/net/low_water.h"
-#include "transport/verbs/completions.h"
+#include "transport/verbs/handles.h"
 #include "transport/verbs/peer.h"
-#include "transport/verbs/queue_pair.h"
+#include "transport/verbs/slab.h"
 
 namespace fanfare::verbs {
 
-// A UD queue pair fills its receives in the order that they were posted, so they are chained once, in a ring, and
-// reposting any number is one cut in the chain.
+inline constexpr uint32_t kReceiveBatch = 16;
+inline constexpr uint32_t kMinReceiveDepth = 4 * kReceiveBatch;
+
+constexpr uint32_t repost_threshold(uint32_t depth) { return std::min(depth / 4, 64U); }
+
+// Slots that wait to be reposted do not count.
+constexpr uint32_t receive_capacity_of(uint32_t depth) { return depth - repost_threshold(depth) - kReceiveBatch; }
+
+// `Ring` is verbs::ReceiveRing or mlx5::ReceiveRing.
+template <class Ring>
 class ReceiveQueue {
  public:
-  static constexpr size_t kBatch = 16;
-
   // Posts every slot but those of the last batch, which the caller of `receive` may still be reading. Throws Error.
-  void attach(const Queues& queues, const Slab& slab);
+  void attach(const Queues& queues, const Slab& slab) {
+    depth_ = slab.receive_depth();
+    oldest_spent_ = (oldest_spent_ + spent_) % depth_;
+    spent_ = depth_;
+    repost_under_load_ = repost_threshold(depth_);
+    fetched_ = {};
+    failed_ = false;
+    ring_.attach(queues, slab.receive_slots(), oldest_spent_);
+    repost(depth_ - kReceiveBatch);
+    if (failed_) throw PortDown("the queue pair takes no receives");
+  }
 
   [[gnu::always_inline]] std::span<const Incoming> receive() {
     if (spent_ >= repost_under_load_) [[unlikely]] {
       repost(spent_);
     }
-    const size_t count = fetched_ != 0 ? std::exchange(fetched_, 0) : poll();
-    if (count == 0) {
+    Batch batch = fetched_.slots == 0 ? poll(current_) : take_fetched();
+    if (batch.slots == 0) {
       run_ = 0;
-      if (spent_ >= kBatch) repost(spent_);  // Repost now, when that delays no datagram.
+      if (spent_ >= kReceiveBatch) repost(spent_);  // Repost now, when that delays no datagram.
       return {};
     }
-    spent_ += count;
-    if (count == kBatch) observe_backlog();
-
-    const HeaderFormat format = format_.load(std::memory_order_relaxed);
-    Incoming* out = incoming_.data();
-    for (const ibv_wc& completion : std::span{completions_.data(), count}) {
-      if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
-        failed_ = true;
-      } else if (completion.byte_len > kGrhBytes) [[likely]] {
-        const std::byte* header = memory_ + completion.wr_id;
-        out->bytes = {header + kGrhBytes, completion.byte_len - kGrhBytes};
-        read_sender(out->from, header, format, completion.src_qp, completion.slid, completion.wc_flags & IBV_WC_GRH);
-        ++out;
-      }
-    }
-    return {incoming_.data(), out};
+    spent_ += batch.slots;
+    if (batch.slots == kReceiveBatch) observe_backlog();
+    return {current_, batch.datagrams};
   }
 
   // Whether the next `receive` has anything. It leaves the last batch intact.
   bool ready() {
-    if (fetched_ == 0) fetched_ = poll();
-    return fetched_ != 0;
+    if (fetched_.slots == 0) fetched_ = poll(spare_);
+    return fetched_.slots != 0;
   }
+
+  // Asks for an event at the next completion.
+  void arm() { ring_.arm(); }
+  void count_event() { ring_.count_event(); }
 
   // Whether a receive has failed since the last call.
   bool take_failure() { return failed_ && std::exchange(failed_, false); }
@@ -60,42 +68,66 @@ class ReceiveQueue {
 
   void set_format(HeaderFormat format) { format_.store(format, std::memory_order_relaxed); }
 
-  // Slots that wait to be reposted do not count.
-  static uint32_t capacity(uint32_t depth) { return depth - repost_threshold(depth) - static_cast<uint32_t>(kBatch); }
-
   // No device tells how many datagrams wait. This observes how many were taken without finding the queue empty, which
   // is at least as many.
   net::LowWater& low_water() { return low_water_; }
 
  private:
-  struct Slot {
-    ibv_recv_wr request{};
-    ibv_sge buffer{};
+  struct Batch {
+    size_t slots = 0;
+    size_t datagrams = 0;  // Fewer, if a receive failed or was empty.
   };
 
-  static uint32_t repost_threshold(uint32_t depth) { return std::min(depth / 4, 64U); }
-
-  [[gnu::always_inline]] size_t poll() {
-    return poll_completions<true>(queue_, unlocked_queue_, completions_.data(), kBatch);
+  [[gnu::always_inline]] Batch poll(Incoming* out) {
+    size_t datagrams = 0;
+    const size_t slots = ring_.poll(
+        kReceiveBatch, [&](const auto& completion) __attribute__((always_inline)) {
+          if (!completion.succeeded()) [[unlikely]] {
+            failed_ = true;
+            return;
+          }
+          const std::byte* payload = completion.slot() + kGrhBytes;
+          __builtin_prefetch(payload);  // The device has just written it, so it is in no core's cache.
+          const uint32_t size = completion.size();
+          if (size <= kGrhBytes) [[unlikely]] {
+            return;
+          }
+          out->bytes = {payload, size - kGrhBytes};
+          read_sender(out->from, completion, format_.load(std::memory_order_relaxed));
+          ++out;
+          ++datagrams;
+        });
+    return {slots, datagrams};
   }
 
-  void repost(size_t count);
-  void observe_backlog();
+  Batch take_fetched() {
+    std::swap(current_, spare_);
+    return std::exchange(fetched_, {});
+  }
 
-  ibv_cq* queue_ = nullptr;
-  ibv_cq_ex* unlocked_queue_ = nullptr;
-  const std::byte* memory_ = nullptr;
-  size_t spent_ = 0;    // Slots handed out and not yet posted again, from `oldest_spent_` on.
-  size_t fetched_ = 0;  // Completions that `ready` took.
+  [[gnu::noinline]] void repost(size_t count) {
+    if (!ring_.post(oldest_spent_, count)) failed_ = true;
+    oldest_spent_ = (oldest_spent_ + count) % depth_;
+    spent_ -= count;
+  }
+
+  [[gnu::noinline]] void observe_backlog() {
+    run_ = std::min(run_ + kReceiveBatch, depth_);
+    low_water_.observe(run_);
+  }
+
+  size_t spent_ = 0;  // Slots handed out and not yet posted again, from `oldest_spent_` on.
   size_t repost_under_load_ = 0;
+  Batch fetched_;  // What `ready` took, into `spare_`.
+  Incoming* current_ = batches_[0];
+  Incoming* spare_ = batches_[1];
   uint32_t run_ = 0;
   std::atomic<HeaderFormat> format_ = HeaderFormat::kInfiniBand;
   bool failed_ = false;
-  std::array<ibv_wc, kBatch> completions_{};
-  std::array<Incoming, kBatch> incoming_{};
-  ibv_qp* pair_ = nullptr;
+  Ring ring_;
+  Incoming batches_[2][kReceiveBatch]{};
   size_t oldest_spent_ = 0;
-  std::vector<Slot> slots_;
+  uint32_t depth_ = 0;
   net::LowWater low_water_;
 };
 

@@ -1,8 +1,6 @@
 // The tables through which the control side lends address handles to the data side.
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include <atomic>
 #include <span>
 #include <vector>
@@ -12,8 +10,9 @@
 namespace fanfare::verbs {
 
 struct Route {
-  std::atomic<ibv_ah*> handle = nullptr;  // Written by the control side. Null while there is no way there.
-  std::atomic<uint64_t> last_send = 0;    // Written by the data side. The handle must outlive this send.
+  // Written by the control side: an address handle, in the form that the send ring takes. Null while there is no way.
+  std::atomic<void*> address = nullptr;
+  std::atomic<uint64_t> last_send = 0;  // Written by the data side. The handle must outlive this send.
 };
 
 struct alignas(64) PeerRoute : Route {

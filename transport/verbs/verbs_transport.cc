@@ -2,8 +2,10 @@
 // one has failed.
 #include "transport/net/interface.h"
 #include "transport/net/link_reporter.h"
+#include "transport/verbs/data_path.h"
 #include "transport/verbs/link.h"
 #include "transport/verbs/open.h"
+#include "transport/verbs/rings.h"
 
 namespace fanfare::verbs {
 namespace {
@@ -23,11 +25,12 @@ std::string configured_name(const RailConfig& rail) {
   return name.empty() ? "any" : name;
 }
 
-class VerbsTransport final : public DataSide {
+template <class Rings>
+class VerbsTransport final : public DataPath<Rings> {
  public:
   // If the link cannot be built yet, the first `maintain` tries again, and reports it.
   VerbsTransport(Config config, RailConfig rail, IfAbsent if_absent)
-      : DataSide(config, rail), config_(std::move(config)), rail_(std::move(rail)), reporter_(if_absent) {
+      : DataPath<Rings>(config, rail), config_(std::move(config)), rail_(std::move(rail)), reporter_(if_absent) {
     try {
       name_ = link_.emplace(*this, resolver_, config_, rail_).port().name();
     } catch (const PortDown&) {
@@ -46,7 +49,7 @@ class VerbsTransport final : public DataSide {
       wanted_[group.index] = {group, membership};
     }
     if (link_) link_->memberships().set(group, membership);
-    control_wakeup().wake();
+    this->control_wakeup().wake();
   }
 
   bool joined(const Group& group) override {
@@ -54,7 +57,7 @@ class VerbsTransport final : public DataSide {
   }
 
   Instant maintain(Instant now, std::vector<LinkEvent>& events) override {
-    control_wakeup().clear();
+    this->control_wakeup().clear();
     Instant next = next_attempt_;
     try {
       if (!link_ && now >= next_attempt_) rebuild(now, events);
@@ -63,13 +66,13 @@ class VerbsTransport final : public DataSide {
       go_down(error.what(), now, events);
       next = next_attempt_;
     }
-    low_water().age(now);
+    this->low_water().age(now);
     return std::min(next, resolver_.maintain(link_ ? &link_->port() : nullptr, now, events));
   }
 
   LinkCounters counters() override {
-    counters_.receive_queue_low_water = low_water().fewest_free(receive_capacity());
-    counters_.send_drops = send_drops();
+    counters_.receive_queue_low_water = this->low_water().fewest_free(this->receive_capacity());
+    counters_.send_drops = this->send_drops();
     return counters_;
   }
 
@@ -131,7 +134,8 @@ std::unique_ptr<Transport> open_verbs_transport(const Config& config, const Rail
         "`hop_limit` is 0, but an HCA cannot keep packets on this host. Write 1 to keep them in the subnet, or use "
         "`transport: udp`");
   }
-  return std::make_unique<verbs::VerbsTransport>(config, rail, if_absent);
+  if (rail.mlx5_direct) return std::make_unique<verbs::VerbsTransport<verbs::DirectRings>>(config, rail, if_absent);
+  return std::make_unique<verbs::VerbsTransport<verbs::ProviderRings>>(config, rail, if_absent);
 }
 
 }  // namespace fanfare

@@ -55,6 +55,18 @@ TEST_F(DataPath, SendsInlineWhatFitsSignalsOneIn64AndRingsOncePerBurst) {
   EXPECT_EQ(hca->counts().unlocked_queue_pairs, 1U);
 }
 
+TEST_F(DataPath, SendsInlineInOneSegmentOnAnotherVendorsDevice) {
+  start({.old_irdma = true});
+  const std::string header = "header, ";
+  const std::string payload = "then payload";
+  const Outgoing datagram{.group = 1, .header = bytes_of(header), .payload = bytes_of(payload)};
+  (*station)->send({&datagram, 1});
+  offer(payload);
+  collect(*peer);
+  EXPECT_EQ(peer->received, (std::vector{header + payload, payload}));
+  EXPECT_EQ(hca->counts().inline_sends, 2U);
+}
+
 TEST_F(DataPath, DropsAndCountsADatagramLongerThanAPacket) {
   start();
   EXPECT_EQ(offer(pattern(1025, 0)), 1U);

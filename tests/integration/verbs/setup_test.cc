@@ -54,6 +54,12 @@ TEST_F(Opening, NamesWhatTheHostLacks) {
   EXPECT_THAT(error({.ipoib = false}, kRdmaCm), AllOf(HasSubstr("IPoIB"), HasSubstr("`join: direct`")));
 }
 
+TEST_F(Opening, RefusesDirectQueuesOnAnotherAdapter) {
+  const RailConfig rail = edited(subnet().add_hca().rail(), [](auto& asked) { asked.mlx5_direct = true; });
+  EXPECT_THAT(error_from(rail), AllOf(HasSubstr("`mlx5_direct` needs"), HasSubstr("hca0 is not one. Remove the key")));
+  EXPECT_FALSE(verbs::try_direct_queues({}, rail).has_value());
+}
+
 TEST_F(Opening, RefusesAHopLimitOfZero) {
   for (const fake::Link link : {kInfiniBand, kRoce}) {
     EXPECT_THAT(error_from(edited(subnet().add_hca({.link = link}).rail(), [](auto& rail) { rail.hop_limit = 0; })),

@@ -18,7 +18,8 @@ from pathlib import Path
 BURST = 512
 # Up to a tenth above the counts in docs/performance.md, to catch a regression.
 CEILINGS = {
-    "plain": {"lone publish": 1450, "lone poll": 1140, "backlog, sending": 157, "backlog, receiving": 127},
+    "plain": {"lone publish": 900, "lone poll": 860, "backlog, sending": 143, "backlog, receiving": 108},
+    "direct": {"lone publish": 600, "lone poll": 660, "backlog, sending": 129, "backlog, receiving": 91},
 }
 # The program's own loops, its marks, and its stopping of the clock. Reading the clock counts.
 UNCOUNTED = re.compile(r"main$|fanfare::testing::")

@@ -1,6 +1,4 @@
 // The kernel's verbs commands, with mlx5's additions, as <rdma/ib_user_verbs.h> and <rdma/mlx5-abi.h> lay them out.
-#include <rdma/mlx5-abi.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -14,7 +12,6 @@ namespace {
 constexpr uint32_t kMaxQueueDepth = 32768;
 constexpr size_t kFirstRegister = 0x800;  // In a page of doorbells.
 constexpr uint32_t kRegistersPerPage = 2;
-constexpr uint64_t kFirstDedicatedPage = MLX5_IB_MMAP_ALLOC_WC << 8;
 
 // In a request and in a reply, the driver's part follows the common part.
 template <class Driver, class Common>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <infiniband/mlx5dv.h>
+#include <rdma/mlx5-abi.h>
 
 #include <condition_variable>
 #include <deque>
@@ -19,6 +20,7 @@ namespace fanfare::stand_in {
 inline constexpr size_t kPageBytes = 4096;
 inline constexpr uint32_t kRegisterBytes = 512;  // A doorbell register, whose halves are used in turn.
 inline constexpr uint32_t kMaxRequestBytes = 1024;
+inline constexpr uint64_t kFirstDedicatedPage = MLX5_IB_MMAP_ALLOC_WC << 8;  // Of doorbells for thread domains.
 
 using Mac = std::array<uint8_t, 6>;
 

@@ -102,9 +102,15 @@ ssize_t write_file(int descriptor, const void* bytes, size_t size) {
 void* map_file(void* at, size_t size, int access, int flags, int descriptor, off_t offset) {
   static const auto real = next_definition<decltype(map_file)>("__interceptor_mmap");
   if (kind_of(descriptor) != File::kDevice) return real(at, size, access, flags, descriptor, offset);
-  void* page = real(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   const std::scoped_lock lock{world->mutex};
-  world->contexts.at(descriptor).mapped_pages[offset / kPageBytes] = static_cast<std::byte*>(page);
+  Context& context = world->contexts.at(descriptor);
+  const uint64_t number = offset / kPageBytes;
+  if (number >= kFirstDedicatedPage && !context.adapter->options.blue_flame) {
+    errno = EINVAL;
+    return MAP_FAILED;
+  }
+  void* page = real(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  context.mapped_pages[number] = static_cast<std::byte*>(page);
   return page;
 }
 

@@ -109,6 +109,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* out) {
   const Lock lock;
   const HcaOptions& options = hca_of(context).options;
   *out = {};
+  out->vendor_id = options.old_irdma ? 0x8086 : 0x02c9;
   out->max_qp_wr = 32768;
   out->max_cqe = 1 << 20;
   out->max_mcast_grp = options.link == Link::kIwarp ? 0 : static_cast<int>(options.max_groups);
@@ -185,7 +186,9 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* verbs, void* address, size_t length, uint64_t /
     errno = hca.options.lockable_bytes == 0 ? EPERM : ENOMEM;
     return nullptr;
   }
-  if (access != IBV_ACCESS_LOCAL_WRITE) world->violation("packet buffers need local write access, and no other");
+  if (access != (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING)) {
+    world->violation("packet buffers need local write access with relaxed ordering, and no other");
+  }
   hca.locked_bytes += length;
   auto* domain = static_cast<Domain*>(verbs);
   ++domain->children;

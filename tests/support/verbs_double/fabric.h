@@ -51,6 +51,7 @@ struct HcaOptions {
   bool link_local_address = false;  // 169.254.0.(n + 1), on fakeN.
   bool own_address = true;
   std::vector<int> vlans = {};  // Each is the interface fakeN.V at 10.(network + 1).V.(n + 1)/24.
+  bool old_irdma = false;       // An Intel device whose provider sends only the first segment of an inline send.
 };
 
 struct HcaCounts {

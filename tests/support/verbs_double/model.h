@@ -133,6 +133,7 @@ struct CompletionQueue : ibv_cq_ex, Object {
 
   Ring<Completion> ring;
   std::atomic<bool> armed = false;
+  std::atomic<bool> armed_for_failures_only = false;
   int notifications = 0;
   std::atomic<int> unacknowledged = 0;
   int users = 0;

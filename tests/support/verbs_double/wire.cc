@@ -21,7 +21,9 @@ struct Packet {
 void complete(ibv_cq* target, const Completion& completion) {
   CompletionQueue& queue = queue_of(target);
   if (!queue.ring.push(completion)) world->violation("a completion queue overran");
-  if (!queue.armed.load() || !queue.armed.exchange(false)) return;
+  if (!queue.armed.load()) return;
+  if (queue.armed_for_failures_only && completion.entry.status == IBV_WC_SUCCESS) return;
+  if (!queue.armed.exchange(false)) return;
   ++queue.notifications;
   eventfd_write(queue.channel->fd, 1);
 }
@@ -163,6 +165,7 @@ int enqueue(QueuePair& pair, const ibv_send_wr& request) {
     if (inlined) std::copy_n(bytes, piece.length, send.inlined.begin() + send.size);
     if (!inlined) send.data = bytes;
     send.size += piece.length;
+    if (hca.options.old_irdma) break;
   }
   if (send.size > hca.options.mtu) world->violation("a send is longer than the MTU, and vanishes");
 
@@ -220,7 +223,8 @@ int poll_cq(ibv_cq* queue, int limit, ibv_wc* out) {
   return count;
 }
 
-int req_notify_cq(ibv_cq* queue, int /*solicited_only*/) {
+int req_notify_cq(ibv_cq* queue, int solicited_only) {
+  queue_of(queue).armed_for_failures_only = solicited_only != 0;
   queue_of(queue).armed = true;
   return 0;
 }

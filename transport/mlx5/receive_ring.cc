@@ -1,0 +1,29 @@
+#include "transport/mlx5/receive_ring.h"
+
+namespace fanfare::mlx5 {
+
+void ReceiveRing::attach(const verbs::Queues& queues, const verbs::ReceiveSlots& slots, size_t first) {
+  const mlx5dv_qp layout = layout_of(*queues.pair);
+  completions_.attach(*queues.received);
+  next_slot_ = slots[first];
+  last_slot_ = slots[slots.count - 1];
+  slots_ = slots;
+  requests_ = static_cast<mlx5_wqe_data_seg*>(layout.rq.buf);
+  mask_ = layout.rq.wqe_cnt - 1;
+  posted_ = 0;
+  memory_key_ = htobe32(queues.memory_key);
+  record_ = &layout.dbrec[MLX5_RCV_DBR];
+}
+
+// The adapter reads the record when a datagram arrives, so receives have no doorbell.
+bool ReceiveRing::post(size_t first, size_t count) {
+  const __be32 length = htobe32(slots_.bytes);
+  for (const std::byte* slot = slots_[first]; count > 0; --count, slot = slot_after(slot)) {
+    requests_[posted_++ & mask_] = {length, memory_key_, htobe64(reinterpret_cast<uintptr_t>(slot))};
+  }
+  to_device_barrier();
+  *record_ = htobe32(posted_ & 0xffff);
+  return true;
+}
+
+}  // namespace fanfare::mlx5
