@@ -94,8 +94,7 @@ class Endpoint {
 
   Result measure() {
     Result result;
-    while (!exchange({.kind = Stamp::kEcho}, 20ms)) {
-    }
+    insist({.kind = Stamp::kEcho}, 20ms);
     round_trips(plan_.warm_up);
     if (plan_.round_trip) result.round_trip = round_trips(plan_.duration);
     if (plan_.paced) result.paced = paced();
@@ -136,13 +135,21 @@ class Endpoint {
     }
   }
 
-  std::optional<Reply> exchange(Stamp request, Duration patience, Instant start = Clock::now()) {
+  // Repeats the request until any of the copies is answered, since a round trip may be longer than `interval`.
+  Reply insist(const Stamp& request, Duration interval) {
+    for (uint64_t repeats = 0;; ++repeats) {
+      if (const auto reply = exchange(request, interval, Clock::now(), repeats)) return *reply;
+    }
+  }
+
+  // An answer to one of the `repeats` requests before this one counts too.
+  std::optional<Reply> exchange(Stamp request, Duration patience, Instant start = Clock::now(), uint64_t repeats = 0) {
     request.number = ++requests_;
     send(pattern_.write(request, plan_.size), false);
     std::optional<Reply> reply;
     for (uint32_t polls = 1; !reply && (polls % 64 != 0 || Clock::now() - start < patience); ++polls) {
       poll([&](const Stamp& stamp, size_t) {
-        if (stamp.number == request.number) reply = {Clock::now(), stamp.value};
+        if (request.number - stamp.number <= repeats) reply = {Clock::now(), stamp.value};
       });
     }
     return reply;
@@ -199,11 +206,9 @@ class Endpoint {
       for (const auto& message : messages) send(message, &message != &messages.back());
       check_for_stop();
     }
-    std::optional<Reply> tally;
-    while (!(tally = exchange({.kind = Stamp::kTally}, Link::kReliable ? kPatience : 2ms))) {
-    }
-    if (Link::kReliable && tally->value != sent) throw std::runtime_error{"the other side counted too few messages"};
-    return {.sent = sent, .delivered = tally->value, .elapsed = tally->at - start};
+    const Reply tally = insist({.kind = Stamp::kTally}, Link::kReliable ? kPatience : 2ms);
+    if (Link::kReliable && tally.value != sent) throw std::runtime_error{"the other side counted too few messages"};
+    return {.sent = sent, .delivered = tally.value, .elapsed = tally.at - start};
   }
 
   Link& link_;

@@ -105,7 +105,7 @@ class Qualify(LabTest):
         config = self.config()
         survivor = qualify.start(self.a, config, "--timeout", "5s")
         victim = qualify.start(self.b, config)
-        survivor.wait_for("^rail 0: repair")
+        survivor.wait_for("^rail 0: bare")
         victim.kill()
         host = self.failure_of(survivor)
         self.assertEqual(list(host["rails"][0]["contract"]), CHECKS)

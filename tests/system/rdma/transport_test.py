@@ -103,7 +103,8 @@ class SoftRoceTest(LabTest):
         self.assertGreater(unicast.packets, 0)
 
     def test_qualify_passes_and_gives_away_no_gid_or_name(self):
-        config = self.lab.write("qualify.yaml", f"rails: [{RDMA_CM}]")
+        # Every size is sent, which takes long under emulation.
+        config = self.lab.write("qualify.yaml", f"rails: [{RDMA_CM.replace('}', ', packet_size: 512}')}]")
         report = qualify.expect_pass([self.a, self.b], config, secrets=["rxe0", "eth0", "root"])
         for host in report["hosts"]:
             self.assertRegex(host["rdma_core"], r"^\d\d\.\d+$")

@@ -6,3 +6,10 @@ fanfare_test(
     srcs = ["results_test.cc"],
     deps = ["//tools/bench:measure"],
 )
+
+fanfare_test(
+    name = "measure_test",
+    size = "small",
+    srcs = ["measure_test.cc"],
+    deps = ["//tools/bench:measure"],
+)
