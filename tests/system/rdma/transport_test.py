@@ -105,7 +105,7 @@ class SoftRoceTest(LabTest):
     def test_qualify_passes_and_gives_away_no_gid_or_name(self):
         # Every size is sent, which takes long under emulation.
         config = self.lab.write("qualify.yaml", f"rails: [{RDMA_CM.replace('}', ', packet_size: 512}')}]")
-        report = qualify.expect_pass([self.a, self.b], config, secrets=["rxe0", "eth0", "root"])
+        report = qualify.expect_pass([self.a, self.b], config, "--timeout", "180s", secrets=["rxe0", "eth0", "root"])
         for host in report["hosts"]:
             self.assertRegex(host["rdma_core"], r"^\d\d\.\d+$")
             adapter = host["rails"][0]["adapter"]
