@@ -69,12 +69,16 @@ int check_network_card(const RailConfig& rail, Findings& findings) {
 }  // namespace
 
 std::unique_ptr<Transport> open_and_check(const Config& config, const RailConfig& rail, Findings& findings) try {
+  RailConfig probe = rail;
   if (rail.transport == TransportKind::kXdp) {
     const std::vector<std::string> problems = check_xdp(rail);
     for (const std::string& problem : problems) findings.push_back({Verdict::kProblem, problem});
     if (!problems.empty()) return nullptr;
+    // Attaching the program resets many cards, and UDP sends the same datagrams.
+    probe.transport = TransportKind::kUdp;
+    findings.push_back({Verdict::kOk, "the host has what XDP needs. Nothing is attached: UDP tests the network"});
   }
-  std::unique_ptr<Transport> transport = open_transport(config, rail);
+  std::unique_ptr<Transport> transport = open_transport(config, probe);
   const int node = rail.transport == TransportKind::kVerbs ? check_hca(config, rail, *transport, findings)
                                                            : check_network_card(rail, findings);
   if (rail.cpu) check_cpu(*rail.cpu, node, kSysfs, findings);

@@ -13,6 +13,7 @@
 namespace fanfare::doctor {
 
 // Opens the rail as a node would, so that each error is the very one that a node would get. Null if it cannot.
+// An XDP rail is checked without attaching its program, and then opened as a UDP rail.
 std::unique_ptr<Transport> open_and_check(const Config& config, const RailConfig& rail, Findings& findings);
 
 void check_group_limit(const Config& config, const DevicePort& port, Findings& findings);

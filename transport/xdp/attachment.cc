@@ -2,18 +2,27 @@
 
 #include <algorithm>
 
+#include "transport/xdp/card.h"
 #include "transport/xdp/preflight.h"
 
 namespace fanfare::xdp {
 
-Attachment::Attachment(const RailConfig& rail, const net::Interface& interface, uint16_t owner, Duration patience)
-    : program_(interface, rail.xdp_mode, owner) {
-  const XdpMode mode = program_.native() ? rail.xdp_mode : XdpMode::kGeneric;
-  for (const int index : queues_to_serve(rail, interface)) {
-    queues_.push_back(Queue::open(rail, interface, {index, queues_.empty(), mode, patience}));
+Attachment::Attachment(const RailConfig& rail, const net::Interface& interface, std::shared_ptr<Program> program,
+                       const Options& options)
+    : advice_(program->native() ? "" : options.mode.advice),
+      longest_ip_packet_(Queue::longest_ip_packet(rail)),
+      children_(interface),
+      program_(std::move(program)) {
+  const Card card = examine_card(interface);  // Afresh, because virtio_net adds queues for a native program.
+  const ModeChoice mode = program_->native() ? options.mode : ModeChoice{.fastest = XdpMode::kGeneric};
+  for (const int index : queues_to_serve(rail, interface, card)) {
+    queues_.push_back(Queue::open(rail, interface, card, {index, queues_.empty(), mode, options.patience}));
   }
-  for (const auto& queue : queues_) program_.serve(queue->index(), queue->descriptor());
-  program_.forget_stale_claims();
+  // A generic program runs outside the driver, so its sockets have no receive loop to run.
+  busy_polling_ = options.spins && program_->native() &&
+                  std::all_of(queues_.begin(), queues_.end(), [](auto& queue) { return queue->prefer_busy_polling(); });
+  for (const auto& queue : queues_) program_->serve(queue->index(), queue->descriptor());
+  program_->forget_stale_claims();
 }
 
 std::span<const Incoming> Attachment::receive(net::LowWater& low_water) {
@@ -37,6 +46,11 @@ std::span<const Incoming> Attachment::receive(net::LowWater& low_water) {
       }
     }
   }
+  // One queue a call, because each takes a system call, during which a frame in another's ring would wait.
+  if (busy_polling_ && count == 0) {
+    if (++busy_polled_queue_ == queues_.size()) busy_polled_queue_ = 0;
+    queues_[busy_polled_queue_]->busy_poll();
+  }
   return {datagrams_.data(), count};
 }
 
@@ -51,10 +65,12 @@ bool Attachment::arm(const net::PollSet& poll_set) {
 
 std::string Attachment::describe() const {
   const bool zero_copy = std::all_of(queues_.begin(), queues_.end(), [](const auto& q) { return q->zero_copy(); });
-  const char* const copying_mode = program_.native() ? "native" : "generic";
+  const char* const copying_mode = program_->native() ? "native" : "generic";
   std::string text = std::string{"XDP runs in "} + (zero_copy ? "zero_copy" : copying_mode) + " mode, on queue";
   const char* separator = queues_.size() > 1 ? "s " : " ";
   for (const auto& queue : queues_) text += std::exchange(separator, ", ") + std::to_string(queue->index());
+  if (busy_polling_) text += ", with busy polling";
+  if (!advice_.empty()) text += ": " + advice_;
   return text;
 }
 
@@ -68,10 +84,10 @@ void Attachment::set_claimed(net::Endpoint destination, bool claimed) {
   const std::pair key{destination.address, destination.port};
   if (claimed == claims_.contains(key)) return;
   if (claimed) {
-    program_.claim(destination, queues_.front()->longest_ip_packet());
+    program_->claim(destination, longest_ip_packet_);
     claims_.insert(key);
   } else {
-    program_.release(destination);
+    program_->release(destination);
     claims_.erase(key);
   }
 }

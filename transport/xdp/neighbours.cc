@@ -23,22 +23,8 @@ struct Attribute {
 
 Attribute attribute(uint16_t type, uint32_t value) { return {{sizeof(Attribute), type}, value}; }
 
-// The kernel has answered by the time a request is sent.
-template <typename Request>
-Bytes exchange(const Descriptor& netlink, const Request& request, std::span<std::byte> answer) {
-  if (send(netlink.get(), &request, sizeof request, 0) < 0) return {};
-  return answer.first(std::max<ssize_t>(0, recv(netlink.get(), answer.data(), answer.size(), 0)));
-}
-
-template <typename Value>
-Value read_at(Bytes bytes, size_t offset) {
-  Value value{};
-  if (offset + sizeof value <= bytes.size()) std::memcpy(&value, &bytes[offset], sizeof value);
-  return value;
-}
-
 // The peer itself, or the router that leads to it. Empty for this host's own addresses.
-std::optional<uint32_t> next_hop(const Descriptor& netlink, int interface_index, uint32_t address) {
+std::optional<uint32_t> next_hop(const Netlink& netlink, int interface_index, uint32_t address) {
   const struct {
     nlmsghdr header;
     rtmsg route;
@@ -48,19 +34,15 @@ std::optional<uint32_t> next_hop(const Descriptor& netlink, int interface_index,
             attribute(RTA_DST, htonl(address)),
             attribute(RTA_OIF, interface_index)};
   std::array<std::byte, 1024> room{};
-  const Bytes answer = exchange(netlink, request, room);
-  if (read_at<nlmsghdr>(answer, 0).nlmsg_type != RTM_NEWROUTE) return std::nullopt;
+  const Bytes answer = netlink.exchange(request, room);
+  if (read_at<nlmsghdr>(answer).nlmsg_type != RTM_NEWROUTE) return std::nullopt;
   if (read_at<rtmsg>(answer, sizeof(nlmsghdr)).rtm_type != RTN_UNICAST) return std::nullopt;
-  for (size_t offset = NLMSG_SPACE(sizeof(rtmsg));;) {
-    const auto next = read_at<rtattr>(answer, offset);
-    if (next.rta_len == 0) return address;
-    if (next.rta_type == RTA_GATEWAY) return ntohl(read_at<uint32_t>(answer, offset + sizeof next));
-    offset += RTA_ALIGN(next.rta_len);
-  }
+  const Bytes gateway = find_attribute(attributes_of<rtmsg>(answer), RTA_GATEWAY);
+  return gateway.empty() ? address : ntohl(read_at<uint32_t>(gateway));
 }
 
 // The kernel sees none of the traffic, so it must be told to resolve the neighbour and to keep confirming it.
-void mark_in_use(const Descriptor& netlink, int interface_index, uint32_t address) {
+void mark_in_use(const Netlink& netlink, int interface_index, uint32_t address) {
   const struct {
     nlmsghdr header;
     ndmsg neighbour;
@@ -69,17 +51,12 @@ void mark_in_use(const Descriptor& netlink, int interface_index, uint32_t addres
             {.ndm_family = AF_INET, .ndm_ifindex = interface_index, .ndm_flags = NTF_USE},
             attribute(NDA_DST, htonl(address))};
   std::array<std::byte, 64> acknowledgement{};
-  exchange(netlink, request, acknowledgement);
+  netlink.exchange(request, acknowledgement);
 }
 
 }  // namespace
 
-Neighbours::Neighbours()
-    : entries_(size_t{1} << 16),
-      netlink_(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE)),
-      arp_(net::open_udp_socket()) {
-  if (!netlink_) net::throw_system_error("cannot open a netlink socket");
-}
+Neighbours::Neighbours() : entries_(size_t{1} << 16), arp_(net::open_udp_socket()) {}
 
 // If the queue is full the entry stays empty, so the next datagram asks again.
 void Neighbours::ask(uint32_t address) {

@@ -13,6 +13,7 @@
 #include "transport/net/interface.h"
 #include "transport/net/wakeup.h"
 #include "transport/xdp/frame.h"
+#include "transport/xdp/netlink.h"
 
 namespace fanfare::xdp {
 
@@ -54,7 +55,7 @@ class Neighbours {
   std::vector<std::atomic<uint64_t>> entries_;
   boost::lockfree::spsc_queue<uint32_t, boost::lockfree::capacity<256>> questions_;
   net::Doorbell doorbell_;
-  Descriptor netlink_;
+  Netlink netlink_;
   Descriptor arp_;
   std::map<uint32_t, Lookup> lookups_;
 };

@@ -1,9 +1,5 @@
 #include "transport/xdp/preflight.h"
 
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -13,6 +9,7 @@
 
 #include "config/effective.h"
 #include "transport/net/socket.h"
+#include "transport/xdp/mode.h"
 #include "transport/xdp/open.h"
 #include "transport/xdp/program.h"
 #include "transport/xdp/queue.h"
@@ -22,16 +19,6 @@ namespace {
 
 // The first kernel to attach XDP programs by a link.
 constexpr const char* kOldestKernel = "5.9";
-
-// A driver that reports no count has one queue.
-int count_queues(const net::Interface& interface) {
-  ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
-  ifreq request{};
-  interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_data = reinterpret_cast<char*>(&channels);
-  ioctl(net::open_udp_socket().get(), SIOCETHTOOL, &request);
-  return std::clamp(static_cast<int>(channels.rx_count + channels.combined_count), 1, Program::kMaxQueues);
-}
 
 }  // namespace
 
@@ -62,17 +49,23 @@ void check_frame_size(const RailConfig& rail) {
               std::to_string(Queue::kMaxPacketBytes) + " or less on every host");
 }
 
-void check_card(const RailConfig& rail, const net::Interface& interface) {
+Card check_card(const RailConfig& rail, const net::Interface& interface) {
   if (!interface.ethernet) {
     throw Error("XDP needs an Ethernet interface, and " + interface.name +
                 " is not one; set the rail's `interface` to a card, or use `transport: udp`");
   }
   if (const std::string why = net::why_too_large(interface, effective_packet_size(rail)); !why.empty())
     throw Error(why);
+  Card card = examine_card(interface);
+  if (!card.master.empty()) {
+    throw Error(interface.name + " is a member of " + card.master +
+                ", whose packets an XDP program there would take; set the rail's `interface` to " + card.master);
+  }
+  return card;
 }
 
-std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface) {
-  const int count = count_queues(interface);
+std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface, const Card& card) {
+  const int count = std::min(card.queues, Program::kMaxQueues);
   for (const int queue : rail.queues) {
     if (queue >= 0 && queue < count) continue;
     throw Error(interface.name + " has no receive queue " + std::to_string(queue) + "; choose `queues` from 0 to " +
@@ -99,12 +92,15 @@ std::vector<std::string> find_problems(const RailConfig& rail) {
   passes(check_kernel);
   if (!passes([&] { check_frame_size(rail); })) return problems;
   net::Interface interface;
-  if (!passes([&] { check_card(rail, interface = net::require_interface(rail)); })) return problems;
-  passes([&] { Program::rehearse(interface, rail.xdp_mode); });
+  Card card;
+  if (!passes([&] { card = check_card(rail, interface = net::require_interface(rail)); })) return problems;
+  ModeChoice mode;
+  if (!passes([&] { mode = choose_mode(rail, interface, card); })) return problems;
+  passes([&] { Program::rehearse(interface, mode); });
   passes([&] {
     std::vector<std::unique_ptr<Queue>> held;  // All at once, as locked memory must allow.
-    for (const int queue : queues_to_serve(rail, interface)) {
-      held.push_back(Queue::open(rail, interface, {.index = queue, .sends = held.empty()}));
+    for (const int queue : queues_to_serve(rail, interface, card)) {
+      held.push_back(Queue::rehearse(rail, interface, card, {.index = queue, .sends = held.empty(), .mode = mode}));
     }
   });
   return problems;

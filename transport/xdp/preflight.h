@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "transport/net/interface.h"
+#include "transport/xdp/card.h"
 
 namespace fanfare::xdp {
 
@@ -16,7 +17,7 @@ Error refusal(const std::string& what, int error);
 // Each throws Error.
 void check_kernel();
 void check_frame_size(const RailConfig& rail);
-void check_card(const RailConfig& rail, const net::Interface& interface);
-std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface);
+Card check_card(const RailConfig& rail, const net::Interface& interface);
+std::vector<int> queues_to_serve(const RailConfig& rail, const net::Interface& interface, const Card& card);
 
 }  // namespace fanfare::xdp

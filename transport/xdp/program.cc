@@ -56,19 +56,19 @@ Descriptor find_link(uint32_t program_id) {
 
 }  // namespace
 
-Program::Program(const net::Interface& interface, XdpMode mode, uint16_t owner) : owner_(owner) {
+Program::Program(const net::Interface& interface, const ModeChoice& mode, uint16_t owner) : owner_(owner) {
   if (!share(interface, mode)) attach(interface, mode);
 }
 
 void Program::rehearse() { Program{0}.load(); }
 
-void Program::rehearse(const net::Interface& interface, XdpMode mode) {
+void Program::rehearse(const net::Interface& interface, const ModeChoice& mode) {
   rehearse();
   Program{0}.share(interface, mode);
 }
 
 // Returns false if the interface has no program.
-bool Program::share(const net::Interface& interface, XdpMode mode) {
+bool Program::share(const net::Interface& interface, const ModeChoice& mode) {
   bpf_xdp_query_opts attached{.sz = sizeof attached};
   if (bpf_xdp_query(interface.index, 0, &attached) != 0 || attached.attach_mode == XDP_ATTACHED_NONE) return false;
 
@@ -89,7 +89,7 @@ bool Program::share(const net::Interface& interface, XdpMode mode) {
   }
 
   native_ = attached.attach_mode == XDP_ATTACHED_DRV;
-  if (mode != XdpMode::kAuto && native_ == (mode == XdpMode::kGeneric)) {
+  if (mode.pinned && native_ == (mode.fastest == XdpMode::kGeneric)) {
     throw Error(occupied + " from another node, in " + (native_ ? "native" : "generic") +
                 " mode; give both nodes the same xdp_mode");
   }
@@ -110,7 +110,7 @@ Descriptor Program::load() {
                  "cannot load the XDP program");
 }
 
-void Program::attach(const net::Interface& interface, XdpMode mode) {
+void Program::attach(const net::Interface& interface, const ModeChoice& mode) {
   const Descriptor program = load();
   const auto link = [&](bool native) {
     bpf_link_create_opts options{};
@@ -120,8 +120,8 @@ void Program::attach(const net::Interface& interface, XdpMode mode) {
     link_ = Descriptor{bpf_link_create(program.get(), interface.index, BPF_XDP, &options)};
     close_on_fork(link_.get());
   };
-  link(mode != XdpMode::kGeneric);
-  if (!link_ && mode == XdpMode::kAuto) link(false);
+  link(mode.fastest != XdpMode::kGeneric);
+  if (!link_ && native_ && !mode.pinned) link(false);
   if (link_) return;
 
   const int error = -link_.get();

@@ -11,6 +11,7 @@
 #include "transport/descriptor.h"
 #include "transport/net/interface.h"
 #include "transport/net/socket.h"
+#include "transport/xdp/mode.h"
 
 namespace fanfare::xdp {
 
@@ -20,10 +21,10 @@ class Program {
 
   // Attaches the program, or shares the one that another node attached. `owner` is unique among the host's nodes.
   // Throws Error.
-  Program(const net::Interface& interface, XdpMode mode, uint16_t owner);
+  Program(const net::Interface& interface, const ModeChoice& mode, uint16_t owner);
 
   // Throws the Error that the constructor would, as far as that shows without attaching.
-  static void rehearse(const net::Interface& interface, XdpMode mode);
+  static void rehearse(const net::Interface& interface, const ModeChoice& mode);
 
   // The part of that which needs no interface: the kernel and the capabilities.
   static void rehearse();
@@ -45,9 +46,9 @@ class Program {
  private:
   explicit Program(uint16_t owner) : owner_(owner) {}
 
-  bool share(const net::Interface& interface, XdpMode mode);
+  bool share(const net::Interface& interface, const ModeChoice& mode);
   Descriptor load();
-  void attach(const net::Interface& interface, XdpMode mode);
+  void attach(const net::Interface& interface, const ModeChoice& mode);
 
   uint16_t owner_;
   Descriptor owners_;

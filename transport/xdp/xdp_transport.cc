@@ -17,12 +17,14 @@ constexpr uint32_t kBurstsBeforeTheHostsTurn = 16;
 constexpr std::chrono::milliseconds kSurveyInterval{200};
 constexpr uint8_t kUnicastHopLimit = 64;
 
-// Multicast through the kernel is only for this host. The card has sent it to the others.
 RailConfig for_kernel(RailConfig rail) {
   check_kernel();
   check_frame_size(rail);
-  if (const std::optional<net::Interface> interface = net::find_interface(rail)) check_card(rail, *interface);
-  rail.hop_limit = 0;
+  // A socket that takes batches lets the card beneath a bond or VLAN merge datagrams, which the program, running after
+  // that, would take for one. An interface that has yet to appear may be of that kind.
+  const std::optional<net::Interface> interface = net::find_interface(rail);
+  if (!interface || check_card(rail, *interface).stacked) rail.receive_offload = false;
+  rail.hop_limit = 0;  // Multicast through the kernel is only for this host. The card has sent it to the others.
   return rail;
 }
 
@@ -32,6 +34,7 @@ XdpTransport::XdpTransport(const Config& config, const RailConfig& rail, IfAbsen
     : rail_(rail),
       packet_size_(effective_packet_size(rail)),
       capacity_(Queue::capacity(rail)),
+      spins_(config.idle == Idle::kSpin),
       confined_(rail.hop_limit == 0),
       kernel_(config, for_kernel(rail), if_absent, confined_),
       interface_name_(net::name_of(rail, kernel_.link().interface())),
@@ -166,7 +169,7 @@ std::span<const Incoming> XdpTransport::receive_from_host() {
   if (const Instant now = Clock::now(); now >= kernel_due_) {
     const auto datagrams = kernel_.receive();
     // A flood from the kernel yields to the echo, which is never more than this node has just sent.
-    if (!confined_ && (datagrams.empty() || !echo_.empty())) kernel_due_ = now + kKernelPatience;
+    if (datagrams.empty() ? !kernel_receives_all() : !echo_.empty()) kernel_due_ = now + kKernelPatience;
     if (!datagrams.empty()) return datagrams;
   }
   return echo_.empty() ? std::span<const Incoming>{} : echo_.take();
@@ -212,6 +215,7 @@ Instant XdpTransport::maintain(Instant now, std::vector<LinkEvent>& events) {
     try {
       follow_link(*interface, Duration::zero());
       if (now >= survey_due_) {
+        survey_children(*interface);
         survey_local_members(*interface);
         survey_due_ = now + kSurveyInterval;
       }
@@ -236,13 +240,19 @@ void XdpTransport::follow_link(const net::Interface& interface, Duration patienc
   if (!same_device || attachments_.back()->interface_index() != interface.index) attach(interface, patience);
   const uint32_t old_address = address_.exchange(interface.address, std::memory_order_relaxed);
   if (old_address != interface.address) attachments_.back()->set_claimed({old_address, kernel_.private_port()}, false);
-  attachments_.back()->set_claimed({interface.address, kernel_.private_port()}, interface.address != 0 && !confined_);
+  update_private_claim();
   mac_.store(pack(interface.mac), std::memory_order_relaxed);
 }
 
 void XdpTransport::attach(const net::Interface& interface, Duration patience) {
-  check_card(rail_, interface);
-  attachments_.push_back(std::make_unique<Attachment>(rail_, interface, kernel_.private_port(), patience));
+  const ModeChoice mode = choose_mode(rail_, interface, check_card(rail_, interface));
+  // The program outlasts a failure to open the queues, or each retry would reset the card twice.
+  if (program_incarnation_ != kernel_.link().incarnation() || program_->interface_index() != interface.index) {
+    program_ = std::make_shared<Program>(interface, mode, kernel_.private_port());
+    program_incarnation_ = kernel_.link().incarnation();
+  }
+  const Attachment::Options options{.mode = mode, .spins = spins_, .patience = patience};
+  attachments_.push_back(std::make_unique<Attachment>(rail_, interface, program_, options));
   if (attachment_.exchange(attachments_.back().get(), std::memory_order_release) != nullptr) {
     ++totals_.rebuilds;
   }
@@ -250,6 +260,22 @@ void XdpTransport::attach(const net::Interface& interface, Duration patience) {
   attached_.wake();
   survey_due_ = {};
   events_.push_back({LinkEvent::Kind::kNote, attachments_.back()->describe()});
+  survey_children(interface);
+}
+
+// The program cannot tell a child's packets from the rail's, so it takes none while there is a child.
+void XdpTransport::survey_children(const net::Interface& interface) {
+  const bool found = !confined_ && attachments_.back()->has_children();
+  if (has_children_.exchange(found, std::memory_order_relaxed) == found) return;
+  update_private_claim();
+  const std::string& name = interface.name;
+  if (found) {
+    events_.push_back({LinkEvent::Kind::kWarning,
+                       "a VLAN or macvlan is up on " + name + ", and XDP cannot tell its packets from the rail's, so " +
+                           "the rail receives through the kernel; give the rail a VLAN or a card of its own"});
+  } else {
+    events_.push_back({LinkEvent::Kind::kNote, name + " has no VLAN or macvlan now, so XDP receives again"});
+  }
 }
 
 // A frame goes to a ring or to the kernel, never both. So a group that another node on this host also receives is left
@@ -271,9 +297,14 @@ void XdpTransport::survey_local_members(const net::Interface& interface) {
 
 void XdpTransport::update_claim(const Group& group) {
   if (attachments_.empty()) return;
-  const bool claimed = !confined_ && kernel_.groups()[group.index].membership == Membership::kReceive &&
+  const bool claimed = !kernel_receives_all() && kernel_.groups()[group.index].membership == Membership::kReceive &&
                        !shared_[group.index].load(std::memory_order_relaxed);
   attachments_.back()->set_claimed({group.ipv4, rail_.udp_port}, claimed);
+}
+
+void XdpTransport::update_private_claim() {
+  const uint32_t address = address_.load(std::memory_order_relaxed);
+  attachments_.back()->set_claimed({address, kernel_.private_port()}, address != 0 && !kernel_receives_all());
 }
 
 void XdpTransport::free_old_attachments() {
@@ -289,7 +320,7 @@ LinkCounters XdpTransport::counters() {
   counters.receive_drops += totals_.receive_drops + echo_drops_.load(std::memory_order_relaxed);
   for (const auto& attachment : attachments_) counters.receive_drops += attachment->receive_drops();
   counters.rebuilds = totals_.rebuilds;
-  if (!confined_) counters.receive_queue_low_water = low_water_.fewest_free(capacity_);
+  if (!kernel_receives_all()) counters.receive_queue_low_water = low_water_.fewest_free(capacity_);
   return counters;
 }
 

@@ -2,7 +2,8 @@
 //
 // It builds on a UDP transport, which follows the link, holds the IGMP memberships and reserves the private port. The
 // UDP transport's sockets also carry what a ring cannot: traffic with other nodes on this host, packets that arrive on
-// a queue that is not served, and unicast to a peer whose MAC address the kernel is still finding.
+// a queue that is not served or an interface that has children, and unicast to a peer whose MAC address the kernel is
+// still finding.
 #pragma once
 
 #include <fanfare/config.h>
@@ -35,7 +36,7 @@ class XdpTransport final : public Transport {
   void expect(const PeerAddress& peer) override { neighbours_.find(net::Endpoint::of(peer).address); }
   bool is_on_this_host(const PeerAddress& peer) override { return kernel_.is_on_this_host(peer); }
   size_t backlog() override;
-  uint32_t receive_capacity() override { return confined_ ? kernel_.receive_capacity() : capacity_; }
+  uint32_t receive_capacity() override { return kernel_receives_all() ? kernel_.receive_capacity() : capacity_; }
   bool arm() override;
 
   void set_membership(const Group& group, Membership membership) override;
@@ -49,6 +50,7 @@ class XdpTransport final : public Transport {
 
  private:
   bool up() const { return up_.load(std::memory_order_acquire); }
+  bool kernel_receives_all() const { return confined_ || has_children_.load(std::memory_order_relaxed); }
 
   // ---- Data side.
   bool send_to_group(Queue& queue, Envelope envelope, const Outgoing& datagram);
@@ -62,13 +64,16 @@ class XdpTransport final : public Transport {
   // ---- Control side.
   void follow_link(const net::Interface& interface, Duration patience);
   void attach(const net::Interface& interface, Duration patience);
+  void survey_children(const net::Interface& interface);
   void survey_local_members(const net::Interface& interface);
   void update_claim(const Group& group);
+  void update_private_claim();
   void free_old_attachments();
 
   const RailConfig rail_;
   const uint32_t packet_size_;
   const uint32_t capacity_;
+  const bool spins_;
   const bool confined_;  // By `hop_limit: 0`. All its traffic is then with this host, so the kernel carries it.
   udp::UdpTransport kernel_;
   const std::string interface_name_;
@@ -82,6 +87,7 @@ class XdpTransport final : public Transport {
   // Written by the control side.
   std::atomic<Attachment*> attachment_{nullptr};
   std::atomic<bool> up_{false};
+  std::atomic<bool> has_children_{false};  // A VLAN or macvlan is up on the interface.
   std::atomic<uint32_t> address_{0};
   std::atomic<PackedMac> mac_{0};
   std::vector<std::atomic<bool>> shared_;  // By Group::index: another node on this host receives it.
@@ -95,6 +101,8 @@ class XdpTransport final : public Transport {
   uint32_t bursts_from_card_ = 0;
 
   // The control side's own.
+  std::shared_ptr<Program> program_;
+  uint64_t program_incarnation_ = 0;
   std::deque<std::unique_ptr<Attachment>> attachments_;  // Oldest first.
   uint64_t attached_incarnation_ = 0;                    // The link's count from 1.
   std::map<uint32_t, Group> groups_;

@@ -15,6 +15,7 @@
 #include "transport/check_xdp.h"
 #include "transport/net/wakeup.h"
 #include "transport/open.h"
+#include "transport/xdp/mode.h"
 
 namespace fanfare::test {
 namespace {
@@ -93,6 +94,71 @@ TEST_F(XdpSetUp, RefusesAPinnedModeThatTheDriverLacks) {
   EXPECT_TRUE(station.was_told("in generic mode"));
 }
 
+TEST_F(XdpSetUp, AttachesOnlyOnceWhileItRetriesAModeThatTheDriverLacks) {
+  veth().set_link(0, false);
+  rail().xdp_mode = XdpMode::kZeroCopy;
+  Station& station = open(0);
+  veth().set_link(0, true);
+  await("the refusal", [&] { return station.was_told("refuses zero copy"); });
+
+  const auto program_id = [&] {
+    veth().enter(0);
+    uint32_t id = 0;
+    bpf_xdp_query_id(static_cast<int>(if_nametoindex("eth0")), 0, &id);
+    return id;
+  };
+  const uint32_t first = program_id();
+  EXPECT_NE(first, 0U);
+  station->maintain(Clock::now(), station.events);
+  EXPECT_EQ(program_id(), first);
+  close(station);
+  EXPECT_FALSE(has_program());
+}
+
+TEST(XdpAutoMode, ResetsACardAndTakesItsFramesOnlyWhereTheHostHasGivenUpTheQueues) {
+  using enum XdpMode;
+  const auto mode_on = [](const xdp::Card& card, const std::vector<int>& queues) {
+    const RailConfig rail{.transport = TransportKind::kXdp, .queues = queues};
+    const xdp::ModeChoice choice = xdp::choose_mode(rail, {}, card);
+    EXPECT_FALSE(choice.pinned);
+    EXPECT_TRUE(choice.fastest != kZeroCopy || xdp::may_use_zero_copy(rail));
+    return choice.fastest;
+  };
+  const xdp::Card card{.driver = "ice", .queues = 4, .rss_queues = std::set{1}};
+  EXPECT_EQ(mode_on(card, {}), kGeneric);
+  EXPECT_EQ(mode_on(card, {0}), kGeneric) << "what the card cannot hash goes there";
+  EXPECT_EQ(mode_on(card, {1, 2}), kGeneric);
+  EXPECT_EQ(mode_on(card, {2, 3}), kZeroCopy);
+  EXPECT_EQ(mode_on({.driver = "ice", .queues = 4}, {3}), kGeneric) << "it does not say where traffic goes";
+  EXPECT_EQ(mode_on({.driver = "virtio_net", .queues = 4}, {3}), kNative);
+  EXPECT_EQ(mode_on({.driver = "virtio_net", .has_members = true, .stacked = true}, {}), kGeneric);
+}
+
+TEST_F(XdpSetUp, BusyPollsOnlyUnderSpinAndInTheDriver) {
+  for (const auto& [idle, mode, polls] : {std::tuple{Idle::kAdaptive, XdpMode::kAuto, false},
+                                          {Idle::kSpin, XdpMode::kAuto, true},
+                                          {Idle::kSpin, XdpMode::kGeneric, false}}) {
+    rail().xdp_mode = mode;
+    Station& station = adopt(0, veth().open(0, {.idle = idle}));
+    Station& peer = open(1);
+    for (Station* member : {&station, &peer}) join(*member, 1, Membership::kReceive);
+    connect(station, peer, connect(peer, station, 1));
+    EXPECT_EQ(station.was_told("with busy polling"), polls);
+    close(station);
+    close(peer);
+  }
+}
+
+TEST_F(XdpSetUp, RefusesAMemberOfABridgeAndAModeThatCannotReceiveOnItsMaster) {
+  veth().run(0, "ip link add name br0 up type bridge; ip link set eth0 master br0");
+  expect_refusal({"eth0 is a member of br0", "`interface` to br0"});
+  rail().interface = "br0";
+  for (const XdpMode mode : {XdpMode::kNative, XdpMode::kZeroCopy}) {
+    rail().xdp_mode = mode;
+    expect_refusal({"br0 gets its frames from member cards", "auto or generic"});
+  }
+}
+
 TEST_F(XdpSetUp, TheProgramIsGoneAndTheQueuesAreFreeAfterSigkill) {
   const net::Doorbell opened;
   const pid_t child = fork();
@@ -163,6 +229,8 @@ TEST_F(XdpSetUp, NamesTheCureForALowLockedMemoryLimit) {
   const rlimit low{64 << 10, original.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
   with_capabilities_except(CAP_IPC_LOCK, [&] { expect_refusal({"cannot lock 5120 KiB", "ulimit -l"}); });
+  rail().xdp_mode = XdpMode::kZeroCopy;  // 1,024 frames of 4 KiB for the ring, 1,152 for the driver and 512 to send.
+  with_capabilities_except(CAP_IPC_LOCK, [&] { expect_refusal({"cannot lock 10752 KiB", "ulimit -l"}); });
   setrlimit(RLIMIT_MEMLOCK, &original);
 }
 

@@ -181,6 +181,62 @@ TEST_F(Xdp, TakesAGroupBackFromTheKernelWhenItsOtherLocalMemberLeaves) {
   });
 }
 
+TEST_F(Xdp, LeavesEverythingToTheKernelWhileAMacvlanIsUpInAnotherNamespace) {
+  Station& bypass = open(0);
+  Station& sender = open(1);
+  join(sender, 1, kSend);
+  join(bypass, 1, kReceive);
+  const uint32_t capacity_of_rings = bypass->receive_capacity();
+
+  // Made there, the child leaves no trace among the parent's links, nor an id for its namespace.
+  veth().run(2, "ip link delete eth0");
+  veth().run(0, "ip link add link eth0 name child netns " + veth().host(2).path() + " type macvlan");
+  veth().run(2, "ip address add 10.77.0.3/24 dev child; ip link set child up");
+  veth().rail(2).interface = "child";
+  Station& container = open(2);
+  join(container, 1, kReceive);
+  await("the warning", [&] { return bypass.was_told("a VLAN or macvlan is up on eth0"); });
+  EXPECT_EQ(bypass.count(LinkEvent::Kind::kWarning), 1U);
+  EXPECT_EQ(bypass->receive_capacity(), sender->receive_capacity()) << "that of a socket";
+
+  connect(sender, container, 1);
+  const Datagrams five{"1", "2", "3", "4", "5"};
+  for (const std::string& datagram : five) send(sender, 1, datagram);
+  await("both members", [&] { return bypass.has("5") && container.has("5"); });
+  EXPECT_EQ(container.received, five);
+  EXPECT_EQ(Datagrams(bypass.received.end() - 5, bypass.received.end()), five);
+
+  veth().run(2, "ip link set child down");
+  await("the note", [&] { return bypass.was_told("eth0 has no VLAN or macvlan now"); });
+  const uint64_t through_kernel = statistic(0, "UdpInDatagrams");
+  connect(sender, bypass, 1);
+  EXPECT_EQ(statistic(0, "UdpInDatagrams"), through_kernel);
+  EXPECT_EQ(bypass->receive_capacity(), capacity_of_rings);
+}
+
+TEST_F(Xdp, TakesNeitherALowerDeviceNorAGroupWithTheAllHostsMacAddressForAChild) {
+  veth().run(0, "ip address flush dev eth0; ip link add link eth0 name upper up type macvlan");
+  veth().run(0, "ip address add 10.77.0.1/24 dev upper; ip address add 239.128.0.1/32 dev upper autojoin");
+  veth().rail(0).interface = "upper";
+  Station& bypass = open(0);
+  Station& sender = open(1);
+  join(sender, 1, kSend);
+  join(bypass, 1, kReceive);
+  connect(sender, bypass, 1);
+  EXPECT_EQ(bypass.count(LinkEvent::Kind::kWarning), 0U);
+  EXPECT_EQ(statistic(0, "UdpInDatagrams"), 0U);
+}
+
+TEST_F(Xdp, ServesEachQueueOfAMastersMember) {
+  veth().run(0, "ip address flush dev eth0; ip link add name master numrxqueues 3 up type bridge mcast_snooping 0");
+  veth().run(0, "ip link set eth0 master master; ip address add 10.77.0.1/24 dev master");
+  veth().rail(0).interface = "master";
+  Station& bypass = open(0);
+  maintain(bypass);
+  EXPECT_TRUE(bypass.was_told("in generic mode, on queues 0, 1, 2"));
+  EXPECT_FALSE(bypass.was_told("2, 3")) << "the master has no fourth queue to bind";
+}
+
 TEST_F(Xdp, CountsWhatAFullRingDrops) {
   veth().rail(0).socket_buffer = 1 << 20;
   Station& bypass = open(0);

@@ -58,6 +58,19 @@ class Delivery(LabTest):
         command.publish(self.source, xdp, "scans", *files, "--format", "whole", "--wait-for", 1).finish()
         command.expect_output(subscriber.finish(), b"".join(file.read_bytes() for file in files))
 
+    def test_doctors_test_the_network_without_attaching_the_program(self):
+        config = command.write_config(self.lab, [XDP])
+        sent = self.source.ports[0].count(Direction.OUT, f"{command.MULTICAST} meta l4proto udp")
+
+        def examine(host):
+            return host.start(command.FANFARE, "doctor", "--config", config, "--peers", 1, "--timeout", "60s")
+
+        first = examine(self.source)
+        first.wait_until(lambda: sent.packets, "a probe")
+        self.assertNotIn("xdp", self.source.run("ip", "link", "show", "eth0"))
+        for doctor in (examine(self.sinks[0]), first):
+            self.assertRegex(doctor.finish().stdout.decode(), "(?s)has what XDP needs.*multicast out and unicast back")
+
     def test_a_second_node_is_refused_until_the_first_is_killed(self):
         config = command.write_config(self.lab, [XDP])
         [owner] = command.subscribe([self.source], config, "news")
