@@ -13,7 +13,7 @@ LAB_PACKAGES=("${NAMESPACE_PACKAGES[@]}" qemu-system-x86 busybox-static cpio kmo
 COMPARE_PACKAGES=("${NAMESPACE_PACKAGES[@]}" cyclonedds-dev cyclonedds-tools)
 UNIT_TEST_PACKAGES=(libgtest-dev libgmock-dev relacy-dev valgrind)
 TEST_PACKAGES=(
-  "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}"
+  "${UNIT_TEST_PACKAGES[@]}" "${LAB_PACKAGES[@]}" zstd debian-archive-keyring
   opensm ibsim-utils libumad2sim0 infiniband-diags prometheus tshark curl tmux strace valgrind python3-jsonschema python3-yaml
   cmake make pkgconf dpkg-dev git abigail-tools faketime man-db bash-completion
 )

@@ -1,6 +1,6 @@
 #!/busybox sh
 # shellcheck shell=dash
-# A guest's first process. The kernel's command line sets GUEST, ADDRESSES and LAB.
+# A guest's first process. The kernel's command line sets GUEST, LAB and ADDRESSES, one for each Soft-RoCE HCA.
 set -eu
 
 /busybox mkdir -p /bin /proc /dev /host

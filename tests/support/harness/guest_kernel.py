@@ -6,9 +6,11 @@ import os
 import pwd
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 CACHE_VARIABLE = "FANFARE_GUEST_CACHE"
@@ -28,55 +30,84 @@ def is_ready() -> bool:
     return (cache() / "vmlinux").exists() and all(any((cache() / "modules").glob(name)) for name in wanted)
 
 
-def _output(*command: str | Path, cwd: Path | None = None) -> str:
+def output(*command: str | Path, cwd: Path | None = None) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def _unpack_package(work: Path) -> Path:
-    package = re.search(r"Depends: (linux-image-\S+)", _output("apt-cache", "depends", _KERNEL_PACKAGE))
-    if package is None:
+def unpack_packages(packages: Sequence[str], root: Path, apt_options: Sequence[str] = ()) -> None:
+    print(f"Unpacking {', '.join(packages)} into {cache()} for test guests. Nothing is installed.", flush=True)
+    with tempfile.TemporaryDirectory(dir=root.parent) as downloads:
+        output("apt-get", "download", "-o", "APT::Sandbox::User=root", *apt_options, *packages, cwd=Path(downloads))
+        for package in Path(downloads).glob("*.deb"):
+            output("dpkg-deb", "--extract", package, root)
+
+
+def _kernel_packages(apt_options: Sequence[str]) -> list[str]:
+    """The newest kernel. Since Linux 6.19 its image and its modules are packages of their own."""
+    def parts_of(package: str) -> list[str]:
+        listing = output("apt-cache", "depends", *apt_options, package)
+        return re.findall(r"Depends: (linux-(?:image|binary|modules)-\d\S+)", listing)
+
+    images = parts_of(_KERNEL_PACKAGE)
+    if not images:
         sys.exit(f"apt does not know {_KERNEL_PACKAGE}. Guests need Debian on x86-64, after `apt-get update`.")
-    print(f"Unpacking {package[1]} into {cache()} for test guests. It is not installed.", flush=True)
-    _output("apt-get", "download", "-o", "APT::Sandbox::User=root", package[1], cwd=work)
-    _output("dpkg-deb", "--extract", next(work.glob("*.deb")), work / "root")
-    return work / "root"
+    return parts_of(images[0]) or images[:1]
 
 
-def _copy_modules(root: Path, version: str, target: Path) -> None:
-    """Numbers the modules and their dependencies in the order that they must load."""
-    _output("depmod", "--basedir", root, version)
-    plan = _output("modprobe", "--dirname", root, "--set-version", version, "--config", "/dev/null",
-                   "--show-depends", "--all", *_MODULES)
+def _decompress(image: bytes) -> bytes:
+    """An emulated guest would spend seconds of every boot on this. The offsets are the x86 boot protocol's."""
+    setup_sectors = 1 + image[0x1f1]
+    offset, size = struct.unpack_from("<II", image, 0x248)
+    payload = image[512 * setup_sectors + offset:][:size - 4]  # It ends with the size that it unpacks to.
+    if payload.startswith(_XZ_MAGIC):
+        return lzma.decompress(payload)
+    return subprocess.run(["zstd", "--decompress"], input=payload, check=True, stdout=subprocess.PIPE).stdout
+
+
+def _copy_modules(root: Path, modules: Sequence[str], target: Path) -> None:
+    """Numbers the modules and their dependencies in the order that they must load. Built-in ones have no file."""
+    files = {path.name.partition(".")[0].replace("-", "_"): path for path in root.rglob("*.ko*")}
+    order: dict[str, Path] = {}
+
+    def add(module: str) -> None:
+        if module in order or module not in files:
+            return
+        for dependency in re.findall(r"\w+", output("modinfo", "--field=depends", files[module]).replace("-", "_")):
+            add(dependency)
+        order[module] = files[module]
+
+    for module in modules:
+        add(module)
     target.mkdir()
-    for number, module in enumerate(dict.fromkeys(re.findall(r"^insmod (.+\.ko)", plan, re.MULTILINE))):
-        # Versions for particular processors refuse to load on others, and each has a generic twin.
-        if "/arch/" not in module:
-            shutil.copy(module, target / f"{number:02}-{Path(module).name}")
+    for number, (module, path) in enumerate(order.items()):
+        content = path.read_bytes()
+        (target / f"{number:02}-{module}.ko").write_bytes(lzma.decompress(content) if path.suffix == ".xz" else content)
 
 
-def main() -> None:
-    if is_ready():
-        return
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    cache().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache()) as directory:
+def unpack_kernel(modules: Sequence[str], target: Path, apt_options: Sequence[str] = ()) -> None:
+    """Leaves `vmlinux` and the folder `modules` in `target`."""
+    with tempfile.TemporaryDirectory(dir=target) as directory:
         work = Path(directory)
-        root = _unpack_package(work)
-        image = next(root.glob("boot/vmlinuz-*"))
-        _copy_modules(root, image.name.removeprefix("vmlinuz-"), work / "modules")
-        # An emulated guest would spend seconds of every boot decompressing its kernel.
-        packed = image.read_bytes()
-        (work / "vmlinux").write_bytes(lzma.LZMADecompressor().decompress(packed[packed.index(_XZ_MAGIC):]))
-        shutil.rmtree(cache() / "modules", ignore_errors=True)
+        unpack_packages(_kernel_packages(apt_options), work / "root", apt_options)
+        _copy_modules(work / "root", modules, work / "modules")
+        (work / "vmlinux").write_bytes(_decompress(next((work / "root").rglob("vmlinuz*")).read_bytes()))
+        shutil.rmtree(target / "modules", ignore_errors=True)
         for name in ("vmlinux", "modules"):
-            (work / name).replace(cache() / name)
+            (work / name).replace(target / name)
 
 
-if __name__ == "__main__":
+def fill_cache(step: Callable[[], None]) -> None:
+    """Runs a program's one step. It exits with 2 if the cache is not writable, and with 1 for any other failure."""
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
     try:
-        main()
+        cache().mkdir(parents=True, exist_ok=True)
+        step()
     except PermissionError as error:
         print(f"Cannot prepare the guest kernel: {error}. Set {CACHE_VARIABLE} to a writable folder.", file=sys.stderr)
         sys.exit(2)
     except (subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"Cannot prepare the guest kernel: {error}")
+
+
+if __name__ == "__main__" and not is_ready():
+    fill_cache(lambda: unpack_kernel(_MODULES, cache()))

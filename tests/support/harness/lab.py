@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
-from tests.support.harness.guest import Guest, build_initramfs
+from tests.support.harness.card_host import CardHost, Model, require_card_hosts, start_emulator
+from tests.support.harness.guest import Guest, require_guests
 from tests.support.harness.host import Host
 from tests.support.harness.isolation import require_isolation, require_tools
 from tests.support.harness.namespace import Namespace
@@ -34,14 +35,28 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
 
     def guests(self, *names: str) -> list[Host]:
         """Boots guests, with the HCA rxe0 on eth0 and so on. That takes seconds, so let tests share them."""
-        initramfs = build_initramfs(self.directory)
+        require_guests()
         booting = []
         for name in names:
-            booting.append(Guest(name, len(self.hosts) + 1, self.directory, self.networks, initramfs))
+            booting.append(Guest(name, len(self.hosts) + 1, self.directory, self.networks))
             self._adopt(booting[-1])
         for guest in booting:
-            guest.wait_for_boot()
+            guest.emulator.wait_for_boot()
         return list(booting)
+
+    def card_hosts(self, model: Model, *names: str) -> list[CardHost]:
+        """Boots one guest, in which each host is a set of namespaces with a card of its own on each network."""
+        require_card_hosts()
+        hosts = []
+        for name in names:
+            hosts.append(CardHost(name, len(self.hosts) + 1, self.directory, self.networks, model))
+            self._adopt(hosts[-1])
+        emulator = start_emulator(hosts, self.directory)
+        self._cleanup.callback(emulator.close)
+        emulator.wait_for_boot()
+        for host in hosts:
+            host.move_into(emulator)
+        return hosts
 
     def write(self, name: str, content: str | bytes) -> Path:
         """Makes a file that every host can read."""

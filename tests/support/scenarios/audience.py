@@ -11,6 +11,10 @@ TOPIC = "scenario.data"
 PATTERN = "scenario.*"
 
 
+def _through_sockets(xdp_rail: command.Settings) -> command.Settings:
+    return {key: value for key, value in xdp_rail.items() if key not in ("xdp_mode", "queues")} | {"transport": "udp"}
+
+
 class Audience:
     """An exact and a wildcard subscriber on `source`, if given, and one on each of `sinks`, of each kind in turn.
 
@@ -21,7 +25,7 @@ class Audience:
                  sinks: Sequence[Host], *options: Word) -> None:
         self._shared_memory = settings.get("shared_memory", True)
         # The publisher owns an XDP interface's queues, so other nodes on its host use sockets.
-        local_rails = [{**rail, "transport": "udp"} if rail["transport"] == "xdp" else rail for rail in rails]
+        local_rails = [_through_sockets(rail) if rail["transport"] == "xdp" else rail for rail in rails]
 
         def start(hosts: Sequence[Host], their_rails: Sequence[command.Settings]) -> list[Process]:
             config = command.write_config(lab, their_rails, **settings)

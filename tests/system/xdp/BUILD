@@ -1,4 +1,5 @@
 load("//tests/support/harness:rules.bzl", "lab_test")
+load("//tools/bazel:rules.bzl", "fanfare_binary")
 
 [lab_test(
     name = name,
@@ -8,3 +9,35 @@ load("//tests/support/harness:rules.bzl", "lab_test")
     "delivery_test",
     "failover_test",
 ]]
+
+fanfare_binary(
+    name = "card_contract",
+    testonly = True,
+    srcs = ["card_contract.cc"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    linkopts = [
+        "-lgtest_main",
+        "-lgtest",
+        "-pthread",
+    ],
+    deps = [
+        "//config",
+        "//tests/integration/transport:contract",
+        "//tests/integration/transport:network",
+        "//transport:open",
+        "//transport/xdp",
+    ],
+)
+
+lab_test(
+    name = "card_test",
+    size = "large",
+    data = [
+        ":card_contract",
+        "//tests/support/scenarios",
+    ],
+    tags = ["guests"],
+)
