@@ -29,13 +29,15 @@ class CompletionRing {
 
   // Passes up to `limit` entries to `take`, and returns how many.
   [[gnu::always_inline]] size_t poll(size_t limit, auto&& take) {
-    if (!has_entry()) return 0;
+    std::byte* entry = next_;
+    if (!is_new(entry)) return 0;
     size_t taken = 0;
     do {
       from_device_barrier();
-      take(next_entry());
-      advance();
-    } while (++taken < limit && has_entry());
+      take(*reinterpret_cast<const mlx5_cqe64*>(entry));
+      entry = advance(entry);
+    } while (++taken < limit && is_new(entry));
+    next_ = entry;
     consumed_ += static_cast<uint32_t>(taken);
     record_[kConsumed] = htobe32(consumed_ & kIndexMask);
     return taken;
@@ -60,19 +62,19 @@ class CompletionRing {
   static constexpr uint32_t kIndexMask = 0xff'ffff;
   enum RecordWord { kConsumed, kArmed };
 
-  const mlx5_cqe64& next_entry() const { return *reinterpret_cast<const mlx5_cqe64*>(next_); }
-
   // The adapter writes an entry's last byte last, with the parity of its lap.
-  bool has_entry() const {
-    return ((__atomic_load_n(&next_entry().op_own, __ATOMIC_RELAXED) ^ lap_) & MLX5_CQE_OWNER_MASK) == 0;
+  bool is_new(const std::byte* entry) const {
+    const uint8_t* last_byte = &reinterpret_cast<const mlx5_cqe64*>(entry)->op_own;
+    return ((__atomic_load_n(last_byte, __ATOMIC_RELAXED) ^ lap_) & MLX5_CQE_OWNER_MASK) == 0;
   }
 
-  void advance() {
-    next_ += entry_bytes_;
-    if (next_ == end_) [[unlikely]] {
-      next_ = first_;
-      ++lap_;
+  std::byte* advance(std::byte* entry) {
+    entry += entry_bytes_;
+    if (entry != end_) [[likely]] {
+      return entry;
     }
+    ++lap_;
+    return first_;
   }
 
   std::byte* next_ = nullptr;

@@ -17,10 +17,14 @@ void ReceiveRing::attach(const verbs::Queues& queues, const verbs::ReceiveSlots&
 
 // The adapter reads the record when a datagram arrives, so receives have no doorbell.
 bool ReceiveRing::post(size_t first, size_t count) {
-  const __be32 length = htobe32(slots_.bytes);
+  const mlx5_wqe_data_seg blank{htobe32(slots_.bytes), memory_key_};
+  uint32_t posted = posted_;
   for (const std::byte* slot = slots_[first]; count > 0; --count, slot = slot_after(slot)) {
-    requests_[posted_++ & mask_] = {length, memory_key_, htobe64(reinterpret_cast<uintptr_t>(slot))};
+    mlx5_wqe_data_seg& request = requests_[posted++ & mask_];
+    request = blank;
+    request.addr = htobe64(reinterpret_cast<uintptr_t>(slot));
   }
+  posted_ = posted;
   to_device_barrier();
   *record_ = htobe32(posted_ & 0xffff);
   return true;

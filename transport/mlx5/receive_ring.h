@@ -44,7 +44,10 @@ class ReceiveRing {
 
  private:
   const std::byte* slot_after(const std::byte* slot) const {
-    return slot == last_slot_ ? slots_.first : slot + slots_.stride;
+    if (slot == last_slot_) [[unlikely]] {
+      return slots_.first;
+    }
+    return slot + slots_.stride;
   }
 
   CompletionRing completions_;

@@ -27,10 +27,7 @@ class DataPath : public DataSide {
     }
     release_waiting_if_routed();
     const std::span<const Incoming> arrived = receives_.receive();
-    if (arrived.empty()) {
-      sends_.reap_when_idle();
-      look_for_failures();
-    }
+    if (arrived.empty()) use_idle_time();
     return arrived;
   }
 
@@ -146,6 +143,11 @@ class DataPath : public DataSide {
     }
   }
 
+  void use_idle_time() {
+    sends_.reap_when_idle();
+    look_for_failures();
+  }
+
   void look_for_failures() {
     if (receives_.take_failure() || sends_.take_failure()) report_failures();
   }
@@ -169,7 +171,7 @@ class DataPath : public DataSide {
     if (Clock::now() < deadline) sends_.drain(deadline);
   }
 
-  void abandon_sends() final { sends_.abandon(); }
+  void give_up_on_sends() final { sends_.abandon(); }
   uint64_t completed_sends() const final { return sends_.completed(); }
   void* address_of(ibv_ah& handle) const final { return Rings::Send::address_of(handle); }
 

@@ -55,7 +55,7 @@ void DataSide::destroy_unused_handles() {
 }
 
 void DataSide::forget_sends() {
-  abandon_sends();
+  give_up_on_sends();
   retired_.clear();
 }
 

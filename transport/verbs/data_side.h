@@ -66,7 +66,7 @@ class DataSide : public Transport {
   // What the control side needs of the data path. The first three find the gate closed.
   virtual void attach_queues(const Slab& slab) = 0;
   virtual void finish_sends(Instant deadline) = 0;
-  virtual void abandon_sends() = 0;
+  virtual void give_up_on_sends() = 0;
   virtual uint64_t completed_sends() const = 0;
   virtual void* address_of(ibv_ah& handle) const = 0;
 

@@ -1,6 +1,5 @@
 #include "transport/direct_trial.h"
 
-#include "transport/net/absent.h"
 #include "transport/verbs/loopback.h"
 #include "transport/verbs/open.h"
 #include "transport/verbs/rail_address.h"
@@ -35,18 +34,24 @@ LoopbackTimes time_loopback(const Port& port, const Config& config, const RailCo
   return {median_of(postings), median_of(arrivals)};
 }
 
+// Why a port does not open is for the rail to say.
+std::optional<Port> open_if_mlx5(const Config& config, const RailConfig& rail) try {
+  Port port =
+      open_port(rail.join == JoinMethod::kRdmaCm ? bind_rail(rail).port() : choose_directly(rail), config, rail);
+  if (!mlx5::has_direct_queues(*port.domain->context->device)) return {};
+  return port;
+} catch (const Error&) {
+  return {};
+}
+
 }  // namespace
 
-std::optional<DirectTrial> try_direct_queues(const Config& config, const RailConfig& rail) try {
-  const PortChoice choice = rail.join == JoinMethod::kRdmaCm ? bind_rail(rail).port() : choose_directly(rail);
-  Port port = open_port(choice, config, rail);
-  if (!mlx5::has_direct_queues(*port.domain->context->device)) return {};
-  SelfTest{}.require_pass(port, config, rail);
-  return DirectTrial{time_loopback<ProviderRings>(port, config, rail), time_loopback<DirectRings>(port, config, rail)};
-} catch (const PortDown&) {
-  return {};
-} catch (const Absent&) {
-  return {};
+std::optional<DirectTrial> try_direct_queues(const Config& config, const RailConfig& rail) {
+  std::optional<Port> port = open_if_mlx5(config, rail);
+  if (!port) return {};
+  SelfTest{}.require_pass(*port, config, rail);
+  return DirectTrial{time_loopback<ProviderRings>(*port, config, rail),
+                     time_loopback<DirectRings>(*port, config, rail)};
 }
 
 }  // namespace fanfare::verbs

@@ -20,7 +20,8 @@ class Gate {
     }
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
-    ~Pass() { gate_.crossings_.store(inside_ + 1, std::memory_order_release); }
+    // Inline also where an exception unwinds, or the pass would have to be kept in memory.
+    [[gnu::always_inline]] ~Pass() { gate_.crossings_.store(inside_ + 1, std::memory_order_release); }
 
     // If false, all that the gate guards belongs to the control side.
     explicit operator bool() const { return gate_.open_.load(); }

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Polls for what raises no event: a new subnet manager, counters, and a queue pair that failed on an unsignalled send.
+// Polls for what raises no event: a new subnet manager, counters, and a failed send that no data side has seen.
 constexpr Duration kCheckInterval = 250ms;
 constexpr Duration kViolationReportInterval = 10s;
 constexpr Duration kDrainPatience = 500ms;

@@ -32,7 +32,8 @@ inline Gid gid_of(const PeerAddress& peer) {
 
 // By hand, because ibv_init_ah_from_wc fails for whatever arrived by multicast. It asks the completion only for what
 // the format needs, since each question may be a call.
-[[gnu::always_inline]] inline void read_sender(PeerAddress& peer, const auto& completion, HeaderFormat format) {
+[[gnu::always_inline]] inline void read_sender(PeerAddress& peer, const std::byte* header, const auto& completion,
+                                               HeaderFormat format) {
   constexpr size_t kSourceGidOffset = 8;
   constexpr size_t kSourceIpv4Offset = 32;
   auto* gid = reinterpret_cast<std::byte*>(&peer.words[1]);
@@ -40,12 +41,12 @@ inline Gid gid_of(const PeerAddress& peer) {
   if (format == HeaderFormat::kRoceV2) {
     static constexpr Gid kMapped = roce_mgid({});
     std::memcpy(gid, kMapped.data(), 12);
-    std::memcpy(gid + 12, completion.slot() + kSourceIpv4Offset, 4);
+    std::memcpy(gid + 12, header + kSourceIpv4Offset, 4);
     return;
   }
   if (format == HeaderFormat::kInfiniBand) peer.words[0] |= uint64_t{completion.source_lid()} << 32;
   if (completion.has_grh()) {
-    std::memcpy(gid, completion.slot() + kSourceGidOffset, sizeof(Gid));
+    std::memcpy(gid, header + kSourceGidOffset, sizeof(Gid));
   } else {
     std::memset(gid, 0, sizeof(Gid));
   }

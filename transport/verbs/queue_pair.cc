@@ -11,11 +11,14 @@ namespace {
 // after its data. Kernels and devices without it ignore the flag.
 constexpr unsigned kSlabAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING;
 
-// Only Mellanox's providers are trusted to: Intel's irdma sent just the first segment until rdma-core 39.3 and 44.
+// Only Mellanox's providers are trusted with an inline send of two segments. Intel's irdma sent just the first before
+// rdma-core 44 and the fixes to its older branches.
 bool gathers_inline(ibv_context* context) {
-  constexpr uint32_t kMellanox = 0x02c9;
+  constexpr uint32_t kMellanoxOui = 0x02c9;
+  constexpr uint32_t kMellanoxPciId = 0x15b3;
   ibv_device_attr device{};
-  return ibv_query_device(context, &device) == 0 && device.vendor_id == kMellanox;
+  ibv_query_device(context, &device);
+  return device.vendor_id == kMellanoxOui || device.vendor_id == kMellanoxPciId;
 }
 
 // Registered memory and the queues themselves all count against the locked-memory limit.

@@ -28,7 +28,7 @@ class ReceiveQueue {
     depth_ = slab.receive_depth();
     oldest_spent_ = (oldest_spent_ + spent_) % depth_;
     spent_ = depth_;
-    repost_under_load_ = repost_threshold(depth_);
+    catch_up_at_ = repost_threshold(depth_);
     fetched_ = {};
     failed_ = false;
     ring_.attach(queues, slab.receive_slots(), oldest_spent_);
@@ -37,23 +37,16 @@ class ReceiveQueue {
   }
 
   [[gnu::always_inline]] std::span<const Incoming> receive() {
-    if (spent_ >= repost_under_load_) [[unlikely]] {
-      repost(spent_);
+    if (spent_ >= catch_up_at_) [[unlikely]] {
+      return catch_up_and_receive();
     }
-    Batch batch = fetched_.slots == 0 ? poll(current_) : take_fetched();
-    if (batch.slots == 0) {
-      run_ = 0;
-      if (spent_ >= kReceiveBatch) repost(spent_);  // Repost now, when that delays no datagram.
-      return {};
-    }
-    spent_ += batch.slots;
-    if (batch.slots == kReceiveBatch) observe_backlog();
-    return {current_, batch.datagrams};
+    return hand_out(poll(current_));
   }
 
   // Whether the next `receive` has anything. It leaves the last batch intact.
   bool ready() {
     if (fetched_.slots == 0) fetched_ = poll(spare_);
+    if (fetched_.slots != 0) catch_up_at_ = 0;
     return fetched_.slots != 0;
   }
 
@@ -86,23 +79,38 @@ class ReceiveQueue {
             failed_ = true;
             return;
           }
-          const std::byte* payload = completion.slot() + kGrhBytes;
+          const std::byte* slot = completion.slot();
+          const std::byte* payload = slot + kGrhBytes;
           __builtin_prefetch(payload);  // The device has just written it, so it is in no core's cache.
           const uint32_t size = completion.size();
           if (size <= kGrhBytes) [[unlikely]] {
             return;
           }
           out->bytes = {payload, size - kGrhBytes};
-          read_sender(out->from, completion, format_.load(std::memory_order_relaxed));
+          read_sender(out->from, slot, completion, format_.load(std::memory_order_relaxed));
           ++out;
           ++datagrams;
         });
     return {slots, datagrams};
   }
 
-  Batch take_fetched() {
+  [[gnu::always_inline]] std::span<const Incoming> hand_out(Batch batch) {
+    if (batch.slots == 0) {
+      run_ = 0;
+      if (spent_ >= kReceiveBatch) repost(spent_);  // Repost now, when that delays no datagram.
+      return {};
+    }
+    spent_ += batch.slots;
+    if (batch.slots == kReceiveBatch) observe_backlog();
+    return {current_, batch.datagrams};
+  }
+
+  [[gnu::noinline]] std::span<const Incoming> catch_up_and_receive() {
+    catch_up_at_ = repost_threshold(depth_);
+    if (spent_ >= catch_up_at_) repost(spent_);
+    if (fetched_.slots == 0) return hand_out(poll(current_));
     std::swap(current_, spare_);
-    return std::exchange(fetched_, {});
+    return hand_out(std::exchange(fetched_, {}));
   }
 
   [[gnu::noinline]] void repost(size_t count) {
@@ -116,9 +124,9 @@ class ReceiveQueue {
     low_water_.observe(run_);
   }
 
-  size_t spent_ = 0;  // Slots handed out and not yet posted again, from `oldest_spent_` on.
-  size_t repost_under_load_ = 0;
-  Batch fetched_;  // What `ready` took, into `spare_`.
+  size_t spent_ = 0;        // Slots handed out and not yet posted again, from `oldest_spent_` on.
+  size_t catch_up_at_ = 0;  // So many spent slots must be reposted. Zero while a batch is fetched, so one test serves.
+  Batch fetched_;           // What `ready` took, into `spare_`.
   Incoming* current_ = batches_[0];
   Incoming* spare_ = batches_[1];
   uint32_t run_ = 0;

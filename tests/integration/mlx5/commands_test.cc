@@ -64,6 +64,14 @@ TEST_F(Commands, DoctorFailsOverTheSelfTestOnlyIfTheRailNeedsIt) {
   EXPECT_TRUE(says(doctor(", mlx5_direct: true"), {"PROBLEM  mlx5_0/1 failed the self-test", "status 1"}));
 }
 
+TEST_F(Commands, APortThatDoesNotOpenIsNotTried) {
+  RailConfig rail = hosts.adapter(0).rail();
+  rail.port = 2;
+  EXPECT_FALSE(try_direct_queues({}, rail).has_value());
+  hosts.adapter(0).set_link(false);
+  EXPECT_FALSE(try_direct_queues({}, hosts.adapter(0).rail()).has_value());
+}
+
 TEST_F(Commands, BenchShowsTheGainWithinTheHost) {
   const std::string report = bench({});
   EXPECT_THAT(report, testing::ContainsRegex(kGain));

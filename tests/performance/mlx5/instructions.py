@@ -16,10 +16,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 BURST = 512
-# Up to a tenth above the counts in docs/performance.md, to catch a regression.
+# At most a tenth above the counts in docs/performance.md, to catch a regression.
 CEILINGS = {
     "plain": {"lone publish": 900, "lone poll": 860, "backlog, sending": 143, "backlog, receiving": 108},
-    "direct": {"lone publish": 600, "lone poll": 660, "backlog, sending": 129, "backlog, receiving": 91},
+    "direct": {"lone publish": 600, "lone poll": 600, "backlog, sending": 129, "backlog, receiving": 91},
 }
 # The program's own loops, its marks, and its stopping of the clock. Reading the clock counts.
 UNCOUNTED = re.compile(r"main$|fanfare::testing::")
