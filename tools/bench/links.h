@@ -62,7 +62,11 @@ class BareLink {
     if (has_peers_) transport_->set_membership(topics.directory_group(), Membership::kSend);
     transport_->set_membership(mine, Membership::kSend);
     transport_->set_membership(theirs, Membership::kReceive);
-    for (std::vector<LinkEvent> events; !transport_->joined(mine) || !transport_->joined(theirs);) {
+    // A card may drop its link when an XDP program attaches, and only `maintain` sees the link come back.
+    const auto is_ready = [&] {
+      return transport_->joined(mine) && transport_->joined(theirs) && (has_peers_ || transport_->can_send(mine.index));
+    };
+    for (std::vector<LinkEvent> events; !is_ready();) {
       if (cli::should_stop()) throw Stopped{};
       transport_->maintain(Clock::now(), events);
       pollfd control{.fd = transport_->control_descriptor(), .events = POLLIN, .revents = 0};

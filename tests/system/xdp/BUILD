@@ -6,6 +6,7 @@ load("//tools/bazel:rules.bzl", "fanfare_binary")
     data = ["//tests/support/scenarios"],
     privileged = True,
 ) for name in [
+    "bench_test",
     "delivery_test",
     "failover_test",
 ]]
