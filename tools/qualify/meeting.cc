@@ -6,20 +6,28 @@
 #include "config/text.h"
 #include "middleware/topic/topic_map.h"
 #include "tools/cli/stop.h"
+#include "transport/check_xdp.h"
 #include "transport/open.h"
 
 namespace fanfare::qualify {
+namespace {
 
 using namespace std::chrono_literals;
+
+// Attaching an XDP program can restart the card and drop its link, and UDP sends the same packets.
+std::unique_ptr<Transport> open_without_attaching(const Config& config, RailConfig rail) {
+  if (rail.transport == TransportKind::kXdp) rail.transport = TransportKind::kUdp;
+  return open_transport(config, rail);
+}
+
+}  // namespace
 
 void require_idle_domain(const Config& site) {
   constexpr Duration kTimeToJoin = 5s;  // The meeting says what is wrong with a rail that takes longer.
   const TopicMap topics{site};
   std::vector<std::unique_ptr<Transport>> rails;
-  for (RailConfig rail : effective_rails(site)) {
-    // The packets are the same, and attaching an XDP program can restart the card under a running node.
-    if (rail.transport == TransportKind::kXdp) rail.transport = TransportKind::kUdp;
-    rails.push_back(open_transport(site, rail));
+  for (const RailConfig& rail : effective_rails(site)) {
+    rails.push_back(open_without_attaching(site, rail));
     rails.back()->set_membership(topics.directory_group(), Membership::kReceive);
   }
 
@@ -46,7 +54,10 @@ void require_idle_domain(const Config& site) {
 Meeting meet(const Config& trial, Duration patience) {
   Meeting meeting;
   for (const RailConfig& rail : trial.rails) {
-    meeting.rails.push_back({open_transport(trial, rail), effective_packet_size(rail), {}});
+    if (rail.transport == TransportKind::kXdp) {
+      if (const auto problems = check_xdp(rail); !problems.empty()) throw Error(problems.front());
+    }
+    meeting.rails.push_back({open_without_attaching(trial, rail), effective_packet_size(rail), {}});
   }
   meeting.others = doctor::PeerCheck{trial, meeting.rails}.run(1, patience, cli::should_stop);
   return meeting;

@@ -16,7 +16,8 @@ struct Meeting {
   std::vector<doctor::RailUnderTest> rails;  // Still open.
 };
 
-// Runs the doctor's test of the network against the other host, which it awaits for `patience`. Throws Error.
+// Runs the doctor's test of the network against the other host, which it awaits for `patience`. Like the doctor, it
+// checks an XDP rail's needs and then tests it through UDP. Throws Error.
 Meeting meet(const Config& trial, Duration patience);
 
 }  // namespace fanfare::qualify

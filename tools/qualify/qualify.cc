@@ -28,6 +28,18 @@ struct Options {
   std::optional<uint32_t> group_base;
 };
 
+// An XDP transport names its mode in a note, at its first maintenance.
+const char* xdp_mode_of(Transport& transport) {
+  std::vector<LinkEvent> events;
+  transport.maintain(Clock::now(), events);
+  for (const LinkEvent& event : events) {
+    for (const char* mode : {"zero_copy", "native", "generic"}) {
+      if (event.text.starts_with(std::string{"XDP runs in "} + mode)) return mode;
+    }
+  }
+  return nullptr;
+}
+
 class Trial {
  public:
   // Keeps the references.
@@ -114,7 +126,9 @@ class Trial {
 
   void test_contract(size_t rail) {
     const Config config = begin(rail, "contract", {});
-    Session session{open_transport(config, config.rails[0]), config, pair_, cli::should_stop};
+    std::unique_ptr<Transport> transport = open_transport(config, config.rails[0]);
+    if (config.rails[0].transport == TransportKind::kXdp) report_.rails[rail].xdp_mode_used = xdp_mode_of(*transport);
+    Session session{std::move(transport), config, pair_, cli::should_stop};
     report_.rails[rail].contract = check_contract(session);
     for (const CheckResult& check : report_.rails[rail].contract) {
       if (!check.passed) say(title(rail) + "FAILED from this host: " + std::string{check.claim});

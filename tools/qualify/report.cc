@@ -64,6 +64,7 @@ Json json_of(const RailReport& rail) {
             {"settings", settings_of(rail.settings)},
             {"adapter", json_of(rail.adapter)},
             {"network", {{"passed", rail.network}}}};
+  if (rail.xdp_mode_used != nullptr) json["xdp_mode_used"] = rail.xdp_mode_used;
   for (const CheckResult& check : rail.contract) {
     json["contract"][std::string{check.name}] = {
         {"passed", check.passed}, {"sent", check.sent}, {"arrived", check.arrived}, {"damaged", check.damaged}};

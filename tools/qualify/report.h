@@ -23,6 +23,7 @@ struct RailReport {
 
   RailConfig settings;
   AdapterFacts adapter;
+  const char* xdp_mode_used = nullptr;
   bool network = false;  // Whether the doctor's test found no problem.
   std::vector<CheckResult> contract;
   std::optional<RepairResult> repair;

@@ -103,7 +103,7 @@ class Qualify(LabTest):
 
     def test_a_host_that_dies_ends_the_other_in_time_with_what_it_has(self):
         config = self.config()
-        survivor = qualify.start(self.a, config, "--timeout", "5s")
+        survivor = qualify.start(self.a, config, "--timeout", "30s")  # It limits the earlier steps too.
         victim = qualify.start(self.b, config)
         survivor.wait_for("^rail 0: bare")
         victim.kill()

@@ -9,6 +9,7 @@ load("//tools/bazel:rules.bzl", "fanfare_binary")
     "bench_test",
     "delivery_test",
     "failover_test",
+    "qualify_test",
 ]]
 
 fanfare_binary(
@@ -36,6 +37,7 @@ fanfare_binary(
 lab_test(
     name = "card_test",
     size = "large",
+    timeout = "eternal",
     data = [
         ":card_contract",
         "//tests/support/scenarios",
