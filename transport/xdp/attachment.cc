@@ -6,10 +6,22 @@
 #include "transport/xdp/preflight.h"
 
 namespace fanfare::xdp {
+namespace {
+
+// Empty if the program is native, or if nothing faster was wanted.
+std::string why_generic(const Program& program, const net::Interface& interface, const ModeChoice& mode) {
+  if (program.native()) return "";
+  if (mode.fastest == XdpMode::kGeneric) return mode.advice;
+  if (!program.attached_by_another()) return "the driver of " + interface.name + " refuses native XDP";
+  return "another node attached the program to " + interface.name + " in that mode; for a faster one, set that " +
+         "node's xdp_mode to native, or start this node first if the other's is auto";
+}
+
+}  // namespace
 
 Attachment::Attachment(const RailConfig& rail, const net::Interface& interface, std::shared_ptr<Program> program,
                        const Options& options)
-    : advice_(program->native() ? "" : options.mode.advice),
+    : advice_(why_generic(*program, interface, options.mode)),
       longest_ip_packet_(Queue::longest_ip_packet(rail)),
       children_(interface),
       program_(std::move(program)) {

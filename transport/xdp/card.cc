@@ -42,6 +42,12 @@ std::optional<uint32_t> ring_frames_of(const net::Interface& interface) {
   return rings.rx_pending != 0 ? std::optional{rings.rx_pending} : std::nullopt;
 }
 
+bool has_gro(const net::Interface& interface) {
+  ethtool_value gro{.cmd = ETHTOOL_GGRO};
+  ask_ethtool(interface, &gro);
+  return gro.data != 0;
+}
+
 // The command is two words, the second a size, and then the indirection table. A size of 0 asks for the size.
 std::optional<std::set<int>> rss_queues_of(const net::Interface& interface) {
   constexpr size_t kHeaderWords = 2;
@@ -53,10 +59,13 @@ std::optional<std::set<int>> rss_queues_of(const net::Interface& interface) {
 }
 
 struct LinkAttributes {
+  bool is_card() const { return kind.empty() || kind == "veth"; }
+
   std::string kind;  // Such as "bond" or "vlan". A physical card has none.
   int master = 0;
   std::string master_kind;
   int queue_limit = 0;
+  int parent = 0;  // Of a VLAN or the like, unless it is in another namespace.
 };
 
 LinkAttributes query_link(const Netlink& netlink, int index) {
@@ -73,10 +82,35 @@ LinkAttributes query_link(const Netlink& netlink, int index) {
     const Bytes value = find_attribute(info, type);
     return value.empty() ? std::string{} : std::string{reinterpret_cast<const char*>(value.data()), value.size() - 1};
   };
-  return {.kind = text_of(IFLA_INFO_KIND),
+  const std::string kind = text_of(IFLA_INFO_KIND);
+  const bool has_parent = kind.ends_with("vlan") && find_attribute(attributes, IFLA_LINK_NETNSID).empty();
+  return {.kind = kind,
           .master = read_at<int>(find_attribute(attributes, IFLA_MASTER)),
           .master_kind = text_of(IFLA_INFO_SLAVE_KIND),
-          .queue_limit = read_at<int>(find_attribute(attributes, IFLA_NUM_RX_QUEUES))};
+          .queue_limit = read_at<int>(find_attribute(attributes, IFLA_NUM_RX_QUEUES)),
+          .parent = has_parent ? read_at<int>(find_attribute(attributes, IFLA_LINK)) : 0};
+}
+
+struct Device {
+  net::Interface interface;
+  LinkAttributes link;
+};
+
+std::vector<std::string> merging_cards_beneath(const Device& top, const std::vector<Device>& devices) {
+  std::vector<std::string> names;
+  for (std::vector uppers{&top}; !uppers.empty();) {
+    const Device& upper = *uppers.back();
+    uppers.pop_back();
+    for (const Device& lower : devices) {
+      if (lower.link.master != upper.interface.index && lower.interface.index != upper.link.parent) continue;
+      if (!lower.link.is_card()) {
+        uppers.push_back(&lower);
+      } else if (has_gro(lower.interface)) {
+        names.push_back(lower.interface.name);
+      }
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -89,15 +123,20 @@ Card examine_card(const net::Interface& interface) {
             .queues = count_queues(interface),
             .ring_frames = ring_frames_of(interface),
             .rss_queues = rss_queues_of(interface)};
+  std::vector<Device> devices;
   for (const net::Interface& other : net::list_interfaces()) {
+    devices.push_back({other, query_link(netlink, other.index)});
     // A VRF only chooses routes, and takes no frames.
     if (other.index == link.master && link.master_kind != "vrf") card.master = other.name;
-    if (query_link(netlink, other.index).master != interface.index) continue;
+    if (devices.back().link.master != interface.index) continue;
     card.has_members = true;
     // A frame keeps the number of the member's queue that it arrived on.
-    card.queues = std::max(card.queues, std::min(count_queues(other), link.queue_limit));
+    const int queues = count_queues(other);
+    card.queues = std::max(card.queues, std::min(queues, link.queue_limit));
+    if (!card.widest_member || queues > card.widest_member->queues) card.widest_member = {other.name, queues};
   }
-  card.stacked = card.has_members || (!link.kind.empty() && link.kind != "veth");
+  card.stacked = card.has_members || !link.is_card();
+  card.merging_cards = merging_cards_beneath({interface, link}, devices);
   return card;
 }
 

@@ -59,12 +59,23 @@ std::map<std::string, int> read_multicast_filter(int interface_index) {
   return filter;
 }
 
+// With a protocol of 0 the socket receives nothing.
+Descriptor open_packet_socket() {
+  Descriptor packet_socket{socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  if (packet_socket) return packet_socket;
+  const int error = errno;
+  const std::string what = "cannot open a packet socket, with which XDP watches for VLANs";
+  if (error != EAFNOSUPPORT) throw refusal(what, error);
+  throw Error(what + ": " + net::explain(error) + "; add AF_PACKET to the service's RestrictAddressFamilies, use a " +
+              "kernel built with CONFIG_PACKET, or use `transport: udp`");
+}
+
 }  // namespace
 
-// With a protocol of 0 the socket receives nothing.
+void ChildInterfaces::rehearse() { open_packet_socket(); }
+
 ChildInterfaces::ChildInterfaces(const net::Interface& parent)
-    : parent_index_(parent.index), socket_(socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
-  if (!socket_) throw refusal("cannot open a packet socket", errno);
+    : parent_index_(parent.index), socket_(open_packet_socket()) {
   close_on_fork(socket_.get());
   const PackedMac address = unique_group_address(socket_);
   lone_entry_ = in_hexadecimal(address);

@@ -17,6 +17,9 @@ class ChildInterfaces {
   // Throws Error.
   explicit ChildInterfaces(const net::Interface& parent);
 
+  // Throws the Error that the constructor would if the process may not have its socket.
+  static void rehearse();
+
   bool any() const;
 
  private:

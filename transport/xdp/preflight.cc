@@ -9,6 +9,7 @@
 
 #include "config/effective.h"
 #include "transport/net/socket.h"
+#include "transport/xdp/child_interfaces.h"
 #include "transport/xdp/mode.h"
 #include "transport/xdp/open.h"
 #include "transport/xdp/program.h"
@@ -29,7 +30,9 @@ Error refusal(const std::string& what, int error) {
         "; XDP needs CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF and CAP_PERFMON, outside any user namespace: run as root, or "
         "`setcap cap_net_raw,cap_net_admin,cap_bpf,cap_perfmon,cap_ipc_lock+ep PROGRAM`";
   } else if (error == EAFNOSUPPORT || error == ENOSYS) {
-    text += "; use a kernel built with CONFIG_XDP_SOCKETS and CONFIG_BPF_SYSCALL, or `transport: udp`";
+    text +=
+        "; use a kernel built with CONFIG_XDP_SOCKETS and CONFIG_BPF_SYSCALL, add AF_XDP to the service's "
+        "RestrictAddressFamilies, or use `transport: udp`";
   }
   return Error{text};
 }
@@ -60,6 +63,16 @@ Card check_card(const RailConfig& rail, const net::Interface& interface) {
   if (!card.master.empty()) {
     throw Error(interface.name + " is a member of " + card.master +
                 ", whose packets an XDP program there would take; set the rail's `interface` to " + card.master);
+  }
+  // netif_get_rxqueue warns of a frame from a queue that the device lacks, unless the device has only one.
+  if (card.widest_member && card.queues > 1 && card.widest_member->queues > card.queues) {
+    const std::string& member = card.widest_member->name;
+    const std::string needed = std::to_string(card.widest_member->queues);
+    const std::string limit = std::to_string(card.queues);
+    throw Error(member + " has " + needed + " receive queues and " + interface.name + " only " + limit +
+                ", so XDP there would set off a kernel warning; run `ethtool -L " + member + " combined " + limit +
+                "`, or create " + interface.name + " with `numrxqueues " + needed +
+                "`, which for a bond is also the bonding module's `tx_queues`");
   }
   return card;
 }
@@ -97,6 +110,7 @@ std::vector<std::string> find_problems(const RailConfig& rail) {
   ModeChoice mode;
   if (!passes([&] { mode = choose_mode(rail, interface, card); })) return problems;
   passes([&] { Program::rehearse(interface, mode); });
+  passes(ChildInterfaces::rehearse);
   passes([&] {
     std::vector<std::unique_ptr<Queue>> held;  // All at once, as locked memory must allow.
     for (const int queue : queues_to_serve(rail, interface, card)) {

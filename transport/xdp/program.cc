@@ -91,8 +91,9 @@ bool Program::share(const net::Interface& interface, const ModeChoice& mode) {
   native_ = attached.attach_mode == XDP_ATTACHED_DRV;
   if (mode.pinned && native_ == (mode.fastest == XdpMode::kGeneric)) {
     throw Error(occupied + " from another node, in " + (native_ ? "native" : "generic") +
-                " mode; give both nodes the same xdp_mode");
+                " mode; give both nodes the same xdp_mode, or start this one first if the other's is auto");
   }
+  attached_by_another_ = true;
   const auto open_map = [](uint32_t id) { return checked(bpf_map_get_fd_by_id(id), "cannot share a BPF map"); };
   owners_ = open_map(map_ids[0]);
   claims_ = open_map(map_ids[1]);

@@ -30,6 +30,7 @@ class Program {
   static void rehearse();
 
   bool native() const { return native_; }
+  bool attached_by_another() const { return attached_by_another_; }
 
   // 0 once the interface has been removed.
   int interface_index() const;
@@ -56,6 +57,7 @@ class Program {
   Descriptor sockets_;
   Descriptor link_;
   bool native_ = false;
+  bool attached_by_another_ = false;
 };
 
 }  // namespace fanfare::xdp

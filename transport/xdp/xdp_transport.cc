@@ -51,6 +51,7 @@ XdpTransport::XdpTransport(const Config& config, const RailConfig& rail, IfAbsen
   const std::optional<net::Interface>& interface = kernel_.link().interface();
   if (!interface) {
     Program::rehearse();
+    ChildInterfaces::rehearse();
   } else if (interface->enabled) {
     follow_link(*interface, Queue::Plan{}.patience);
   } else if (const auto problems = find_problems(rail); !problems.empty()) {
@@ -245,7 +246,8 @@ void XdpTransport::follow_link(const net::Interface& interface, Duration patienc
 }
 
 void XdpTransport::attach(const net::Interface& interface, Duration patience) {
-  const ModeChoice mode = choose_mode(rail_, interface, check_card(rail_, interface));
+  const Card card = check_card(rail_, interface);
+  const ModeChoice mode = choose_mode(rail_, interface, card);
   // The program outlasts a failure to open the queues, or each retry would reset the card twice.
   if (program_incarnation_ != kernel_.link().incarnation() || program_->interface_index() != interface.index) {
     program_ = std::make_shared<Program>(interface, mode, kernel_.private_port());
@@ -260,6 +262,13 @@ void XdpTransport::attach(const net::Interface& interface, Duration patience) {
   attached_.wake();
   survey_due_ = {};
   events_.push_back({LinkEvent::Kind::kNote, attachments_.back()->describe()});
+  // A generic program turns GRO off on its own device only.
+  for (const std::string& lower : card.merging_cards) {
+    events_.push_back({LinkEvent::Kind::kWarning,
+                       lower + " merges packets beneath " + interface.name + ", so for XDP the kernel must copy the " +
+                           "host's large TCP packets whole, and may drop them; run `ethtool -K " + lower +
+                           " gro off`"});
+  }
   survey_children(interface);
 }
 

@@ -2,8 +2,11 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <net/if.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -23,6 +26,19 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::array kDocumentedCapabilities{CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF, CAP_PERFMON, CAP_IPC_LOCK};
+
+// Does to the calling thread what systemd's RestrictAddressFamilies does.
+void forbid_address_family(uint32_t family) {
+  auto code = std::to_array<sock_filter>({BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
+                                          BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[0])),
+                                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, family, 0, 1),
+                                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
+                                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)});
+  const sock_fprog filter{code.size(), code.data()};
+  ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+  ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
 
 class XdpSetUp : public VethTest {
  protected:
@@ -159,6 +175,57 @@ TEST_F(XdpSetUp, RefusesAMemberOfABridgeAndAModeThatCannotReceiveOnItsMaster) {
   }
 }
 
+TEST_F(XdpSetUp, RefusesAMasterWithFewerQueuesThanAMemberUnlessItHasOnlyOne) {
+  veth().run(0,
+             "ip link add name br0 numrxqueues 2 up type bridge; ip link add name br1 numrxqueues 1 up type bridge; "
+             "ip link add wide numrxqueues 3 numtxqueues 3 type veth peer name far numrxqueues 3 numtxqueues 3; "
+             "ip link set eth0 master br0; ip link set wide master br0");
+  rail().interface = "br0";
+  for (const XdpMode mode : {XdpMode::kAuto, XdpMode::kGeneric}) {
+    rail().xdp_mode = mode;
+    expect_refusal({"wide has 3 receive queues and br0 only 2", "ethtool -L wide combined 2", "`tx_queues`"});
+  }
+  veth().run(0, "ethtool -L wide rx 2");
+  EXPECT_EQ(refusal(0), "");
+  veth().run(0, "ip link set wide master br1");
+  rail().interface = "br1";
+  EXPECT_EQ(refusal(0), "");
+}
+
+TEST_F(XdpSetUp, WarnsOfACardBeneathItThatMergesPackets) {
+  const auto warns_on = [&](const std::string& interface) {
+    rail().interface = interface;
+    Station& station = open(0);
+    maintain(station);
+    const bool warned = station.was_told("`ethtool -K eth0 gro off`");
+    EXPECT_EQ(station.was_told("gro off"), warned) << "only eth0 is a card";
+    close(station);
+    return warned;
+  };
+  veth().run(0, "ethtool -K eth0 gro on");
+  rail().xdp_mode = XdpMode::kGeneric;
+  EXPECT_FALSE(warns_on("eth0"));
+  veth().run(0, "ip link add name br0 up type bridge; ip link set eth0 master br0");
+  EXPECT_TRUE(warns_on("br0"));
+  veth().run(0, "ip link add child up link br0 type macvlan");
+  EXPECT_TRUE(warns_on("child"));
+  veth().run(0, "ethtool -K eth0 gro off");
+  EXPECT_FALSE(warns_on("child"));
+}
+
+TEST_F(XdpSetUp, SaysThatAnEarlierNodeHasChosenGenericMode) {
+  rail().queues = {0};
+  rail().xdp_mode = XdpMode::kGeneric;
+  open(0);
+  rail().queues = {1};
+  rail().xdp_mode = XdpMode::kNative;
+  expect_refusal({"in generic mode", "start this one first"});
+  rail().xdp_mode = XdpMode::kAuto;
+  Station& second = open(0);
+  maintain(second);
+  EXPECT_TRUE(second.was_told("in generic mode, on queue 1: another node attached the program to eth0"));
+}
+
 TEST_F(XdpSetUp, TheProgramIsGoneAndTheQueuesAreFreeAfterSigkill) {
   const net::Doorbell opened;
   const pid_t child = fork();
@@ -232,6 +299,17 @@ TEST_F(XdpSetUp, NamesTheCureForALowLockedMemoryLimit) {
   rail().xdp_mode = XdpMode::kZeroCopy;  // 1,024 frames of 4 KiB for the ring, 1,152 for the driver and 512 to send.
   with_capabilities_except(CAP_IPC_LOCK, [&] { expect_refusal({"cannot lock 10752 KiB", "ulimit -l"}); });
   setrlimit(RLIMIT_MEMLOCK, &original);
+}
+
+TEST_F(XdpSetUp, NamesTheAddressFamilyThatAServiceMayNotUse) {
+  with_capabilities_except(kNothing, [&] {
+    forbid_address_family(AF_PACKET);
+    expect_refusal({"add AF_PACKET to the service's RestrictAddressFamilies"});
+  });
+  with_capabilities_except(kNothing, [&] {
+    forbid_address_family(AF_XDP);
+    expect_refusal({"add AF_XDP to the service's RestrictAddressFamilies"});
+  });
 }
 
 TEST_F(XdpSetUp, NamesTheCureForAnOldKernel) {

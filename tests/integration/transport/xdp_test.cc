@@ -228,13 +228,13 @@ TEST_F(Xdp, TakesNeitherALowerDeviceNorAGroupWithTheAllHostsMacAddressForAChild)
 }
 
 TEST_F(Xdp, ServesEachQueueOfAMastersMember) {
-  veth().run(0, "ip address flush dev eth0; ip link add name master numrxqueues 3 up type bridge mcast_snooping 0");
+  veth().run(0, "ip address flush dev eth0; ip link add name master numrxqueues 6 up type bridge mcast_snooping 0");
   veth().run(0, "ip link set eth0 master master; ip address add 10.77.0.1/24 dev master");
   veth().rail(0).interface = "master";
   Station& bypass = open(0);
   maintain(bypass);
-  EXPECT_TRUE(bypass.was_told("in generic mode, on queues 0, 1, 2"));
-  EXPECT_FALSE(bypass.was_told("2, 3")) << "the master has no fourth queue to bind";
+  EXPECT_TRUE(bypass.was_told("in generic mode, on queues 0, 1, 2, 3"));
+  EXPECT_FALSE(bypass.was_told("3, 4")) << "the member has no fifth queue";
 }
 
 TEST_F(Xdp, CountsWhatAFullRingDrops) {

@@ -30,6 +30,7 @@ class OnCards:
         super().setUpClass()
         cls.cards = cls.host, cls.second, cls.third = cls.lab.card_hosts(cls.model, "host", "second", "third")
         [cls.peer] = cls.lab.namespaces("peer")
+        print(f"{cls.model.name}: the guest runs Linux {cls.host.execute('uname -r').strip()}", flush=True)
 
     def setUp(self):
         super().setUp()
@@ -177,6 +178,7 @@ class OnCards:
             self.assertEqual(subscriber.finish().stdout, FIVE_LINES * 2)
             self.assertEqual(self.kernel_counter("UdpInDatagrams"), through_kernel)
             self.assertNotIn(HAS_CHILDREN, subscriber.stderr)
+            self.assertIn("`ethtool -K eth0 gro off`", subscriber.stderr)
 
             for rail, interface, words in (({**DEFAULT, "xdp_mode": "native"}, "bond0", "only generic XDP"),
                                            (ZERO_COPY, "bond0", "only generic XDP"),
