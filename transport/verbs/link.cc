@@ -17,18 +17,23 @@ constexpr Duration kDrainPatience = 500ms;
 
 }  // namespace
 
-Link::Link(DataSide& data, Resolver& resolver, const Config& config, const RailConfig& rail)
+Link::Link(DataSide& data, Resolver& resolver, const Config& config, const RailConfig& rail,
+           const std::string& former_interface)
     : data_(data), resolver_(resolver), qkey_(config.qkey) {
   if (device_names().empty()) {
     throw Absent(
         "this host has no RDMA device. Load its driver and install ibverbs-providers, or use `transport: udp`");
   }
+  const auto open = [&](PortChoice choice) {
+    choice.former_interface = former_interface;
+    return open_port(choice, config, rail);
+  };
   if (rail.join == JoinMethod::kRdmaCm) {
     CmBinding binding = bind_rail(rail);
-    port_ = open_port(binding.port(), config, rail);
+    port_ = open(binding.port());
     joiner_ = make_cm_joiner(std::move(binding), port_, rail);
   } else {
-    port_ = open_port(choose_directly(rail), config, rail);
+    port_ = open(choose_directly(rail));
     joiner_ = port_.infiniband() ? make_sa_joiner(port_, config, rail) : make_igmp_joiner(port_, rail);
   }
   qkey_violations_ = port_.attributes.qkey_viol_cntr;

@@ -12,7 +12,9 @@ namespace fanfare::verbs {
 class Link {
  public:
   // Attaches a new queue pair to `data`. Keeps the references. Throws PortDown, Absent or Error.
-  Link(DataSide& data, Resolver& resolver, const Config& config, const RailConfig& rail);
+  // `former_interface` is that of the rail's last link, if any.
+  Link(DataSide& data, Resolver& resolver, const Config& config, const RailConfig& rail,
+       const std::string& former_interface);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link();

@@ -98,7 +98,7 @@ Instant Memberships::maintain(Instant now, std::vector<LinkEvent>& events) {
     if (entry == entries_.end()) continue;
     if (result.outcome == Outcome::kJoined) {
       accept(entry->second, result.address, now, events);
-    } else {
+    } else if (result.outcome != Outcome::kCancelled || !entry->second.awaits_turn()) {
       fail(entry->second, result, now, events);
     }
   }

@@ -29,6 +29,9 @@ class Memberships {
 
  private:
   struct Entry {
+    // To be joined again. The kernel cancels every membership when a manager restarts, but the switches still forward.
+    bool awaits_turn() const { return !awaiting && due == Instant::min(); }
+
     Group group;
     Membership wanted = Membership::kNone;
     Membership granted = Membership::kNone;  // By the fabric.

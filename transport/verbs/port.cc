@@ -117,6 +117,16 @@ void check_one_network(Port& port, const PortChoice& choice, const std::vector<i
   port.warnings.push_back(text);
 }
 
+void keep_former_network(const PortChoice& choice, std::vector<ibv_gid_entry>& table) {
+  if (choice.former_interface.empty()) return;
+  const auto is_former = [&](const ibv_gid_entry& entry) { return interface_of(entry) == choice.former_interface; };
+  const auto serves = [&](const ibv_gid_entry& entry) {
+    return is_former(entry) && is_mapped(from_verbs(entry.gid)) &&
+           choice.ipv4.value_or(ipv4_of(entry)) == ipv4_of(entry);
+  };
+  if (std::any_of(table.begin(), table.end(), serves)) std::erase_if(table, std::not_fn(is_former));
+}
+
 void check_gid_index(Port& port, uint32_t ipv4, const std::vector<ibv_gid_entry>& table) {
   const auto has_address = [&](const ibv_gid_entry& entry) { return from_verbs(entry.gid) == mapped_gid(ipv4); };
   const auto own = std::find_if(table.begin(), table.end(), has_address);
@@ -126,9 +136,12 @@ void check_gid_index(Port& port, uint32_t ipv4, const std::vector<ibv_gid_entry>
 }
 
 void choose_gid(Port& port, const PortChoice& choice, const RailConfig& rail) {
-  const std::vector<ibv_gid_entry> table = gid_table(port.domain->context, port.number);
+  std::vector<ibv_gid_entry> table = gid_table(port.domain->context, port.number);
   const bool unaided = !port.infiniband() && !rail.gid_index && !names_interface(rail);
-  if (unaided) check_one_network(port, choice, table);
+  if (unaided) {
+    keep_former_network(choice, table);
+    check_one_network(port, choice, table);
+  }
   std::vector<ibv_gid_entry> gids = unaided && !choice.ipv4 ? eligible_gids(table) : table;
   std::erase_if(gids, [&](const ibv_gid_entry& entry) {
     if (rail.gid_index) return entry.gid_index != static_cast<uint32_t>(*rail.gid_index);

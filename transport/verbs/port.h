@@ -38,6 +38,7 @@ struct PortChoice {
   uint8_t number = 1;
   std::optional<uint16_t> pkey_index;
   std::optional<uint32_t> ipv4;  // In host order. On RoCE it selects the GID.
+  std::string former_interface;  // Of the rail's last link. A network that was added since does not unsettle it.
 };
 
 // An active port, as it was when last queried.

@@ -14,8 +14,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFirstRebuildDelay = 5ms;
 constexpr Duration kLongestRebuildDelay = 100ms;
-constexpr Duration kLongestAwaitedDelay =
-    500ms;                            // Looking for a device opens every other, and this one may never come.
+// Looking for a device opens every other, and this one may never come.
+constexpr Duration kLongestAwaitedDelay = 500ms;
 constexpr Duration kStableLife = 1s;  // A link that dies younger is rebuilt no sooner than the last.
 
 // For a rail whose port could not be opened to ask for its name.
@@ -32,7 +32,7 @@ class VerbsTransport final : public DataPath<Rings> {
   VerbsTransport(Config config, RailConfig rail, IfAbsent if_absent)
       : DataPath<Rings>(config, rail), config_(std::move(config)), rail_(std::move(rail)), reporter_(if_absent) {
     try {
-      name_ = link_.emplace(*this, resolver_, config_, rail_).port().name();
+      name_ = make_link().port().name();
     } catch (const PortDown&) {
       name_ = configured_name(rail_);
     } catch (const Absent&) {
@@ -79,9 +79,14 @@ class VerbsTransport final : public DataPath<Rings> {
   std::string name() const override { return "verbs:" + name_; }
 
  private:
+  Link& make_link() {
+    interface_ = interface_of(link_.emplace(*this, resolver_, config_, rail_, interface_).port().gid);
+    return *link_;
+  }
+
   void rebuild(Instant now, std::vector<LinkEvent>& events) {
     track_devices();
-    link_.emplace(*this, resolver_, config_, rail_);
+    make_link();
     track_devices();  // Its device may have come back only just now.
     built_ = now;
     ++counters_.rebuilds;
@@ -110,6 +115,7 @@ class VerbsTransport final : public DataPath<Rings> {
   const Config config_;
   const RailConfig rail_;
   std::string name_;
+  std::string interface_;
   std::vector<std::string> devices_ = device_names();
   std::map<uint32_t, std::pair<Group, Membership>> wanted_;
   Resolver resolver_{*this, rail_};

@@ -101,6 +101,17 @@ TEST_P(Site, TheUntaggedNetworkBesideAVlanIsNeverTakenSilently) {
   }
 }
 
+TEST_P(Site, ARailKeepsItsNetworkWhenItRecoversAfterAVlanWasAdded) {
+  const fake::Hca hca = add_roce({});
+  Station& station = member(by_device(hca));
+  Station& peer = member(add_roce({}).rail(kDirect));
+  hca.add_vlan(5);
+  hca.break_queue_pairs();
+  await_event(station, kUp);
+  expect_traffic(station, peer);
+  EXPECT_EQ(station.count(kWarning), 0U);
+}
+
 TEST_P(Site, AGidIndexOfAnotherVlanIsPointedOut) {
   RailConfig rail = by_device(add_roce({.vlans = {5}}));
   rail.interface = "fake0";
@@ -178,6 +189,18 @@ TEST_F(BusyManager, IsAskedForSixteenGroupsAtATimeAndTheNodeSleepsMeanwhile) {
   for (const Instant end = now + 10s; now < end;) now = std::max(now, station->maintain(now, station.events));
   for (uint32_t index = 0; index <= 256; ++index) EXPECT_TRUE(station->joined(group(index))) << index;
   EXPECT_EQ(subnet().counts().join_requests, 257U + 16U);
+}
+
+TEST_F(BusyManager, ThatHasRestartedLeavesTheGroupsThatAwaitTheirTurnInUse) {
+  const fake::Hca hca = subnet().add_hca();
+  Station& station = open(hca.rail());
+  for (uint32_t index = 0; index < 40; ++index) join(station, index, kReceive);
+  subnet().set_silent(true);
+  subnet().restart_manager(fake::Fabric::Restart::kWithReregister);
+  for (int pass = 0; pass < 3; ++pass) station->maintain(Clock::now(), station.events);
+  ASSERT_TRUE(station.was_told("joins again"));
+  EXPECT_EQ(hca.counts().attached_groups, 40U);
+  for (uint32_t index = 0; index < 40; ++index) EXPECT_TRUE(station->can_send(index)) << index;
 }
 
 TEST_F(BusyManager, GivesEveryGroupItsTurnBeforeAnyHasASecond) {

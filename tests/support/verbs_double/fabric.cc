@@ -159,6 +159,13 @@ void Hca::set_pkeys(const std::vector<uint16_t>& pkeys) const {
   if (state_->pkey_index(state_->options.interface_pkey) != before) cancel_cm_joins(*state_, -ENETRESET);
 }
 
+void Hca::add_vlan(int vlan) const {
+  const Lock lock;
+  state_->options.vlans.push_back(vlan);
+  state_->addresses.push_back({vlan, state_->ipv4(vlan)});
+  state_->raise(IBV_EVENT_GID_CHANGE);
+}
+
 void Hca::move_gids() const {
   const Lock lock;
   state_->first_ipv4_gid += 2;

@@ -84,6 +84,7 @@ class Hca {
   void set_link(bool up) const;
   void set_present(bool present) const;
   void change_lid() const;
+  void add_vlan(int vlan) const;
   void set_pkeys(const std::vector<uint16_t>& pkeys) const;
   void move_gids() const;       // To other indices.
   void fail_over_bond() const;  // Every rdma_cm id gets ADDR_CHANGE, and joins nothing more.
