@@ -81,6 +81,9 @@ class Dispatcher {
 
 template <bool kNamed>
 inline bool Dispatcher::deliver_plain(Reader& reader, Bytes records) {
+  const size_t usable = records.size() & ~size_t{7};
+  if (usable < sizeof(wire::RecordHeader)) return false;
+
   // The counters, `reported` and `remaining_` are stored once, also if a handler throws. This reads no local of the
   // loop, since the compiler keeps those that unwinding needs out of registers.
   struct Run {
@@ -89,7 +92,6 @@ inline bool Dispatcher::deliver_plain(Reader& reader, Bytes records) {
       dispatcher.remaining_ -= count;
       reader.counters.add(Counter::kMessagesDelivered, count);
       reader.counters.add(Counter::kBytesDelivered, std::exchange(reader.uncounted_bytes, 0));
-      if (dispatcher.process_.is_own()) reader.consumed.set(reader.next.position);
     }
 
     Reader& reader;
@@ -98,30 +100,37 @@ inline bool Dispatcher::deliver_plain(Reader& reader, Bytes records) {
 
   Message& message = reader.message;
   const std::byte* record = records.data();
-  size_t available = records.size() & ~size_t{7};
+  const std::byte* const last_header = record + usable - sizeof(wire::RecordHeader);
   for (size_t allowed = remaining_; allowed != 0; --allowed) {
-    if (available < sizeof(wire::RecordHeader) || reader.wants != Reader::Wants::kAll) break;
+    const ptrdiff_t after_header = last_header - record;
+    if (after_header < 0 || reader.wants != Reader::Wants::kAll) break;
     // The bytes may be a peer's, so each field is read once and checked. The header's first word, less what it would be
     // for an empty payload, is the payload's size. Any other offset, flag or length makes it larger than a buffer.
     const auto shape = wire::load<uint64_t>(record);
     const size_t topic_length = kNamed ? static_cast<uint8_t>(shape >> 48) : 0;
-    const size_t payload_offset = sizeof(wire::RecordHeader) + wire::align8(topic_length);
+    const size_t name_bytes = wire::align8(topic_length);
+    const size_t payload_offset = sizeof(wire::RecordHeader) + name_bytes;
     const size_t size = shape - (topic_length << 48 | payload_offset << 32 | payload_offset);
     const auto sequence = wire::load<Sequence>(record + offsetof(wire::RecordHeader, sequence));
-    if (available < payload_offset || size > available - payload_offset || sequence != reader.next.sequence) break;
+    const auto room = static_cast<size_t>(after_header);
+    if (room < name_bytes || size > room - name_bytes || sequence != reader.next.sequence) break;
     if (kNamed) message.topic_ = {reinterpret_cast<const char*>(record) + sizeof(wire::RecordHeader), topic_length};
     message.bytes_ = {record + payload_offset, size};
     message.sequence_ = sequence;
-    const size_t footprint = wire::align8(payload_offset + size);
+    const size_t footprint = (static_cast<uint32_t>(shape) + 7) & ~7U;
     record += footprint;
-    available -= footprint;
     reader.next = {reader.next.position + footprint, sequence + 1};
     reader.uncounted_bytes += size;
-    on_message_(message);
+    try {
+      on_message_(message);
+    } catch (...) {
+      if (process_.is_own()) reader.consumed.set(reader.next.position);
+      throw;
+    }
     leave_if_forked();
     reader.consumed.set(reader.next.position);
   }
-  return record != records.data();
+  return reader.next.sequence != reader.reported;
 }
 
 }  // namespace fanfare::detail

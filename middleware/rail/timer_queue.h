@@ -23,14 +23,8 @@ class TimerQueue {
 
   Instant next() const { return next_; }
 
-  void wake_by(Timed& timed, Instant due) {
-    if (due >= timed.due) return;
-    if (timed.place == Timer::kUnset) {
-      timed.place = heap_.size();
-      heap_.push_back(&timed);
-    }
-    timed.due = due;
-    settle(timed, timed.place);
+  [[gnu::always_inline]] void wake_by(Timed& timed, Instant due) {
+    if (due < timed.due) bring_forward(timed, due);
   }
 
   // Removes and returns an object that is due, or returns null.
@@ -51,6 +45,15 @@ class TimerQueue {
   }
 
  private:
+  [[gnu::noinline]] void bring_forward(Timed& timed, Instant due) {
+    if (timed.place == Timer::kUnset) {
+      timed.place = heap_.size();
+      heap_.push_back(&timed);
+    }
+    timed.due = due;
+    settle(timed, timed.place);
+  }
+
   void settle(Timed& timed, size_t place) {
     const auto move_from = [&](size_t other) {
       (heap_[place] = heap_[other])->place = place;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "transport/mlx5/completion_ring.h"
@@ -55,9 +56,21 @@ class SendRing {
 
   void reap(auto&& complete) {
     completions_.poll(SIZE_MAX, [&](const mlx5_cqe64& entry) {
-      complete(send_at_block_[be16toh(entry.wqe_counter) & mask_], CompletionRing::opcode_of(entry) == MLX5_CQE_REQ);
+      const bool succeeded = CompletionRing::opcode_of(entry) == MLX5_CQE_REQ;
+      if (!succeeded && !rejection_) [[unlikely]] {
+        const auto& failure = reinterpret_cast<const mlx5_err_cqe&>(entry);
+        rejection_ = {failure.syndrome, failure.vendor_err_synd};
+      }
+      complete(send_at_block_[be16toh(entry.wqe_counter) & mask_], succeeded);
     });
   }
+
+  // The adapter's codes for the first send that failed. The provider would have printed them.
+  struct Rejection {
+    uint8_t syndrome = 0;
+    uint8_t vendor_syndrome = 0;
+  };
+  std::optional<Rejection> rejection() const { return rejection_; }
 
   void arm(bool failures_only) { completions_.arm(failures_only); }
   void count_event() { completions_.count_event(); }
@@ -129,6 +142,7 @@ class SendRing {
   std::byte* other_doorbell_ = nullptr;
   std::vector<uint64_t> send_at_block_;
   CompletionRing completions_;
+  std::optional<Rejection> rejection_;
 };
 
 }  // namespace fanfare::mlx5

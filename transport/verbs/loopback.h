@@ -73,6 +73,12 @@ class Loopback {
     return await({&datagram, 1});
   }
 
+  // With all that has completed.
+  const typename Rings::Send& reaped_sends() {
+    sends_.reap();
+    return sends_.ring();
+  }
+
  private:
   // Patience is counted in naps, about a second's worth, so that a process that is held up does not run out of it.
   static constexpr int kSpins = 4000;

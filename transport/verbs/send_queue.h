@@ -110,6 +110,8 @@ class SendQueue {
     });
   }
 
+  const Ring& ring() const { return ring_; }
+
   // Call when there is nothing else to do. A send that fails completes even if it was not signalled, and stops all that
   // follow, so those are looked for too, if less often.
   void reap_when_idle() {

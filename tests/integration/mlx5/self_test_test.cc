@@ -41,7 +41,8 @@ TEST_P(DirectOpening, PassesOnInfiniBand) {
 
 TEST_P(DirectOpening, RefusesAnAdapterThatRejectsADirectSend) {
   adapter(0).fail_next_send();
-  EXPECT_TRUE(says(error_from_opening(), {"mlx5_0/1 failed the self-test", "Plain verbs passed", "remove the key"}));
+  EXPECT_TRUE(says(error_from_opening(), {"mlx5_0/1 failed the self-test", "a send failed with syndrome 0x",
+                                          "Plain verbs passed", "remove the key"}));
 }
 
 TEST_P(DirectOpening, RefusesAnAdapterThatReturnsOtherBytes) {

@@ -18,8 +18,8 @@ from pathlib import Path
 BURST = 512
 # At most a tenth above the counts in docs/performance.md, to catch a regression.
 CEILINGS = {
-    "plain": {"lone publish": 900, "lone poll": 860, "backlog, sending": 143, "backlog, receiving": 108},
-    "direct": {"lone publish": 600, "lone poll": 600, "backlog, sending": 129, "backlog, receiving": 91},
+    "plain": {"lone publish": 900, "lone poll": 850, "backlog, sending": 143, "backlog, receiving": 103},
+    "direct": {"lone publish": 600, "lone poll": 600, "backlog, sending": 129, "backlog, receiving": 86},
 }
 # The program's own loops, its marks, and its stopping of the clock. Reading the clock counts.
 UNCOUNTED = re.compile(r"main$|fanfare::testing::")
