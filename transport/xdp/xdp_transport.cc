@@ -263,12 +263,11 @@ void XdpTransport::attach(const net::Interface& interface, Duration patience) {
   survey_due_ = {};
   events_.push_back({LinkEvent::Kind::kNote, attachments_.back()->describe()});
   // A generic program turns GRO off on its own device only.
-  for (const std::string& lower : card.merging_cards) {
-    events_.push_back({LinkEvent::Kind::kWarning,
-                       lower + " merges packets beneath " + interface.name + ", so for XDP the kernel must copy the " +
-                           "host's large TCP packets whole, and may drop them; run `ethtool -K " + lower +
-                           " gro off`"});
-  }
+  const auto warning_of = [&](const std::string& lower) {
+    return lower + " merges packets beneath " + interface.name + ", so for XDP the kernel must copy the host's large " +
+           "TCP packets whole, and may drop them; run `ethtool -K " + lower + " gro off`";
+  };
+  for (const std::string& lower : card.merging_cards) events_.push_back({LinkEvent::Kind::kWarning, warning_of(lower)});
   survey_children(interface);
 }
 
