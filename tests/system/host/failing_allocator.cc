@@ -80,6 +80,9 @@ auto retry(Call&& call) {
 
 constexpr uint64_t kMessages = 20;
 
+// An outage lasts for a time, so a slow machine meets fewer failures in each and needs more streams.
+constexpr uint64_t kEnoughFailures = 100;
+
 struct Listener {
   Listener(Node& node, std::string_view pattern)
       : subscriber(retry([&] { return node.subscriber(pattern, {.from = From::kOldest}); })) {}
@@ -151,7 +154,7 @@ void run(const Config& config, Mode chosen) {
     Node& sink = nodes[1].value();
     // Each stream has a topic of its own, so that no subscriber meets the end of the last.
     std::array<char, 40> topic{"sweep.a_name_that_is_allocated_"};
-    for (char round = 'a'; round < 'd'; ++round) {
+    for (char round = 'a'; round < 'd' || (failures <= kEnoughFailures && round <= 'z'); ++round) {
       topic[31] = round;
       exchange(source, sink, topic.data());
     }
