@@ -25,7 +25,7 @@ std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) 
   return Status::kOk;
 }
 
-// Apart from `publish_to`, which then keeps nothing across a call and saves no registers.
+// Apart from `publish_to`, so that a message which is held back keeps nothing across a call.
 [[gnu::noinline]] Status fill_and_announce(std::byte* payload, Bytes message, Send send, LogAppender& appender) {
   std::copy(message.begin(), message.end(), payload);
   appender.announce(send);
