@@ -1,7 +1,7 @@
 """One of today's nodes takes a rail out of service, while its peer runs release 1.0."""
 
 from tests.compat import release
-from tests.support.harness import LabTest
+from tests.support.harness import Direction, LabTest, wait_until
 from tests.support.scenarios import command
 from tests.support.scenarios.traffic import lines
 
@@ -18,29 +18,40 @@ class RailOut(LabTest):
         release.require()
         super().setUpClass()
         cls.today, cls.old = cls.lab.namespaces("today", "old")
-        cls.input = cls.lab.write("lines", lines(MESSAGES))
 
     def config(self, redundancy):
         return command.write_config(self.lab, [{"transport": "udp"}] * 2, redundancy=redundancy)
 
-    def unplug_once_it_is_out(self, program):
+    def feed_around_the_take_out(self, program, subscriber, feed):
+        """The second part shows that the rail is unused although it works. The last comes with its cable pulled."""
+        first, second, last = MESSAGES[:1000], MESSAGES[1000:1500], MESSAGES[1500:]
+        feed.write(lines(first))
         program.wait_for("^out$")
+        taken_out, remaining = (port.count(Direction.OUT, "meta l4proto udp") for port in self.today.ports)
+        feed.write(lines(second))
+        subscriber.wait_for_bytes(len(lines([*first, *second])))
+        wait_until(lambda: remaining.packets, "packets on the other rail")
+        self.assertEqual(taken_out.packets, 0)
         self.today.ports[0].unplug()
+        feed.write(lines(last))
+        feed.close()
 
     def publish_to_1_0(self, redundancy):
         config = self.config(redundancy)
+        pipe, feed = self.lab.open_pipe()
         subscriber = self.old.start(release.COMMAND, "sub", "t", "--count", len(MESSAGES), "--config", config)
-        publisher = self.today.start(PROGRAM, config, "pub", stdin=self.input)
-        self.unplug_once_it_is_out(publisher)
+        publisher = self.today.start(PROGRAM, config, "pub", stdin=pipe)
+        self.feed_around_the_take_out(publisher, subscriber, feed)
         publisher.finish()
         command.expect_output(subscriber.finish(), lines(MESSAGES))
 
     def subscribe_to_1_0(self, redundancy):
         config = self.config(redundancy)
+        pipe, feed = self.lab.open_pipe()
         subscriber = self.today.start(PROGRAM, config, "sub")
-        publisher = self.old.start(release.COMMAND, "pub", "t", self.input, "--rate", RATE, "--wait-for", 1,
-                                   "--config", config)
-        self.unplug_once_it_is_out(subscriber)
+        publisher = self.old.start(release.COMMAND, "pub", "t", "--rate", RATE, "--wait-for", 1, "--config", config,
+                                   stdin=pipe)
+        self.feed_around_the_take_out(subscriber, subscriber, feed)
         publisher.finish()
         command.expect_output(subscriber.finish(), lines(MESSAGES))
 

@@ -33,6 +33,11 @@ class SymbolsTest(unittest.TestCase):
         missing = sorted(public - {symbol.partition("@")[0] for symbol in self.exported})
         self.assertFalse(missing, f"add to the last version in {EXPORT_LIST}:\n" + ";\n".join([*missing, ""]))
 
+    def test_it_loads_on_a_host_without_libmlx5(self):
+        needed = re.findall(r"NEEDED +(\S+)", output("objdump", "--private-headers", LIBRARY))
+        self.assertIn("libibverbs.so.1", needed)
+        self.assertEqual([name for name in needed if "mlx5" in name], [])
+
     def test_the_list_has_no_wildcard(self):
         entries = re.findall(r"(?m)^    (\S+);$", EXPORT_LIST.read_text())
         self.assertCountEqual(entries, ["*", *(symbol.partition("@")[0] for symbol in self.exported)])

@@ -36,7 +36,7 @@ bool subscribe(fanfare::Node& node) {
   bool ended = false;
   bool lost = false;
   const auto on_message = [&](const fanfare::Message& message) {
-    std::cout << message.text() << '\n';
+    std::cout << message.text() << '\n' << std::flush;
     if (message.sequence() == kMessagesBefore) maintenance = take_rail_out(node);
   };
   const auto on_event = [&](const fanfare::Event& event) {

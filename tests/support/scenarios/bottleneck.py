@@ -63,3 +63,22 @@ def offer(lab: Lab, host: Host, config: Path, topic: str, size: int, share: floa
     path = lab.write(f"lines-{letter}-{size}", (letter.encode() * size + b"\n") * lines)
     return command.publish(host, config, topic, path, "--repeat", total_bytes // (size * lines), "--rate",
                            round(share * BYTES_PER_SECOND / size), "--wait-for", subscribers)
+
+
+def expect_controlled_overload(lab: Lab, rail: command.Settings, source: Host, sink: Host, megabits: int,
+                               total_bytes: int) -> None:
+    """Offers twice its rate to a narrowed port. It counts on neither host's kernel, which some transports bypass."""
+    size = 900  # One packet on any transport.
+    port = sink.ports[0]
+    port.narrow(megabits, 64 << 10)
+    config = command.write_config(lab, [rail])
+    messages = 100_000 // size * (total_bytes // 100_000)
+    subscriber, = command.subscribe([sink], config, "t", "--count", messages)
+    publisher = offer(lab, source, config, "t", size, 2 * megabits / MEGABITS, messages * size).finish()
+    command.expect_output(subscriber.finish(), (b"x" * size + b"\n") * messages)
+    repairs = command.counters(publisher)["repair_sent_bytes"]
+    cuts = command.counters(subscriber)["congestion_events"]
+    figures = f"{port.overflows} packets overflowed, {cuts} cuts, {repairs} bytes of repairs for {messages * size}"
+    print(figures)
+    if port.overflows == 0 or cuts == 0 or repairs >= total_bytes / 4:
+        raise AssertionError(figures)

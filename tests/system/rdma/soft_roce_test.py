@@ -3,7 +3,7 @@
 from unittest import mock
 
 from tests.support.harness import Direction
-from tests.support.scenarios import command, delivery, failover, samples
+from tests.support.scenarios import bottleneck, command, delivery, failover, samples
 
 VERBS = {"transport": "verbs"}
 UDP = {"transport": "udp"}
@@ -27,6 +27,9 @@ class SoftRoce(failover.RailFaults):
 
     def test_default_scans_reach_every_subscriber_through_loss(self):
         self.assertGreater(self.deliver(samples.scans(self.lab)).dropped_back, 0)
+
+    def test_an_overloaded_port_is_controlled(self):
+        bottleneck.expect_controlled_overload(self.lab, VERBS, self.source, self.sink, 4, 4_000_000)
 
     test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
 
