@@ -9,20 +9,46 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
+EXCERPT_LINES = 4
+
+
+@dataclass
+class Failure:
+    name: str
+    excerpt: list[str]
+
 
 @dataclass
 class Tally:
     passed: int = 0
-    failed: int = 0
+    failures: list[Failure] = field(default_factory=list)
     skips: list[str] = field(default_factory=list)
+
+
+def nonblank_lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def excerpt(message: str) -> list[str]:
+    """The first line, which says what was expected or where, and the last few."""
+    lines = nonblank_lines(message)
+    return lines[:1] + lines[1:][1 - EXCERPT_LINES:]
+
+
+def excerpt_of_traceback(text: str) -> list[str]:
+    """Of the last exception, led by the test's own line, since the innermost frame is often the harness's."""
+    traceback = text.rpartition("Traceback (most recent call last):\n")[2]
+    places = re.findall(r'^  File ".*?(\w+_test\.py)", line (\d+)', traceback, re.MULTILINE)
+    message = re.sub(r"\A(  .*\n)*", "", traceback)
+    return excerpt(f"{':'.join(places[-1])}: {message}" if places else message)
 
 
 def read_googletest(report: ElementTree.Element) -> Tally:
     tally = Tally()
     for case in report.iter("testcase"):
         name = f"{case.get('classname')}.{case.get('name')}"
-        if case.find("failure") is not None:
-            tally.failed += 1
+        if (failure := case.find("failure")) is not None:
+            tally.failures.append(Failure(name, excerpt(failure.get("message", ""))))
         elif (skip := case.find("skipped")) is not None:
             tally.skips.append(f"{name}: {' '.join(skip.get('message', '').split())}")
         elif case.get("status") == "notrun":
@@ -40,20 +66,28 @@ def read_log(log: str) -> Tally:
         return Tally(passed=0 if skips else 1, skips=skips)
     counts = {kind: int(count) for kind, count in re.findall(r"(\w+)=(\d+)", closing[2])}
     failed = counts.get("failures", 0) + counts.get("errors", 0)
+    sections = re.findall(r"^={70}\n(?:FAIL|ERROR): \S+ \((.*?)\)(.*)\n(?s:(.*?))(?=^={70}$|^-{70}\nRan )",
+                          log[:closing.end()], re.MULTILINE)
+    failures = [Failure(".".join(case.split(".")[-2:]) + subtest, excerpt_of_traceback(text))
+                for case, subtest, text in sections[:failed]]
+    failures += [Failure("no name was printed", [])] * (failed - len(failures))
     skips = re.findall(r"^.*\bskipped ['\"].*", log, re.MULTILINE)
     skips += ["no reason was printed"] * (counts.get("skipped", 0) - len(skips))
-    return Tally(max(0, int(closing[1]) - failed - len(skips)), failed, skips)
+    return Tally(max(0, int(closing[1]) - failed - len(skips)), failures, skips)
 
 
-def read_run(outputs: dict[str, Path], succeeded: bool) -> Tally:
+def read_run(outputs: dict[str, Path], status: str) -> Tally:
+    log = outputs["test.log"].read_text(errors="replace")
     report = ElementTree.parse(outputs["test.xml"]).getroot() if "test.xml" in outputs else None
     if report is not None and report.get("name") == "AllTests":
         tally = read_googletest(report)
     else:
-        tally = read_log(outputs["test.log"].read_text(errors="replace"))
+        tally = read_log(log)
     # A crash, a timeout or a leak fails a program without failing any of its cases. So does having no cases.
-    if not tally.failed and not (succeeded and (tally.passed or tally.skips)):
-        tally.passed, tally.failed = max(0, tally.passed - 1), 1
+    if not tally.failures and not (status == "PASSED" and (tally.passed or tally.skips)):
+        tally.passed = max(0, tally.passed - 1)
+        name = "it has no cases" if status == "PASSED" else f"the program, with status {status}"
+        tally.failures.append(Failure(name, nonblank_lines(log)[-EXCERPT_LINES:]))
     return tally
 
 
@@ -63,24 +97,29 @@ def read_events(events: Path) -> Tally:
         event = json.loads(line)
         if result := event.get("testResult"):
             outputs = {file["name"]: Path(unquote(urlparse(file["uri"]).path)) for file in result["testActionOutput"]}
-            run = read_run(outputs, result["status"] == "PASSED")
+            run = read_run(outputs, result["status"])
+            label = event["id"]["testResult"]["label"]
             total.passed += run.passed
-            total.failed += run.failed
-            total.skips += [f"{event['id']['testResult']['label']}: {skip}" for skip in run.skips]
+            total.failures += [Failure(f"{label}: {failure.name}", failure.excerpt) for failure in run.failures]
+            total.skips += [f"{label}: {skip}" for skip in run.skips]
         elif "completed" in event and not event["completed"].get("success"):
-            total.failed += 1
+            label = event["id"].get("targetCompleted", {}).get("label", "//...")
+            total.failures.append(Failure(f"{label}: it did not build", []))
     return total
 
 
 def report(tally: Tally) -> int:
-    """Prints the skips and the closing line, and returns the exit status."""
+    """Prints the failures, the skips and the closing line, which .ci/run reads. Returns the exit status."""
+    for failure in tally.failures:
+        print(f"Failed {failure.name}", *failure.excerpt, sep="\n  | ")
     for skip in tally.skips:
         print("Skipped", skip)
-    if tally.skips and os.environ.get("CI") == "true":
+    failed, skipped = len(tally.failures), len(tally.skips)
+    if skipped and os.environ.get("CI") == "true":
         print("In CI a skip is a failure.")
-        tally = Tally(tally.passed, tally.failed + len(tally.skips))
-    print(f"{tally.passed} passed, {tally.failed} failed" + (f", {len(tally.skips)} skipped" if tally.skips else ""))
-    return 1 if tally.failed else 0
+        failed, skipped = failed + skipped, 0
+    print(f"{tally.passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else ""))
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
