@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -56,6 +57,14 @@ def _accelerator() -> list[str]:
     return ["-accel", "tcg", "-cpu", "max"]
 
 
+def _clock_option() -> str:
+    """A guest counts the host's cycles. If it measures their rate itself, a pause in its boot can set its clock to run
+    several times too fast. On x86-64, BogoMIPS is twice that rate in MHz.
+    """
+    bogomips = re.findall(r"^bogomips\s*: (\S+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"tsc_early_khz={round(float(bogomips[0]) * 500)}"
+
+
 def _read_number(path: Path) -> int | None:
     text = path.read_text() if path.exists() else ""
     return int(text) if text.endswith("\n") else None
@@ -72,7 +81,7 @@ class Emulator:
         self._serials = itertools.count(1)
         self._console_path = self._directory / "console"
         self._monitor_name = f"monitor{next(_monitor_serials)}"
-        options = f'{_KERNEL_OPTIONS} GUEST={name} ADDRESSES={",".join(hca_addresses)} LAB="{lab}"'
+        options = f'{_KERNEL_OPTIONS} {_clock_option()} GUEST={name} ADDRESSES={",".join(hca_addresses)} LAB="{lab}"'
         share = "local,security_model=none,multidevs=remap"
         command = [
             *qemu, *_accelerator(), "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",

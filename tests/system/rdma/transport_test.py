@@ -1,6 +1,7 @@
 """The verbs transport on real libibverbs, librdmacm and kernel drivers."""
 
 import re
+import time
 
 from tests.support.harness import Direction, LabTest, Process, wait_until
 from tests.support.scenarios import qualify
@@ -20,6 +21,17 @@ class SoftRoceTest(LabTest):
 
     def beacon(self, host, rail, settings="") -> Process:
         return host.start("tests/system/rdma/beacon", f"{{{settings} rails: [{rail}]}}")
+
+    def test_a_guests_clock_keeps_the_hosts_time(self):
+        def read(guest):
+            return time.monotonic(), float(guest.emulator.execute("cat /proc/uptime").split()[0]), time.monotonic()
+
+        firsts = [read(guest) for guest in (self.a, self.b)]
+        time.sleep(1)
+        for guest, (asked, first, answered) in zip((self.a, self.b), firsts):
+            asked_again, second, answered_again = read(guest)
+            self.assertGreater(second - first, 0.95 * (asked_again - answered))
+            self.assertLess(second - first, 1.05 * (answered_again - asked))
 
     def test_contract_with_each_join_method(self):
         self.b.ports[0].blackhole()  # The two runs use the same groups.
