@@ -65,16 +65,16 @@ def offer(lab: Lab, host: Host, config: Path, topic: str, size: int, share: floa
                            round(share * BYTES_PER_SECOND / size), "--wait-for", subscribers)
 
 
-def expect_controlled_overload(lab: Lab, rail: command.Settings, source: Host, sink: Host, megabits: int,
-                               total_bytes: int) -> None:
-    """Offers twice its rate to a narrowed port. It counts on neither host's kernel, which some transports bypass."""
+def expect_controlled_overload(lab: Lab, rail: command.Settings, source: Host, sink: Host, *, megabits: int,
+                               offered_megabits: int, total_bytes: int, **topic: object) -> None:
+    """Overloads a narrowed port. It counts on neither host's kernel, which some transports bypass."""
     size = 900  # One packet on any transport.
     port = sink.ports[0]
     port.narrow(megabits, 64 << 10)
-    config = command.write_config(lab, [rail])
+    config = command.write_config(lab, [rail], topics={"t": topic})
     messages = 100_000 // size * (total_bytes // 100_000)
     subscriber, = command.subscribe([sink], config, "t", "--count", messages)
-    publisher = offer(lab, source, config, "t", size, 2 * megabits / MEGABITS, messages * size).finish()
+    publisher = offer(lab, source, config, "t", size, offered_megabits / MEGABITS, messages * size).finish()
     command.expect_output(subscriber.finish(), (b"x" * size + b"\n") * messages)
     repairs = command.counters(publisher)["repair_sent_bytes"]
     cuts = command.counters(subscriber)["congestion_events"]

@@ -29,7 +29,13 @@ class SoftRoce(failover.RailFaults):
         self.assertGreater(self.deliver(samples.scans(self.lab)).dropped_back, 0)
 
     def test_an_overloaded_port_is_controlled(self):
-        bottleneck.expect_controlled_overload(self.lab, VERBS, self.source, self.sink, 4, 4_000_000)
+        # A starved guest must still overload the port, so the port is slow and only credit holds the publisher back.
+        # A guest's pauses can hide the queue. The loss that then shows congestion grows with the receive queue, and
+        # at the default it would be most of what the whole transfer may lose. The buffer must empty within the 10 s
+        # for which the publisher waits at its end.
+        rail = {**VERBS, "receive_queue": 512}
+        bottleneck.expect_controlled_overload(self.lab, rail, self.source, self.sink, megabits=2, offered_megabits=100,
+                                              total_bytes=4_000_000, buffer="512KiB")
 
     test_a_port_is_down_at_the_start = failover.Recovery.test_a_port_is_down_at_the_start
 

@@ -22,7 +22,8 @@ class Delivery(LabTest):
         cls.source, *cls.sinks = cls.lab.namespaces("source", "sink1", "sink2", "sink3")
 
     def test_an_overloaded_port_is_controlled(self):
-        bottleneck.expect_controlled_overload(self.lab, XDP, self.source, self.sinks[0], 20, 20_000_000)
+        bottleneck.expect_controlled_overload(self.lab, XDP, self.source, self.sinks[0], megabits=20,
+                                              offered_megabits=40, total_bytes=20_000_000)
 
     def test_a_million_messages_reach_three_subscribers_through_loss_and_past_the_kernel(self):
         sample = samples.generate_market_data(self.lab, 1_000_000)
