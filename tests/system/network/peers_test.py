@@ -165,8 +165,13 @@ class NoMulticast(LabTest):
         unanswered = [f"unanswered{number}.test" for number in range(30)]
         config = command.write_config(self.lab, [{"peers": [*unanswered, "source.test", "near.test"]}])
         subscriber, = self.subscribe([self.near], config)
-        self.deliver(config, [subscriber])
-        self.assertGreaterEqual(queries.packets, 2 * len(unanswered))
+        pipe, feed = self.lab.open_pipe()
+        publisher = command.publish(self.source, config, "a.b", "--wait-for", 1, stdin=pipe)
+        publisher.wait_until(lambda: queries.packets >= 2 * len(unanswered), "each node to ask for every name")
+        feed.write(lines(MESSAGES))
+        feed.close()
+        publisher.finish()
+        command.expect_output(subscriber.finish(), lines(MESSAGES))
         self.assertNotIn("cannot look up", subscriber.stderr)
 
     def test_absent_dead_and_unresolvable_peers_are_reported_and_cost_the_others_nothing(self):

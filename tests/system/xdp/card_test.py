@@ -165,6 +165,7 @@ class OnCards:
         subscriber = self.subscribe(ZERO_COPY, idle="spin")
         subscriber.wait_for("with busy polling")
         wait_until(lambda: self.publish() or self.kernel_counter("TcpExtBusyPollRxPackets") > before, "a polled packet")
+        subscriber.wait_for_bytes(len(FIVE_LINES))
         self.assertTrue(subscriber.stdout.startswith(FIVE_LINES))
 
     def test_a_bond_receives_through_the_rings_from_either_member(self):
@@ -213,7 +214,9 @@ class Igb(OnCards, LabTest):
         self.assertEqual(self.carrier_changes(), changes)
 
     def test_default_mode_is_zero_copy_only_on_a_queue_that_the_host_has_given_up(self):
-        self.addCleanup(self.host.run, "sh", "-ec", "ethtool -X eth0 default; ethtool -L eth0 combined 1")
+        # The kernel frees a queue some time after its socket has closed, and until then refuses to remove it.
+        self.addCleanup(self.host.run, "sh", "-ec",
+                        "ethtool -X eth0 default; until ethtool -L eth0 combined 1; do sleep 0.1; done")
         self.host.run("ethtool", "-L", "eth0", "combined", 2)
         for hosts_queues, queue, mode in ((2, 1, "generic"), (1, 0, "generic"), (1, 1, "zero_copy")):
             self.host.run("ethtool", "-X", "eth0", "equal", hosts_queues)
