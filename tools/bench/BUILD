@@ -1,5 +1,5 @@
 load("//tests/support/harness:rules.bzl", "lab_binary")
-load("//tools/bazel:rules.bzl", "fanfare_library")
+load("//tools/bazel:rules.bzl", "fanfare_binary", "fanfare_library")
 
 package(default_visibility = [
     "//tests:__subpackages__",
@@ -34,13 +34,32 @@ fanfare_library(
     ],
 )
 
+fanfare_library(
+    name = "feed",
+    hdrs = ["feed.h"],
+    deps = [":measure"],
+)
+
+fanfare_binary(
+    name = "fanfare_feed",
+    srcs = ["fanfare_feed.cc"],
+    deps = [
+        ":feed",
+        "//middleware:fanfare",
+    ],
+)
+
 lab_binary(
     name = "compare",
     testonly = True,
     data = [
         "bottleneck.py",
         "cases.py",
+        "contenders.py",
+        "contests.py",
+        "jitter.py",
         "summary.py",
+        ":fanfare_feed",
         "//tests/support/scenarios",
         "//tools:fanfare",
         "//tools/bench/peers:cyclone",

@@ -12,7 +12,7 @@ from tests.support.harness.isolation import isolate
 from tests.support.harness.lab import Lab
 from tests.support.harness.namespace import Namespace
 from tests.support.harness.process import call
-from tools.bench import bottleneck, summary
+from tools.bench import bottleneck, contests, summary
 from tools.bench.cases import Case, beside_baseline, cases, fanfare
 
 LOSS = "table ip loss {{\nchain arriving {{\ntype filter hook prerouting priority -400\n" \
@@ -103,7 +103,8 @@ def main() -> None:
     parser.add_argument("--milliseconds", type=int, default=400, help="of each measurement (default 400)")
     parser.add_argument("--match", default="", metavar="REGEX", help="run only the cases whose names match")
     parser.add_argument("--soft-roce", action="store_true", help="instead, measure verbs in two emulated guests")
-    parser.add_argument("--bottleneck", action="store_true", help="instead, overload a 100 Mbit/s switch port")
+    parser.add_argument("--bottleneck", action="store_true", help="instead, use congested and reordering links")
+    parser.add_argument("--seconds", type=int, default=4, help="of each contest of --bottleneck (default 4)")
     parser.add_argument("--baseline", type=Path, metavar="PROGRAM",
                         help="instead, measure beside another build of `fanfare`, given by its full path")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also write an SVG chart")
@@ -111,7 +112,7 @@ def main() -> None:
     options = parser.parse_args()
     try:
         if options.bottleneck:
-            print(bottleneck.run(options))
+            print(bottleneck.run(options.match), contests.run(options), sep="\n")
             return
         rounds = run(options)
     except (AssertionError, OSError) as error:

@@ -49,11 +49,16 @@ fanfare_binary(
 # `tools/dev compare --aeron=PREFIX` supplies the repository.
 fanfare_binary(
     name = "aeron",
-    srcs = ["aeron.cc"],
+    srcs = [
+        "aeron.cc",
+        "aeron_client.h",
+        "aeron_feed.h",
+    ],
     linkopts = ["-pthread"],
     tags = ["manual"],
     deps = [
         ":driver",
+        "//tools/bench:feed",
         "@aeron",
     ],
 )
