@@ -210,6 +210,85 @@ TEST_F(Congestion, TheWindowOpensAgainOnceTheBottleneckIsGone) {
   EXPECT_EQ(sender().counter("pacing_stalls"), stalls);
 }
 
+// A path without a bottleneck that loses packets at random both ways, with the medians of 45 seeds that this same code
+// gives in release 1.0's simulator. So it must use nothing that that one lacks.
+struct LossyPath {
+  int round_trip_us;
+  uint64_t loss;
+  double p50_us;
+  double p99_us;
+  double messages_per_ms;
+};
+
+uint64_t lossy_seeds() {
+  const char* given = std::getenv("FANFARE_LOSSY_SEEDS");
+  return given != nullptr ? std::max(std::stoul(given), 1UL) : kFullScale ? 3 : 1;
+}
+
+std::vector<LossyPath> lossy_paths() {
+  std::vector<LossyPath> all{
+      {20, 0, 10, 10, 2052.4}, {20, 1, 10, 40, 2031.5}, {20, 2, 10, 40, 2010.7}, {20, 5, 10, 80, 1838.6}};
+  if (!kFullScale) return {all[1]};
+  // On a long path one seed differs from another by a tenth, so a few cannot show a twentieth.
+  if (lossy_seeds() >= 45)
+    all.insert(all.end(), {{1000, 0, 500, 500, 1617.3},
+                           {1000, 1, 850, 2681, 1385.9},
+                           {1000, 2, 1240, 3201, 1228.4},
+                           {1000, 5, 1701, 4451, 954.3}});
+  return all;
+}
+
+class NoBottleneck : public testing::TestWithParam<LossyPath> {
+ protected:
+  struct Outcome {
+    Account account;
+    Duration elapsed;
+  };
+
+  static Outcome deliver(uint64_t seed, const Load& load) {
+    World world{seed};
+    const Config config = make_config({.buffer = kDefaultBuffer});
+    const Machine machine{.link = {.delay = GetParam().round_trip_us * 250ns}};
+    Consumer& consumer = world.subscribe(world.start(config, machine), "t");
+    Producer& producer = world.publish(world.start(config, machine), "t");
+    world.run_for(300ms);
+    for (Process& process : world.processes()) process.port().faults.loss = GetParam().loss;
+    const Instant start = world.now();
+    producer.send(load);
+    const Account& account = consumer.of(producer);
+    EXPECT_TRUE(world.run_until([&] { return account.delivered() == load.messages; }, 20s));
+    return {account, account.delivered_at - start};
+  }
+
+  // Reports the median and the quartiles, and returns the median's ratio to 1.0's.
+  static double ratio(const std::string& what, std::vector<double> figures, double of_1_0) {
+    std::ranges::sort(figures);
+    const auto quartile = [&](size_t index) { return figures[index * (figures.size() - 1) / 4]; };
+    report(what, std::to_string(quartile(2)) + " (" + std::to_string(quartile(1)) + " to " +
+                     std::to_string(quartile(3)) + "), " + std::to_string(quartile(2) / of_1_0) + " of 1.0's");
+    return quartile(2) / of_1_0;
+  }
+};
+
+TEST_P(NoBottleneck, LatencyAndThroughputAreWithinATwentiethOfRelease1_0) {
+  constexpr uint64_t kFlood = 50'000;
+  std::vector<double> p50, p99, rate;
+  for (uint64_t seed = 1; seed <= lossy_seeds(); ++seed) {
+    const Account paced = deliver(seed, {.messages = 20'000, .interval = 10us}).account;
+    p50.push_back(static_cast<double>(latency(paced, 0.5)));
+    p99.push_back(static_cast<double>(latency(paced, 0.99)));
+    const Duration flood = deliver(seed, {.messages = kFlood, .size = kFillsPacket, .burst = kFlood}).elapsed;
+    rate.push_back(kFlood / std::chrono::duration<double, std::milli>{flood}.count());
+  }
+  EXPECT_LE(ratio("p50, us", p50, GetParam().p50_us), 1.05);
+  EXPECT_LE(ratio("p99, us", p99, GetParam().p99_us), 1.05);
+  EXPECT_GE(ratio("messages a ms", rate, GetParam().messages_per_ms), 0.95);
+}
+
+INSTANTIATE_TEST_SUITE_P(Congestion, NoBottleneck, testing::ValuesIn(lossy_paths()), [](const auto& row) {
+  return std::to_string(row.param.round_trip_us) + "us_" + std::to_string(row.param.loss) + "percent";
+});
+
 TEST_F(Congestion, RandomLossIsNotTakenForCongestion) {
   connect(config_of(), 1, {.scheduling_jitter = 20us});
   for (Process& process : world.processes()) process.port().faults.loss = 5;
