@@ -89,6 +89,13 @@ struct TopicConfig {
   uint64_t repair_budget = 256 << 20;    // Bytes a second.
   bool timestamps = false;
   std::string type{};
+
+  // How stale a subscriber may be without an event: docs/timeliness.md.
+  std::chrono::nanoseconds suspect_after = kNever;
+  std::chrono::nanoseconds give_up_after = kNever;
+  std::optional<std::chrono::nanoseconds> vanish_after{};  // By default 5 s, and no subscriber is dropped for silence.
+  std::chrono::nanoseconds deadline = kNever;
+  std::chrono::nanoseconds max_age = kNever;
 };
 
 struct MetricsConfig {

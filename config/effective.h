@@ -36,4 +36,8 @@ inline uint64_t effective_buffer(const TopicConfig& topic) {
   return std::bit_ceil(std::max(topic.buffer.value_or(limits::kDefaultBufferBytes), limits::kMinBufferBytes));
 }
 
+inline std::chrono::nanoseconds effective_vanish_after(const TopicConfig& topic) {
+  return topic.vanish_after.value_or(std::chrono::seconds{5});
+}
+
 }  // namespace fanfare

@@ -16,6 +16,8 @@
 namespace fanfare {
 namespace {
 
+using namespace std::chrono_literals;
+
 // ---- The forms that a value can take. Each parses what it formats, and refuses what no host could run.
 
 struct Integer {
@@ -74,6 +76,22 @@ struct Period {
     return period;
   }
   static std::string format(std::chrono::nanoseconds period) { return format_duration(period); }
+};
+
+// A time after which a subscriber is told something.
+struct Timeout {
+  std::chrono::nanoseconds least;
+  bool may_be_never = true;
+
+  std::chrono::nanoseconds parse(std::string_view text) const {
+    const std::chrono::nanoseconds timeout = parse_duration(text);
+    if (timeout == kNever ? !may_be_never : timeout < least || timeout > limits::kLongestTimeout) {
+      refuse(text, "is out of range; write from " + format(least) + " to " + format(limits::kLongestTimeout) +
+                       (may_be_never ? ", or never" : ""));
+    }
+    return timeout;
+  }
+  static std::string format(std::chrono::nanoseconds timeout) { return format_duration(timeout); }
 };
 
 struct Flag {
@@ -303,6 +321,11 @@ std::vector<Key> keys_of(TopicConfig& topic) {
       key("repair_budget", topic.repair_budget, kRate),
       key("timestamps", topic.timestamps, Flag{}),
       never_expanded(text_key("type", topic.type, check_label)),
+      key("suspect_after", topic.suspect_after, Timeout{1ms}),
+      key("give_up_after", topic.give_up_after, Timeout{100us}),
+      key("vanish_after", topic.vanish_after, Timeout{.least = 10ms, .may_be_never = false}),
+      key("deadline", topic.deadline, Timeout{1ms}),
+      key("max_age", topic.max_age, Timeout{1us}),
   };
 }
 

@@ -1,6 +1,7 @@
 // Every fixed bound that a user can meet. docs/guarantees.md says what happens at each.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -24,6 +25,9 @@ inline constexpr size_t kPeerNodes = 1024;       // That such a rail serves.
 inline constexpr size_t kPeerPorts = 64;         // In its `unicast_port`, all of which are tried on each host.
 inline constexpr int kDefaultPeerPorts = 16;
 inline constexpr uint32_t kGroupsWithPeers = 2048;
+inline constexpr std::chrono::hours kLongestTimeout{24};  // Of `suspect_after` and the keys beside it.
+inline constexpr size_t kDeadlineTopics = 16'384;         // That one subscriber watches.
+inline constexpr size_t kPendingSubscriptions = 16'384;   // That one subscriber has begun.
 inline constexpr size_t kConfigBytes = size_t{1} << 20;
 inline constexpr size_t kConfigDepth = 16;                       // Of lists and mappings inside each other.
 inline constexpr size_t kConfigListItems = 4096;                 // As many as `queues` can name.

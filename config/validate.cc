@@ -130,6 +130,24 @@ void check_scheduling(const Config& config, size_t index) {
   }
 }
 
+void check_timeliness(const std::string& path, const TopicConfig& topic) {
+  const std::chrono::nanoseconds vanish_after = effective_vanish_after(topic);
+  if (topic.suspect_after != kNever && topic.suspect_after >= vanish_after) {
+    refuse_setting(key_path(path, "suspect_after"), format_duration(topic.suspect_after),
+                   "is not below vanish_after, " + format_duration(vanish_after) +
+                       ", so a silent stream would vanish first; lower it, or raise vanish_after");
+  }
+  if (topic.give_up_after != kNever && topic.delivery == Delivery::kBestEffort) {
+    refuse_setting(key_path(path, "give_up_after"), format_duration(topic.give_up_after),
+                   "bounds the wait for a repair, and `delivery: best_effort` has none; remove one of the two");
+  }
+  if (topic.give_up_after != kNever && topic.give_up_after >= topic.lifespan) {
+    refuse_setting(key_path(path, "give_up_after"), format_duration(topic.give_up_after),
+                   "is not below lifespan, " + format_duration(topic.lifespan) +
+                       ", so it would wait for repairs that have expired; lower it, or raise lifespan");
+  }
+}
+
 void check_entry(const TopicConfig& topic, uint32_t groups) {
   const std::string path = topic_path(topic.pattern);
   try {
@@ -138,6 +156,7 @@ void check_entry(const TopicConfig& topic, uint32_t groups) {
     throw SettingError("topics", error.what());
   }
   check_keys(path, topic);
+  check_timeliness(path, topic);
   if (topic.group && *topic.group >= groups) {
     refuse_setting(key_path(path, "group"), std::to_string(*topic.group),
                    "is not one of the " + std::to_string(groups) + " groups; write one from 0 to " +

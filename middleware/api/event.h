@@ -27,15 +27,33 @@ enum class EventKind {
   kMismatch,  // A peer's settings differ. `text` gives both values.
   kRailDown,  // The port is down, a join failed, or a peer is heard only on other rails.
   kRailUp,
+
+  // For a subscriber of a topic with `suspect_after`. They alternate, and overtake messages that wait behind a gap.
+  kStreamSuspect,    // What follows `sequence` is overdue. `cause` is kGap or kSilence.
+  kStreamRecovered,  // Delivery has reached the head again, at `sequence`.
+
+  // For a subscriber of a topic with `deadline`. `channel` is the topic, even on a shared channel, or else a pattern
+  // that no message has matched yet.
+  kDeadlineMissed,
+  kDeadlineRecovered,  // Just before the message that ends the wait.
+
+  // One answers each Subscriber::begin_subscribe. `channel` is its topic or pattern.
+  kSubscribed,           // Its messages start here.
+  kSubscriptionRefused,  // `text` gives the cause and the cure.
 };
 
 enum class LossCause {
   kNone,
   kNetwork,         // Lost on the way, and not repaired while the publisher still held it.
   kSlowSubscriber,  // The subscriber fell a whole buffer behind, or its own node dropped them.
-  kExpired,         // Its `lifespan` ran out first.
+  kExpired,         // Its `lifespan` ran out first, or it was older than `max_age`.
   kPublisherGone,   // The publisher went away before repairing it, or before the subscriber had joined.
   kPassedOver,      // By Subscriber::jump_to_newest, or as the history of a topic added on a shared channel.
+  kDropped,         // By its publisher, which said so. A subscriber without `names_drops` sees kNetwork.
+
+  // Only for kStreamSuspect.
+  kGap,      // Messages were published that have not arrived.
+  kSilence,  // Nothing is heard from the publisher.
 };
 
 // Its views live until the handler returns. Fields that do not apply to the kind are empty or zero.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fanfare/export.h>
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +13,15 @@ namespace fanfare {
 
 namespace detail {
 class Dispatcher;
-}
+struct MessageSource;
+}  // namespace detail
+
+// The process behind a stream. Its text holds no control characters.
+struct PublisherInfo {
+  std::string_view name;  // Its node's `name`.
+  std::string_view host;
+  uint32_t pid = 0;
+};
 
 // A delivered message. It and its views live until the handler returns; copy what must last.
 class Message {
@@ -32,6 +42,24 @@ class Message {
     return send_time_;
   }
 
+  // The rest are worked out when asked for, so call them inside the handler.
+
+  // What the publisher attached through MessageInfo, such as the exchange's time or the shutter's.
+  FANFARE_API std::optional<std::chrono::system_clock::time_point> origin_time() const;
+
+  // When it and all before it had reached this node, by this host's system clock. It is never early, and exact with
+  // SubscriberOptions::exact_receive_times. docs/timeliness.md says how late it may be without.
+  FANFARE_API std::chrono::system_clock::time_point receive_time() const;
+
+  // Empty until the publisher's node has announced itself, which on the rails may be just after its first messages.
+  FANFARE_API PublisherInfo publisher() const;
+
+  // Whether any of it came as a repair, as a late joiner's history does.
+  FANFARE_API bool repaired() const;
+
+  // Whether more of its stream has arrived. On a shared channel, that may be for topics that are not subscribed to.
+  FANFARE_API bool more_waiting() const;
+
  private:
   friend class detail::Dispatcher;
 
@@ -40,6 +68,8 @@ class Message {
   uint64_t stream_ = 0;
   uint64_t sequence_ = 0;
   std::chrono::system_clock::time_point send_time_;
+  std::span<const std::byte> fields_;
+  const detail::MessageSource* source_ = nullptr;
 };
 
 }  // namespace fanfare

@@ -54,6 +54,10 @@ class FANFARE_API Node {
   Publisher publisher(std::string_view pattern);
   FANFARE_SETTINGS_ABI Subscriber subscriber(std::string_view pattern, const SubscriberOptions& options = {});
 
+  // The channel that carries a topic, as events name it. A loss there may have touched any topic that gives the same
+  // answer. It allocates, but takes no lock. Throws Error.
+  std::string channel_of(std::string_view topic) const;
+
   // With `threading: caller`, drives the rails once and returns whether there was work. A subscriber's `poll` does this
   // too. Otherwise it does nothing. Never waits.
   bool poll();

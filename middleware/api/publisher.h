@@ -6,9 +6,11 @@
 #include <fanfare/event.h>
 #include <fanfare/export.h>
 
+#include <array>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -39,6 +41,24 @@ FANFARE_API std::string_view to_string(Status status);
 // With `threading: caller`, kMore leaves the message for the next publish without it, or the next poll, so that
 // messages share packets. Dedicated threads batch by themselves.
 enum class Send { kNow, kMore };
+
+// What a publisher may attach to a message, beside its payload. A subscriber of release 1.0 passes over it.
+class MessageInfo {
+ public:
+  // When the data came to be, such as the exchange's time or the shutter's.
+  MessageInfo& set_origin_time(std::chrono::system_clock::time_point time) {
+    values_[kOriginTime] = static_cast<uint64_t>(std::chrono::nanoseconds{time.time_since_epoch()}.count());
+    present_ |= 1U << kOriginTime;
+    return *this;
+  }
+
+ private:
+  friend class detail::LogAppender;
+  static constexpr size_t kOriginTime = 0;
+
+  uint64_t present_ = 0;
+  std::array<uint64_t, 7> values_{};  // Programs allocate this class, so later releases need the room now.
+};
 
 // Room for one message in the publisher's buffer, to fill in place. Dropping it sends nothing. It must not outlive its
 // publisher.
@@ -84,8 +104,20 @@ class FANFARE_API Topic {
     return publish(std::as_bytes(std::span{text}), timeout, send);
   }
 
+  Status publish(std::span<const std::byte> message, const MessageInfo& info, std::chrono::nanoseconds timeout = {},
+                 Send send = Send::kNow) const;
+  Status publish(std::string_view text, const MessageInfo& info, std::chrono::nanoseconds timeout = {},
+                 Send send = Send::kNow) const {
+    return publish(std::as_bytes(std::span{text}), info, timeout, send);
+  }
+
   [[nodiscard]] Loan loan(size_t size) const;
   [[nodiscard]] Loan loan(size_t size, std::chrono::nanoseconds timeout) const;
+  [[nodiscard]] Loan loan(size_t size, const MessageInfo& info, std::chrono::nanoseconds timeout) const;
+
+  // Tells subscribers that `count` messages were dropped here instead of being published. They take up sequences, and
+  // subscribers get a loss event. It needs the room of one small message, and is refused like one.
+  Status report_dropped(uint32_t count, std::chrono::nanoseconds timeout = {}) const;
 
   std::string_view name() const;  // Lives as long as the publisher.
   size_t max_message_size() const;
@@ -128,13 +160,31 @@ class FANFARE_API Publisher {
   Status publish(std::string_view text, std::chrono::nanoseconds timeout, Send send = Send::kNow) {
     return own_.publish(text, timeout, send);
   }
+  Status publish(std::span<const std::byte> message, const MessageInfo& info, std::chrono::nanoseconds timeout = {},
+                 Send send = Send::kNow) {
+    return own_.publish(message, info, timeout, send);
+  }
+  Status publish(std::string_view text, const MessageInfo& info, std::chrono::nanoseconds timeout = {},
+                 Send send = Send::kNow) {
+    return own_.publish(text, info, timeout, send);
+  }
   [[nodiscard]] Loan loan(size_t size) { return own_.loan(size); }
   [[nodiscard]] Loan loan(size_t size, std::chrono::nanoseconds timeout) { return own_.loan(size, timeout); }
+  [[nodiscard]] Loan loan(size_t size, const MessageInfo& info, std::chrono::nanoseconds timeout) {
+    return own_.loan(size, info, timeout);
+  }
+  Status report_dropped(uint32_t count, std::chrono::nanoseconds timeout = {}) {
+    return own_.report_dropped(count, timeout);
+  }
   size_t max_message_size() const { return own_.max_message_size(); }
 
   // How many subscribers follow at least one of its channels. Observers do not count.
   size_t subscriber_count() const;
   [[nodiscard]] bool wait_for_subscribers(size_t count, std::chrono::nanoseconds timeout);
+
+  // Ends one wait for room or for subscribers as its timeout would: the one in progress, within a millisecond, or else
+  // the next. It never cuts a close short. Any thread or signal handler may call it.
+  void interrupt() noexcept;
 
   // Passes on the events since the last call and returns how many. Optional: unread events harm nothing.
   template <std::invocable<const Event&> OnEvent>

@@ -29,7 +29,19 @@ enum class From {
 
 struct SubscriberOptions {
   From from = From::kLive;
-  bool observe = false;  // Never ask for repairs, hold a publisher back or count as present.
+  bool observe = false;              // Never ask for repairs, hold a publisher back or count as present.
+  bool resume_at_newest = false;     // When lapped, go on at the newest message instead of the oldest that is left.
+  bool refuse_other_types = false;   // A stream whose `type` differs gives kStreamRefused, and no message.
+  bool names_drops = false;          // What a publisher dropped has the cause kDropped.
+  bool exact_receive_times = false;  // The rails note when each packet came, for Message::receive_time and `lag`.
+};
+
+// What has been published and is still to be delivered, as far as this node knows. On a shared channel that includes
+// other topics.
+struct Lag {
+  uint64_t messages = 0;
+  uint64_t bytes = 0;              // In the publishers' buffers, so with each record's header.
+  std::chrono::nanoseconds age{};  // Since the oldest of them arrived, or was found missing.
 };
 
 class FANFARE_API Subscriber {
@@ -57,8 +69,13 @@ class FANFARE_API Subscriber {
     return poll(on_message, discard, limit);
   }
 
-  // Sleeps until `poll` has work, which need not be a message, or the timeout passes. Returns false on timeout.
+  // Sleeps until `poll` has work, which need not be a message, or the timeout passes. Returns false on timeout, or
+  // if it is interrupted.
   bool wait(std::chrono::nanoseconds timeout);
+
+  // Makes one `wait` or `arm` return false: the one in progress, or else the next. It wakes `descriptor` too. Any
+  // thread or signal handler may call it.
+  void interrupt() noexcept;
 
   // For epoll: poll, then call `arm`, and sleep on `descriptor` only if it returned true. The descriptor stays the
   // subscriber's. With `threading: caller` nothing wakes it for packets; use `wait`.
@@ -68,12 +85,20 @@ class FANFARE_API Subscriber {
   // Adds a topic or pattern, waiting up to 5 s for working rails to join its groups. Throws Error.
   void subscribe(std::string_view pattern);
 
-  // Drops one that was added by the same name. Returns whether there was one.
+  // The same without waiting or taking the node's lock. `poll` later gives kSubscribed, where the topic starts, or
+  // kSubscriptionRefused. Throws Error for a name that the configuration does not allow.
+  void begin_subscribe(std::string_view pattern);
+
+  // Drops one that was added by the same name. Returns whether there was one. This and `subscribe` take over from a
+  // `begin_subscribe` of that name, which then gives no event.
   bool unsubscribe(std::string_view pattern);
 
   // In each stream, passes over all but the newest whole message, and returns how many it passed. The next `poll`
   // reports them as a loss with the cause kPassedOver. Not from a handler.
   size_t jump_to_newest();
+
+  // Summed over its streams. It takes no lock, and a handler may call it.
+  Lag lag();
 
  private:
   friend class Node;

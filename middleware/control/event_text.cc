@@ -28,6 +28,12 @@ std::string_view to_string(LossCause cause) {
       return "publisher gone";
     case LossCause::kPassedOver:
       return "passed over";
+    case LossCause::kDropped:
+      return "dropped by its publisher";
+    case LossCause::kGap:
+      return "gap";
+    case LossCause::kSilence:
+      return "silence";
   }
   return "unknown";
 }
@@ -61,6 +67,19 @@ std::string to_string(const Event& event) {
       return "rail " + to_string(event.rail) + " down: " + text;
     case EventKind::kRailUp:
       return "rail " + to_string(event.rail) + " up: " + text;
+    case EventKind::kStreamSuspect:
+      return stream_of(event) + " is suspect from message " + to_string(event.sequence) + " on (" +
+             std::string{fanfare::to_string(event.cause)} + ")";
+    case EventKind::kStreamRecovered:
+      return stream_of(event) + " recovered at message " + to_string(event.sequence);
+    case EventKind::kDeadlineMissed:
+      return channel + ": deadline missed" + (text.empty() ? "" : ": " + text);
+    case EventKind::kDeadlineRecovered:
+      return channel + ": deadline recovered";
+    case EventKind::kSubscribed:
+      return channel + ": subscribed";
+    case EventKind::kSubscriptionRefused:
+      return channel + ": subscription refused: " + text;
   }
   return "unknown event";
 }

@@ -17,12 +17,12 @@ namespace fanfare {
   ROW(kBytesPublished, "published_bytes", kBytes, kChannel, "Payload bytes accepted from publishers.") \
   ROW(kBackPressured, "back_pressured", kCount, kChannel, "Times that a publisher ran into a full buffer.") \
   ROW(kBackPressureTime, "back_pressure_time", kNanoseconds, kChannel, "Time from a refused publish to the next accepted one.") \
-  ROW(kEvictions, "evictions", kCount, kChannel, "Subscribers that stopped holding a publisher back, after evict_after.") \
+  ROW(kEvictions, "evictions", kCount, kChannel, "Subscribers that stopped holding a publisher back, after evict_after or vanish_after.") \
   ROW(kMessagesDelivered, "messages_delivered", kCount, kChannel, "Messages passed to handlers.") \
   ROW(kBytesDelivered, "delivered_bytes", kBytes, kChannel, "Payload bytes passed to handlers.") \
   ROW(kLostNetwork, "lost_network", kCount, kChannel, "Messages lost on the way and not repaired in time.") \
   ROW(kLostSlowSubscriber, "lost_slow_subscriber", kCount, kChannel, "Messages lost because a subscriber fell a whole buffer behind, or its own node dropped them.") \
-  ROW(kLostExpired, "lost_expired", kCount, kChannel, "Messages whose lifespan ran out before they arrived.") \
+  ROW(kLostExpired, "lost_expired", kCount, kChannel, "Messages whose lifespan ran out before they arrived, or that were older than max_age.") \
   ROW(kLostPublisherGone, "lost_publisher_gone", kCount, kChannel, "Messages whose publisher went away before repairing them, or before the subscriber had joined.") \
   ROW(kPassedOver, "passed_over", kCount, kChannel, "Messages that a subscriber jumped over, or had filtered out before it added their topic.") \
   ROW(kStreamsVanished, "streams_vanished", kCount, kChannel, "Streams whose publisher died or fell silent without closing.") \
@@ -72,7 +72,14 @@ namespace fanfare {
   ROW(kReorderedPackets, "reordered_packets", kCount, kRail, "Packets that came after a later one of their stream.") \
   ROW(kRepairsWithheld, "repairs_withheld", kCount, kChannelRail, "NAKs ignored because new data alone overloads the path to their node.") \
   ROW(kUnsentBytes, "unsent_bytes", kBytes, kChannelRail, "Log bytes that a rail passed over, because it had fallen a whole buffer behind.") \
-  ROW(kUnicastCopies, "unicast_copies", kCount, kRail, "Packets that a rail with peers sent in place of multicast, one for each node.")
+  ROW(kUnicastCopies, "unicast_copies", kCount, kRail, "Packets that a rail with peers sent in place of multicast, one for each node.") \
+  ROW(kMessagesDropped, "messages_dropped", kCount, kChannel, "Messages that publishers reported as dropped.") \
+  ROW(kLostDropped, "lost_dropped", kCount, kChannel, "Messages that their publisher dropped, and said so.") \
+  ROW(kSuspicions, "suspicions", kCount, kChannel, "Times that a stream had a gap or a silence as old as suspect_after.") \
+  ROW(kRecoveries, "recoveries", kCount, kChannel, "Times that delivery then reached the head again.") \
+  ROW(kGapsGivenUp, "gaps_given_up", kCount, kChannelRail, "Gaps that were turned into losses after give_up_after.") \
+  ROW(kDeadlineMisses, "deadline_misses", kCount, kNode, "Times that a topic had no message for its deadline.") \
+  ROW(kDeadlineRecoveries, "deadline_recoveries", kCount, kNode, "Times that such a topic had a message again.")
 // clang-format on
 
 enum class Counter : uint8_t {

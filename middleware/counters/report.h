@@ -13,6 +13,13 @@
 
 namespace fanfare {
 
+// Who a node is. Another node's text came from outside.
+struct ProcessName {
+  std::string name;
+  std::string host;
+  uint32_t pid = 0;
+};
+
 struct RailReport {
   std::string name;
   TransportKind transport = TransportKind::kUdp;
