@@ -29,6 +29,18 @@ fanfare_event_kind to_c(EventKind kind) {
       return FANFARE_EVENT_RAIL_DOWN;
     case EventKind::kRailUp:
       return FANFARE_EVENT_RAIL_UP;
+    case EventKind::kStreamSuspect:
+      return FANFARE_EVENT_STREAM_SUSPECT;
+    case EventKind::kStreamRecovered:
+      return FANFARE_EVENT_STREAM_RECOVERED;
+    case EventKind::kDeadlineMissed:
+      return FANFARE_EVENT_DEADLINE_MISSED;
+    case EventKind::kDeadlineRecovered:
+      return FANFARE_EVENT_DEADLINE_RECOVERED;
+    case EventKind::kSubscribed:
+      return FANFARE_EVENT_SUBSCRIBED;
+    case EventKind::kSubscriptionRefused:
+      return FANFARE_EVENT_SUBSCRIPTION_REFUSED;
   }
   __builtin_unreachable();
 }
@@ -47,6 +59,12 @@ fanfare_loss_cause to_c(LossCause cause) {
       return FANFARE_LOSS_PUBLISHER_GONE;
     case LossCause::kPassedOver:
       return FANFARE_LOSS_PASSED_OVER;
+    case LossCause::kDropped:
+      return FANFARE_LOSS_DROPPED;
+    case LossCause::kGap:
+      return FANFARE_LOSS_GAP;
+    case LossCause::kSilence:
+      return FANFARE_LOSS_SILENCE;
   }
   __builtin_unreachable();
 }

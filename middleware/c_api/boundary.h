@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
+#include <string>
 #include <string_view>
 
 #include "middleware/host/fork.h"
@@ -26,6 +27,10 @@ inline fanfare_text to_c(std::string_view text) noexcept { return {text.empty() 
 
 inline std::chrono::nanoseconds to_timeout(int64_t timeout_ns) noexcept {
   return std::chrono::nanoseconds{std::max<int64_t>(timeout_ns, 0)};
+}
+
+inline int64_t to_c(std::chrono::system_clock::time_point time) noexcept {
+  return std::chrono::nanoseconds{time.time_since_epoch()}.count();
 }
 
 // Runs `call` if its arguments are valid, and turns whatever it throws into a status.
@@ -62,6 +67,33 @@ fanfare_status answer(bool valid, Answer* destination, fanfare_error* error, con
     return FANFARE_OK;
   });
   if (destination) *destination = value;
+  return status;
+}
+
+// A caller's buffer for text that ends in NUL.
+struct TextBuffer {
+  char* data;
+  size_t capacity;
+  const char* enough;      // The macro that names a capacity that always fits.
+  size_t* size = nullptr;  // Optional.
+};
+
+// Like `answer`, for text, which is left empty on failure. The buffer may hold the call's input, so it is not touched
+// until `ask` has returned.
+template <typename Ask>
+fanfare_status answer_text(bool valid, const TextBuffer& buffer, fanfare_error* error, const Ask& ask) noexcept {
+  size_t written = 0;
+  const fanfare_status status = guard(valid && buffer.data, error, [&] {
+    const std::string text = ask();
+    if (text.size() >= buffer.capacity) {
+      const std::string cause = "the result takes " + std::to_string(text.size() + 1) + " bytes with its NUL";
+      return fail(FANFARE_TOO_LARGE, cause + "; pass a buffer of " + buffer.enough, error);
+    }
+    written = text.copy(buffer.data, text.size());
+    return FANFARE_OK;
+  });
+  if (buffer.data && buffer.capacity > 0) buffer.data[written] = '\0';
+  if (buffer.size) *buffer.size = written;
   return status;
 }
 

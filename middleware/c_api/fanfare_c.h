@@ -60,7 +60,27 @@ typedef struct fanfare_message {
   uint64_t stream;
   uint64_t sequence;     // Counts the stream's messages from 1, whatever their topic.
   int64_t send_time_ns;  // Since 1970 by the publisher's clock, or zero unless the topic has `timestamps`.
+  const void* details;   // Opaque. The fanfare_message_* calls read it.
 } fanfare_message;
+
+// The process behind a stream. Its text holds no control characters.
+typedef struct fanfare_publisher_info {
+  fanfare_text name;  // Its node's `name`.
+  fanfare_text host;
+  uint32_t pid;
+} fanfare_publisher_info;
+
+// What a publisher may attach to a message. Start from all zeros, which attaches nothing, and call the setters.
+typedef struct fanfare_message_info {
+  uint64_t opaque[8];
+} fanfare_message_info;
+
+// What has been published and is still to be delivered, as far as this node knows.
+typedef struct fanfare_lag {
+  uint64_t messages;
+  uint64_t bytes;  // In the publishers' buffers, so with each record's header.
+  int64_t age_ns;  // Since the oldest of them arrived, or was found missing.
+} fanfare_lag;
 
 // <fanfare/event.h> explains each kind and cause.
 typedef enum fanfare_event_kind {
@@ -75,6 +95,12 @@ typedef enum fanfare_event_kind {
   FANFARE_EVENT_MISMATCH = 8,
   FANFARE_EVENT_RAIL_DOWN = 9,
   FANFARE_EVENT_RAIL_UP = 10,
+  FANFARE_EVENT_STREAM_SUSPECT = 11,
+  FANFARE_EVENT_STREAM_RECOVERED = 12,
+  FANFARE_EVENT_DEADLINE_MISSED = 13,
+  FANFARE_EVENT_DEADLINE_RECOVERED = 14,
+  FANFARE_EVENT_SUBSCRIBED = 15,
+  FANFARE_EVENT_SUBSCRIPTION_REFUSED = 16,
 } fanfare_event_kind;
 
 typedef enum fanfare_loss_cause {
@@ -84,6 +110,9 @@ typedef enum fanfare_loss_cause {
   FANFARE_LOSS_EXPIRED = 3,
   FANFARE_LOSS_PUBLISHER_GONE = 4,
   FANFARE_LOSS_PASSED_OVER = 5,
+  FANFARE_LOSS_DROPPED = 6,
+  FANFARE_LOSS_GAP = 7,
+  FANFARE_LOSS_SILENCE = 8,
 } fanfare_loss_cause;
 
 // It and all that it points to live until the handler returns. Fields that do not apply to the kind are empty or zero.
@@ -118,7 +147,16 @@ typedef void (*fanfare_log_handler)(void* context, bool warning, fanfare_text li
 enum { FANFARE_SEND_MORE = 1 };
 
 // Flags for opening a subscriber, which otherwise joins older streams at their next message.
-enum { FANFARE_FROM_OLDEST = 1, FANFARE_FROM_LAST = 2, FANFARE_OBSERVE = 4 };
+// SubscriberOptions in <fanfare/subscriber.h> explains each.
+enum {
+  FANFARE_FROM_OLDEST = 1,
+  FANFARE_FROM_LAST = 2,
+  FANFARE_OBSERVE = 4,
+  FANFARE_RESUME_AT_NEWEST = 8,
+  FANFARE_REFUSE_OTHER_TYPES = 16,
+  FANFARE_NAMES_DROPS = 32,
+  FANFARE_EXACT_RECEIVE_TIMES = 64,
+};
 
 // Both return text that lives for ever. Any thread.
 FANFARE_API const char* fanfare_version(void);
@@ -150,6 +188,14 @@ FANFARE_API fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked);
 FANFARE_API fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value,
                                                 fanfare_error* error);
 
+// The channel that carries a topic, as events name it. The result ends in NUL, and is empty on failure. It always fits
+// FANFARE_CHANNEL_CAPACITY; FANFARE_TOO_LARGE says that `capacity` was too small.
+
+#define FANFARE_CHANNEL_CAPACITY 256
+
+FANFARE_API fanfare_status fanfare_node_channel_of(const fanfare_node* node, const char* topic, char* channel,
+                                                   size_t capacity, fanfare_error* error);
+
 // For maintenance. The first moves every stream to the other rails, losing nothing, and waits about 0.4 s until the
 // rail is unused. It gives FANFARE_FAILED, and changes nothing, if the rail is the last path to some node.
 FANFARE_API fanfare_status fanfare_node_take_rail_out(fanfare_node* node, size_t rail, fanfare_error* error);
@@ -171,6 +217,10 @@ FANFARE_API fanfare_status fanfare_publisher_topic(fanfare_publisher* publisher,
 FANFARE_API size_t fanfare_publisher_subscriber_count(const fanfare_publisher* publisher);
 FANFARE_API fanfare_status fanfare_publisher_wait_for_subscribers(fanfare_publisher* publisher, size_t count,
                                                                   int64_t timeout_ns);
+
+// Ends one wait for room or for subscribers as its timeout would: the one in progress, or else the next. It never cuts
+// a close short. Any thread or signal handler may call it.
+FANFARE_API void fanfare_publisher_interrupt(fanfare_publisher* publisher);
 
 // Passes on the events since the last call.
 FANFARE_API fanfare_status fanfare_publisher_poll(fanfare_publisher* publisher, fanfare_event_handler on_event,
@@ -203,6 +253,20 @@ FANFARE_API fanfare_status fanfare_topic_publish_loan(fanfare_topic* topic, size
 // Gives the loan back unsent, if there is one.
 FANFARE_API void fanfare_topic_drop_loan(fanfare_topic* topic);
 
+// When the data came to be, such as the exchange's time or the shutter's, in nanoseconds since 1970.
+FANFARE_API void fanfare_message_info_set_origin_time(fanfare_message_info* info, int64_t time_ns);
+
+// These publish and lend as above, and attach `info` to the message.
+FANFARE_API fanfare_status fanfare_topic_publish_with(fanfare_topic* topic, const void* data, size_t size,
+                                                      const fanfare_message_info* info, int64_t timeout_ns,
+                                                      uint32_t flags);
+FANFARE_API fanfare_status fanfare_topic_loan_with(fanfare_topic* topic, size_t size, const fanfare_message_info* info,
+                                                   int64_t timeout_ns, void** data);
+
+// Tells subscribers that `count` messages were dropped here instead of being published. It needs the room of one small
+// message, and is refused like one.
+FANFARE_API fanfare_status fanfare_topic_report_dropped(fanfare_topic* topic, uint32_t count, int64_t timeout_ns);
+
 // Subscribers. Opening and subscribing wait up to 5 s for working rails to join their groups.
 
 FANFARE_API fanfare_status fanfare_subscriber_open(fanfare_node* node, const char* pattern, uint32_t flags,
@@ -211,14 +275,23 @@ FANFARE_API fanfare_status fanfare_subscriber_subscribe(fanfare_subscriber* subs
                                                         fanfare_error* error);
 FANFARE_API fanfare_status fanfare_subscriber_unsubscribe(fanfare_subscriber* subscriber, const char* pattern);
 
+// Subscribes without waiting. A later poll gives FANFARE_EVENT_SUBSCRIBED, where the topic starts, or
+// FANFARE_EVENT_SUBSCRIPTION_REFUSED.
+FANFARE_API fanfare_status fanfare_subscriber_begin_subscribe(fanfare_subscriber* subscriber, const char* pattern,
+                                                              fanfare_error* error);
+
 // Delivers up to `limit` messages, and the events among them. `on_event` and `delivered` may be null. Handlers may
-// publish, subscribe and unsubscribe, but make no other call on this subscriber.
+// publish, subscribe, unsubscribe, interrupt and ask for the lag, but make no other call on this subscriber.
 FANFARE_API fanfare_status fanfare_subscriber_poll(fanfare_subscriber* subscriber, fanfare_message_handler on_message,
                                                    fanfare_event_handler on_event, void* context, size_t limit,
                                                    size_t* delivered);
 
 // Sleeps until polling has work, which need not be a message.
 FANFARE_API fanfare_status fanfare_subscriber_wait(fanfare_subscriber* subscriber, int64_t timeout_ns);
+
+// Makes one wait give FANFARE_TIMED_OUT, or one arming false: the one in progress, or else the next. It wakes the
+// descriptor too. Any thread or signal handler may call it.
+FANFARE_API void fanfare_subscriber_interrupt(fanfare_subscriber* subscriber);
 
 // For epoll: poll, then arm, and sleep on the descriptor only if that returned true. The descriptor stays the
 // subscriber's, and is -1 if there is none. With `threading: caller` nothing wakes it for packets.
@@ -228,8 +301,23 @@ FANFARE_API bool fanfare_subscriber_arm(fanfare_subscriber* subscriber);
 // In each stream, passes over all but the newest whole message. The next poll reports them. `passed` may be null.
 FANFARE_API fanfare_status fanfare_subscriber_jump_to_newest(fanfare_subscriber* subscriber, size_t* passed);
 
+// Summed over its streams. It takes no lock.
+FANFARE_API fanfare_status fanfare_subscriber_lag(fanfare_subscriber* subscriber, fanfare_lag* lag);
+
 // Tells its publishers that it is leaving, and waits up to 250 ms for their answers.
 FANFARE_API void fanfare_subscriber_destroy(fanfare_subscriber* subscriber);
+
+// Messages. These are worked out when asked for, so call them inside the handler. <fanfare/message.h> explains each.
+// Times are in nanoseconds since 1970.
+
+// Returns whether the publisher attached one. `time_ns` is zero if not, and may be null.
+FANFARE_API bool fanfare_message_origin_time(const fanfare_message* message, int64_t* time_ns);
+FANFARE_API int64_t fanfare_message_receive_time(const fanfare_message* message);
+
+// Empty until the publisher's node has announced itself. The text lives until the handler returns.
+FANFARE_API void fanfare_message_publisher(const fanfare_message* message, fanfare_publisher_info* publisher);
+FANFARE_API bool fanfare_message_repaired(const fanfare_message* message);
+FANFARE_API bool fanfare_message_more_waiting(const fanfare_message* message);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,9 @@
+#include "config/limits.h"
 #include "middleware/c_api/boundary.h"
 
 namespace {
+
+static_assert(FANFARE_CHANNEL_CAPACITY >= fanfare::limits::kNameBytes + sizeof "#4294967295");
 
 using fanfare::Config;
 using fanfare::c_api::answer;
@@ -36,6 +39,12 @@ fanfare_status fanfare_node_poll(fanfare_node* node, bool* worked) {
 
 fanfare_status fanfare_node_counter(const fanfare_node* node, const char* name, uint64_t* value, fanfare_error* error) {
   return answer(node && name && value, value, error, [&] { return node->node.counter(name); });
+}
+
+fanfare_status fanfare_node_channel_of(const fanfare_node* node, const char* topic, char* channel, size_t capacity,
+                                       fanfare_error* error) {
+  return fanfare::c_api::answer_text(node && topic, {channel, capacity, "FANFARE_CHANNEL_CAPACITY"}, error,
+                                     [&] { return node->node.channel_of(topic); });
 }
 
 fanfare_status fanfare_node_take_rail_out(fanfare_node* node, size_t rail, fanfare_error* error) {

@@ -1,3 +1,4 @@
+#include <bit>
 #include <map>
 #include <optional>
 #include <string>
@@ -47,6 +48,15 @@ fanfare_status to_c(Status status) {
 bool are_send_flags(uint32_t flags) { return flags == 0 || flags == FANFARE_SEND_MORE; }
 fanfare::Send to_send(uint32_t flags) { return flags ? fanfare::Send::kMore : fanfare::Send::kNow; }
 
+// C's struct is the class's bytes, and all zeros are an empty one.
+fanfare::MessageInfo to_info(const fanfare_message_info& info) { return std::bit_cast<fanfare::MessageInfo>(info); }
+
+fanfare_status keep_loan(fanfare_topic& topic, fanfare::Loan loan, void** data) {
+  if (!loan) return to_c(loan.status());
+  *data = topic.loan.emplace(std::move(loan)).bytes().data();
+  return FANFARE_OK;
+}
+
 }  // namespace
 
 fanfare_status fanfare_publisher_open(fanfare_node* node, const char* pattern, fanfare_publisher** publisher,
@@ -76,6 +86,10 @@ fanfare_status fanfare_publisher_wait_for_subscribers(fanfare_publisher* publish
     return publisher->publisher.wait_for_subscribers(count, to_timeout(timeout_ns)) ? FANFARE_OK : FANFARE_TIMED_OUT;
   });
   return closed_if_inherited(publisher, status);
+}
+
+void fanfare_publisher_interrupt(fanfare_publisher* publisher) {
+  if (publisher) publisher->publisher.interrupt();
 }
 
 fanfare_status fanfare_publisher_poll(fanfare_publisher* publisher, fanfare_event_handler on_event, void* context) {
@@ -123,10 +137,8 @@ fanfare_status fanfare_topic_publish(fanfare_topic* topic, const void* data, siz
 fanfare_status fanfare_topic_loan(fanfare_topic* topic, size_t size, int64_t timeout_ns, void** data) {
   if (data) *data = nullptr;
   return guard(topic && data, nullptr, [&] {
-    fanfare::Loan loan = timeout_ns > 0 ? topic->topic.loan(size, to_timeout(timeout_ns)) : topic->topic.loan(size);
-    if (!loan) return to_c(loan.status());
-    *data = topic->loan.emplace(std::move(loan)).bytes().data();
-    return FANFARE_OK;
+    return keep_loan(*topic, timeout_ns > 0 ? topic->topic.loan(size, to_timeout(timeout_ns)) : topic->topic.loan(size),
+                     data);
   });
 }
 
@@ -143,4 +155,31 @@ fanfare_status fanfare_topic_publish_loan(fanfare_topic* topic, size_t size, uin
 
 void fanfare_topic_drop_loan(fanfare_topic* topic) {
   if (topic) topic->loan.reset();
+}
+
+void fanfare_message_info_set_origin_time(fanfare_message_info* info, int64_t time_ns) {
+  if (!info) return;
+  const std::chrono::system_clock::time_point time{std::chrono::nanoseconds{time_ns}};
+  *info = std::bit_cast<fanfare_message_info>(to_info(*info).set_origin_time(time));
+}
+
+fanfare_status fanfare_topic_publish_with(fanfare_topic* topic, const void* data, size_t size,
+                                          const fanfare_message_info* info, int64_t timeout_ns, uint32_t flags) {
+  return guard(topic && (data || size == 0) && info && are_send_flags(flags), nullptr, [&] {
+    const std::span message{static_cast<const std::byte*>(data), size};
+    return to_c(topic->topic.publish(message, to_info(*info), to_timeout(timeout_ns), to_send(flags)));
+  });
+}
+
+fanfare_status fanfare_topic_loan_with(fanfare_topic* topic, size_t size, const fanfare_message_info* info,
+                                       int64_t timeout_ns, void** data) {
+  if (data) *data = nullptr;
+  return guard(topic && info && data, nullptr, [&] {
+    return keep_loan(*topic, topic->topic.loan(size, to_info(*info), to_timeout(timeout_ns)), data);
+  });
+}
+
+fanfare_status fanfare_topic_report_dropped(fanfare_topic* topic, uint32_t count, int64_t timeout_ns) {
+  return guard(topic != nullptr, nullptr,
+               [&] { return to_c(topic->topic.report_dropped(count, to_timeout(timeout_ns))); });
 }

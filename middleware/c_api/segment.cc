@@ -7,22 +7,12 @@ namespace {
 
 static_assert(FANFARE_NAME_CAPACITY == fanfare::limits::kNameBytes + 1);
 
-// `output` may be `input`, so it is not touched until the conversion is over.
 fanfare_status convert_segment(std::string (*convert)(std::string_view), const char* input, size_t size, char* output,
                                size_t capacity, size_t* output_size, fanfare_error* error) {
-  size_t written = 0;
-  const fanfare_status status = fanfare::c_api::guard((input || size == 0) && output, error, [&] {
-    const std::string result = convert({input, size});
-    if (result.size() >= capacity) {
-      const std::string cause = "the result takes " + std::to_string(result.size() + 1) + " bytes with its NUL";
-      return fanfare::c_api::fail(FANFARE_TOO_LARGE, cause + "; pass a buffer of FANFARE_NAME_CAPACITY", error);
-    }
-    written = result.copy(output, result.size());
-    return FANFARE_OK;
-  });
-  if (output && capacity > 0) output[written] = '\0';
-  if (output_size) *output_size = written;
-  return status;
+  return fanfare::c_api::answer_text(input || size == 0, {output, capacity, "FANFARE_NAME_CAPACITY", output_size},
+                                     error, [&] {
+                                       return convert({input, size});
+                                     });
 }
 
 }  // namespace

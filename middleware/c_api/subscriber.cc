@@ -12,7 +12,9 @@ using fanfare::c_api::closed_if_inherited;
 using fanfare::c_api::guard;
 
 bool are_subscriber_flags(uint32_t flags) {
-  const uint32_t from = flags & ~uint32_t{FANFARE_OBSERVE};
+  constexpr uint32_t kIndependent = FANFARE_OBSERVE | FANFARE_RESUME_AT_NEWEST | FANFARE_REFUSE_OTHER_TYPES |
+                                    FANFARE_NAMES_DROPS | FANFARE_EXACT_RECEIVE_TIMES;
+  const uint32_t from = flags & ~kIndependent;
   return from == 0 || from == FANFARE_FROM_OLDEST || from == FANFARE_FROM_LAST;
 }
 
@@ -21,6 +23,10 @@ fanfare::SubscriberOptions to_options(uint32_t flags) {
   if (flags & FANFARE_FROM_OLDEST) options.from = fanfare::From::kOldest;
   if (flags & FANFARE_FROM_LAST) options.from = fanfare::From::kLast;
   options.observe = (flags & FANFARE_OBSERVE) != 0;
+  options.resume_at_newest = (flags & FANFARE_RESUME_AT_NEWEST) != 0;
+  options.refuse_other_types = (flags & FANFARE_REFUSE_OTHER_TYPES) != 0;
+  options.names_drops = (flags & FANFARE_NAMES_DROPS) != 0;
+  options.exact_receive_times = (flags & FANFARE_EXACT_RECEIVE_TIMES) != 0;
   return options;
 }
 
@@ -31,7 +37,13 @@ fanfare_message to_c(const fanfare::Message& message) {
           .topic = fanfare::c_api::to_c(message.topic()),
           .stream = message.stream(),
           .sequence = message.sequence(),
-          .send_time_ns = std::chrono::nanoseconds{sent.time_since_epoch()}.count()};
+          .send_time_ns = fanfare::c_api::to_c(sent),
+          .details = &message};
+}
+
+// Null for a message that no poll made.
+const fanfare::Message* details_of(const fanfare_message* message) {
+  return message ? static_cast<const fanfare::Message*>(message->details) : nullptr;
 }
 
 }  // namespace
@@ -46,6 +58,14 @@ fanfare_status fanfare_subscriber_open(fanfare_node* node, const char* pattern, 
 fanfare_status fanfare_subscriber_subscribe(fanfare_subscriber* subscriber, const char* pattern, fanfare_error* error) {
   return guard(subscriber && pattern, error, [&] {
     subscriber->subscriber.subscribe(pattern);
+    return FANFARE_OK;
+  });
+}
+
+fanfare_status fanfare_subscriber_begin_subscribe(fanfare_subscriber* subscriber, const char* pattern,
+                                                  fanfare_error* error) {
+  return guard(subscriber && pattern, error, [&] {
+    subscriber->subscriber.begin_subscribe(pattern);
     return FANFARE_OK;
   });
 }
@@ -79,6 +99,10 @@ fanfare_status fanfare_subscriber_wait(fanfare_subscriber* subscriber, int64_t t
   return closed_if_inherited(subscriber, status);
 }
 
+void fanfare_subscriber_interrupt(fanfare_subscriber* subscriber) {
+  if (subscriber) subscriber->subscriber.interrupt();
+}
+
 int fanfare_subscriber_descriptor(const fanfare_subscriber* subscriber) {
   int descriptor = -1;
   auto ask = [&] { return subscriber->subscriber.descriptor(); };
@@ -97,4 +121,40 @@ fanfare_status fanfare_subscriber_jump_to_newest(fanfare_subscriber* subscriber,
   return closed_if_inherited(subscriber, status);
 }
 
+fanfare_status fanfare_subscriber_lag(fanfare_subscriber* subscriber, fanfare_lag* lag) {
+  const fanfare_status status = answer(subscriber && lag, lag, nullptr, [&] {
+    const fanfare::Lag behind = subscriber->subscriber.lag();
+    return fanfare_lag{behind.messages, behind.bytes, behind.age.count()};
+  });
+  return closed_if_inherited(subscriber, status);
+}
+
 void fanfare_subscriber_destroy(fanfare_subscriber* subscriber) { fanfare::c_api::destroy(subscriber); }
+
+bool fanfare_message_origin_time(const fanfare_message* message, int64_t* time_ns) {
+  const fanfare::Message* details = details_of(message);
+  const auto origin = details ? details->origin_time() : std::nullopt;
+  if (time_ns) *time_ns = origin ? fanfare::c_api::to_c(*origin) : 0;
+  return origin.has_value();
+}
+
+int64_t fanfare_message_receive_time(const fanfare_message* message) {
+  const fanfare::Message* details = details_of(message);
+  return details ? fanfare::c_api::to_c(details->receive_time()) : 0;
+}
+
+void fanfare_message_publisher(const fanfare_message* message, fanfare_publisher_info* publisher) {
+  const fanfare::Message* details = details_of(message);
+  const fanfare::PublisherInfo info = details ? details->publisher() : fanfare::PublisherInfo{};
+  if (publisher) *publisher = {fanfare::c_api::to_c(info.name), fanfare::c_api::to_c(info.host), info.pid};
+}
+
+bool fanfare_message_repaired(const fanfare_message* message) {
+  const fanfare::Message* details = details_of(message);
+  return details && details->repaired();
+}
+
+bool fanfare_message_more_waiting(const fanfare_message* message) {
+  const fanfare::Message* details = details_of(message);
+  return details && details->more_waiting();
+}

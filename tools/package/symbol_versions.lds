@@ -104,6 +104,9 @@ FANFARE_1 {
 
 FANFARE_1.1 {
   global:
+    _ZN7fanfare10Subscriber15begin_subscribeESt17basic_string_viewIcSt11char_traitsIcEE;
+    _ZN7fanfare10Subscriber3lagEv;
+    _ZN7fanfare10Subscriber9interruptEv;
     _ZN7fanfare14escape_segmentB5cxx11ESt17basic_string_viewIcSt11char_traitsIcEE;
     _ZN7fanfare16unescape_segmentB5cxx11ESt17basic_string_viewIcSt11char_traitsIcEE;
     _ZN7fanfare4Node10subscriberB4v1_1ESt17basic_string_viewIcSt11char_traitsIcEERKNS_17SubscriberOptionsE;
@@ -113,9 +116,33 @@ FANFARE_1.1 {
     _ZN7fanfare4NodeC2B4v1_1ERKNS_6ConfigESt8functionIFvNS_8LogLevelESt17basic_string_viewIcSt11char_traitsIcEEEE;
     _ZN7fanfare6Config4loadB4v1_1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE;
     _ZN7fanfare6Config5parseB4v1_1ESt17basic_string_viewIcSt11char_traitsIcEERKNSt7__cxx1112basic_stringIcS3_SaIcEEE;
+    _ZN7fanfare9Publisher9interruptEv;
+    _ZNK7fanfare4Node10channel_ofB5cxx11ESt17basic_string_viewIcSt11char_traitsIcEE;
+    _ZNK7fanfare5Topic14report_droppedEjNSt6chrono8durationIlSt5ratioILl1ELl1000000000EEEE;
+    _ZNK7fanfare5Topic4loanEmRKNS_11MessageInfoENSt6chrono8durationIlSt5ratioILl1ELl1000000000EEEE;
+    _ZNK7fanfare5Topic7publishESt4spanIKSt4byteLm18446744073709551615EERKNS_11MessageInfoENSt6chrono8durationIlSt5ratioILl1ELl1000000000EEEENS_4SendE;
     _ZNK7fanfare6Config8validateB4v1_1Ev;
+    _ZNK7fanfare7Message11origin_timeEv;
+    _ZNK7fanfare7Message12more_waitingEv;
+    _ZNK7fanfare7Message12receive_timeEv;
+    _ZNK7fanfare7Message8repairedEv;
+    _ZNK7fanfare7Message9publisherEv;
     fanfare_escape_segment;
+    fanfare_message_info_set_origin_time;
+    fanfare_message_more_waiting;
+    fanfare_message_origin_time;
+    fanfare_message_publisher;
+    fanfare_message_receive_time;
+    fanfare_message_repaired;
+    fanfare_node_channel_of;
     fanfare_node_put_rail_back;
     fanfare_node_take_rail_out;
+    fanfare_publisher_interrupt;
+    fanfare_subscriber_begin_subscribe;
+    fanfare_subscriber_interrupt;
+    fanfare_subscriber_lag;
+    fanfare_topic_loan_with;
+    fanfare_topic_publish_with;
+    fanfare_topic_report_dropped;
     fanfare_unescape_segment;
 } FANFARE_1;
