@@ -3,7 +3,8 @@
 # hosts, add a line such as `rails: [{transport: verbs, interface: ib0}]`.
 domain: market-data
 topics:
-  # 10,000 symbols share 8 streams, and so share packets. A slow strategy never holds the feed back.
-  md.eq.*: {channels: 8, slow_subscriber: skip, type: Quote/1, timestamps: true}
+  # 10,000 symbols share 8 streams, and so share packets. A slow strategy never holds the feed back, and none
+  # trades on a book that has had a gap or a silence for 20 ms.
+  md.eq.*: {channels: 8, slow_subscriber: skip, type: Quote/1, timestamps: true, suspect_after: 20ms}
   # Each venue's status is a channel of its own, which a wildcard finds when it appears.
   md.status.*: {buffer: 64KiB}

@@ -1,5 +1,6 @@
 // A sensor-fusion bus. One node publishes cameras, lidars and an IMU. The fusion process starts late, fetches the
 // calibration, and then sleeps in epoll. It takes every IMU sample but only the newest frames, and checks each byte.
+// It reports a sensor that has missed its deadline as dead, and goes on with the others.
 #include <fanfare/fanfare.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -87,6 +88,10 @@ struct Intake {
     };
     const auto on_event = [this](const fanfare::Event& event) {
       require(event.kind != fanfare::EventKind::kStreamVanished, "a sensor vanished");
+      // A real vehicle would leave that sensor out of its estimate, or come to a safe stop.
+      if (event.kind == fanfare::EventKind::kDeadlineMissed) say("fusion: " + std::string{event.channel} + " is dead");
+      if (event.kind == fanfare::EventKind::kDeadlineRecovered)
+        say("fusion: " + std::string{event.channel} + " is back");
       (event.cause == fanfare::LossCause::kPassedOver ? passed_over : lost) += event.count;
     };
     subscriber.poll(on_message, on_event);
@@ -111,6 +116,9 @@ void fuse(const fanfare::Config& config, const Drive& drive) {
   Intake imu{node.subscriber("imu")};
   Intake frames{node.subscriber("camera.*")};
   frames.subscriber.subscribe("lidar.*");
+  // Any one camera satisfies the wildcard's deadline, so a sensor that never starts is noticed only if it is named.
+  for (const Sensor& imager : drive.imagers()) frames.subscriber.subscribe(imager.topic);
+  say("fusion: ready");
   const int poller = ::epoll_create1(EPOLL_CLOEXEC);
   epoll_event event{.events = EPOLLIN, .data = {}};
   for (const Intake* intake : {&imu, &frames})

@@ -1,7 +1,22 @@
 """The two examples, from one command and between network namespaces."""
 
+import re
+import signal
+
+from tests.support.harness import Direction, Host, Process
 from tests.system.examples import examples
 from tests.system.examples.examples import MARKET_DATA, SENSOR_FUSION
+
+
+# A busy machine adds true alarms of its own at any time, so these two follow the reports to the present state.
+def halted_symbols(strategies: Process, name: str) -> int:
+    reports = re.findall(rf"(?m)^{name}: (stopped|resumed) trading (\d+) symbols on (\S+),", strategies.stderr)
+    return sum({channel: int(count) if verb == "stopped" else 0 for verb, count, channel in reports}.values())
+
+
+def dead_sensors(fusion: Process) -> set[str]:
+    states = dict(re.findall(r"(?m)^fusion: (\S+) is (dead|back)$", fusion.stderr))
+    return {sensor for sensor, state in states.items() if state == "dead"}
 
 
 class Namespaces(examples.ExampleTest):
@@ -30,6 +45,59 @@ class Namespaces(examples.ExampleTest):
     def test_sensor_fusion_between_hosts(self) -> None:
         # A busy machine can take longer than the shipped lifespan to move a frame.
         self.drive(self.deploy("sensor-fusion.yaml", {"lifespan: 30ms": "lifespan: 60s"}))
+
+    def start_trading(self, host: Host) -> tuple[Process, Process]:
+        config = self.deploy("market-data.yaml", {"suspect_after: 20ms": "suspect_after: 20ms, vanish_after: 60s",
+                                                  "buffer: 64KiB": "buffer: 64KiB, vanish_after: 60s"})
+        command = [MARKET_DATA, "--config", config, "--symbols", 200, "--rounds", 240]
+        strategies = host.start(*command, "index", "pairs")
+        strategies.wait_for(": ready$", times=2)
+        feed = self.a.start(*command, "feed")
+        strategies.wait_for("has a book for every symbol", times=2)
+        return feed, strategies
+
+    def expect_halted(self, strategies: Process, index: int, pairs: int) -> None:
+        for name, symbols in (("index", index), ("pairs", pairs)):
+            strategies.wait_until(lambda: halted_symbols(strategies, name) == symbols, f"{name} to halt {symbols}")
+
+    def test_strategies_do_not_trade_from_a_cut_link_until_they_have_caught_up(self) -> None:
+        feed, strategies = self.start_trading(self.b)
+        cut = self.b.ports[0].blackhole(Direction.IN)
+        quotes = self.a.ports[0].count(match="udp length > 1200")
+        self.expect_halted(strategies, index=200, pairs=2)
+        feed.wait_until(lambda: cut.packets > 0 and quotes.packets > 0, "quotes to be lost")
+        cut.lift()
+        self.expect_halted(strategies, index=0, pairs=0)
+        feed.finish()
+        held = int(strategies.finish().wait_for(r"^index: verified 48000 quotes .* did not trade on (\d+)$")[1])
+        self.assertTrue(0 < held < 48000, held)
+
+    def test_strategies_do_not_trade_while_a_feed_on_their_host_is_stopped(self) -> None:
+        feed, strategies = self.start_trading(self.a)
+        feed.signal(signal.SIGSTOP)
+        self.expect_halted(strategies, index=200, pairs=2)
+        self.assertIn("(silence)", strategies.stderr)
+        feed.signal(signal.SIGCONT)
+        self.expect_halted(strategies, index=0, pairs=0)
+        feed.finish()
+        strategies.finish()
+
+    def test_fusion_reports_a_camera_that_never_starts_while_the_other_sensors_run(self) -> None:
+        command = [SENSOR_FUSION, "--config", self.deploy("sensor-fusion.yaml"), "--seconds", 600, "--shrink", 500]
+        self.a.start(*command, "--cameras", 1, "sensors")
+        fusion = self.b.start(*command, "--cameras", 2, "fusion")
+        fusion.wait_until(lambda: dead_sensors(fusion) == {"camera.1"}, "one dead camera")
+        self.assertEqual(re.findall(r"camera\.1 is (\w+)", fusion.stderr), ["dead"])
+
+    def test_fusion_reports_sensors_that_hang_and_their_return(self) -> None:
+        config = self.deploy("sensor-fusion.yaml", {"deadline:": "vanish_after: 60s, deadline:"})
+        command = [SENSOR_FUSION, "--config", config, "--seconds", 600, "--shrink", 500]
+        sensors, fusion = self.a.start(*command, "sensors"), self.b.start(*command, "fusion")
+        fusion.wait_for("ready")
+        sensors.signal(signal.SIGSTOP)
+        fusion.wait_until(lambda: dead_sensors(fusion) >= {"imu", "camera.0", "camera.1", "lidar.0"}, "dead sensors")
+        sensors.signal(signal.SIGCONT)
+        fusion.wait_until(lambda: not dead_sensors(fusion), "every sensor to be back")
 
     def test_a_strategy_fails_on_quotes_that_it_did_not_expect(self) -> None:
         strategy = self.a.start(MARKET_DATA, "--symbols", 3, "--rounds", 1, "index")

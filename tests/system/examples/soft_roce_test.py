@@ -12,7 +12,8 @@ class SoftRoce(examples.ExampleTest):
         cls.a, cls.b = cls.lab.guests("a", "b")
 
     def test_market_data(self) -> None:
-        self.trade(self.deploy("market-data.yaml", {"channels: 8,": "channels: 8, buffer: 256KiB,"}), 200, rounds=5)
+        emulated = {"channels: 8,": "channels: 8, buffer: 256KiB,", "suspect_after: 20ms": "suspect_after: 1s"}
+        self.trade(self.deploy("market-data.yaml", emulated), 200, rounds=5)
 
     def test_sensor_fusion(self) -> None:
         emulated = {"32MiB": "1MiB", "16MiB": "1MiB", "lifespan: 30ms": "lifespan: 60s"}
