@@ -8,7 +8,8 @@ local fanfare = Proto("fanfare", "Fanfare reliable multicast")
 
 local MAGIC, VERSION, DEFAULT_PORT = 0xfa, 1, 17380
 local DATA_HEADER, CONTROL_HEADER, RECORD_HEADER = 40, 24, 16
-local STARTS_RECORD, REPAIR, TIMESTAMPED, PADDING = 1, 2, 1, 2
+local STARTS_RECORD, REPAIR, TIMESTAMPED, PADDING, HAS_FIELDS = 1, 2, 1, 2, 4
+local FIELD_HEADER, STREAM_AGE, ORIGIN_TIME, DROPPED = 2, 1, 2, 3
 local TYPES = {"DATA", "HEARTBEAT", "STATUS", "NAK", "LEAVE", "LEAVE_ACK", "DIRECTORY", "ROLL_CALL", "PEERING"}
 
 -- In the order of the counter table.
@@ -23,7 +24,8 @@ local COUNTERS = {
   "early_packet_drops", "send_queue_full", "send_drops", "receive_drops", "qkey_violations", "rail_failures",
   "rail_rebuilds", "queue_overflows", "streams_refused", "mismatches", "events_dropped", "local_streams",
   "unknown_type_packets", "failed_allocations", "congestion_events", "reordered_packets", "repairs_withheld",
-  "unsent_bytes", "unicast_copies",
+  "unsent_bytes", "unicast_copies", "messages_dropped", "lost_dropped", "suspicions", "recoveries", "gaps_given_up",
+  "deadline_misses", "deadline_recoveries",
 }
 
 local malformed = ProtoExpert.new("fanfare.malformed", "Malformed", expert.group.MALFORMED, expert.severity.ERROR)
@@ -79,8 +81,8 @@ local data = struct("data.", {
 })
 local control = struct("", {{"epoch", 2}, {"pid", 4}, {"node", 8, hex = true}})
 local record = struct("record.", {
-  {"length", 4}, {"payload_offset", 2}, {"topic_length", 1}, {"flags", 1, flags = {"timestamped", "padding"}},
-  {"sequence", 8},
+  {"length", 4}, {"payload_offset", 2}, {"topic_length", 1},
+  {"flags", 1, flags = {"timestamped", "padding", "has_fields"}}, {"sequence", 8},
 })
 local heartbeat = struct("heartbeat.", {
   {"channel", 8, hex = true}, {"stream", 8, hex = true}, {"origin_position", 8}, {"origin_sequence", 8},
@@ -88,9 +90,9 @@ local heartbeat = struct("heartbeat.", {
   {"sent", 8}, {"age_nanoseconds", 8}, {"number", 4}, {"echo", 4},
   {"flags", 2, flags = {
     "closed", "wants_status", "answer", "best_effort", "expired", "standby", "patient", "gone", "shared_memory",
-    "resting",
+    "resting", "stamped",
   }},
-  {"capacity_log2", 1}, {false, 1}, {"capabilities", 4, hex = true},
+  {"capacity_log2", 1}, {"interval_log2", 1}, {"capabilities", 4, hex = true},
 })
 local status = struct("status.", {
   {"stream", 8, hex = true}, {"subscriber", 8, hex = true}, {"consumed", 8}, {"received", 8}, {"number", 4},
@@ -108,6 +110,9 @@ local peering = struct("peering.", {
 })
 
 local send_time = declare(ProtoField.absolute_time, "record.send_time", base.UTC)
+local stream_age = declare(ProtoField.uint64, "record.stream_age_nanoseconds", base.DEC)
+local origin_time = declare(ProtoField.absolute_time, "record.origin_time", base.UTC)
+local dropped = declare(ProtoField.uint64, "record.dropped", base.DEC)
 local topic = declare(ProtoField.string, "record.topic", base.UNICODE)
 local payload = declare(ProtoField.bytes, "record.payload")
 local continuation = declare(ProtoField.bytes, "data.continuation")
@@ -131,21 +136,47 @@ local function show_nak(range, tree)
   return entries(nak_range, "Range")(range(nak.size), tree)
 end
 
+local function show_time(field, range, tree)
+  local nanoseconds, billion = range:le_int64(), Int64(1000000000)
+  tree:add(field, range, NSTime((nanoseconds / billion):tonumber(), (nanoseconds % billion):tonumber()))
+end
+
+-- Each is a byte of type, a byte of length and a value. Zeros pad them. A receiver passes over what it cannot read, so
+-- nothing here is malformed.
+local function show_record_fields(range, tree)
+  local offset = 0
+  while offset + FIELD_HEADER <= range:len() do
+    local id, size = range(offset, 1):uint(), range(offset + 1, 1):uint()
+    if offset + FIELD_HEADER + size > range:len() then return end
+    local value = size == 8 and range(offset + FIELD_HEADER, size)
+    if value and id == STREAM_AGE then
+      tree:add_le(stream_age, value)
+    elseif value and id == ORIGIN_TIME then
+      show_time(origin_time, value, tree)
+    elseif value and id == DROPPED then
+      tree:add_le(dropped, value)
+    elseif id ~= 0 then
+      tree:add(range(offset, FIELD_HEADER + size), string.format("unknown field %d", id))
+    end
+    offset = offset + FIELD_HEADER + size
+  end
+end
+
 -- A record larger than a packet is shown as far as the packet goes.
 local function show_record(range, tree)
   local payload_offset, topic_length, flags = range(4, 2):le_uint(), range(6, 1):uint(), range(7, 1):uint()
   local topic_offset = RECORD_HEADER + (has(flags, TIMESTAMPED) and 8 or 0)
   show(record, range, tree)
-  if has(flags, PADDING) then return true end
+  if has(flags, PADDING) and not has(flags, HAS_FIELDS) then return true end
   if topic_offset + topic_length > payload_offset or payload_offset > range(0, 4):le_uint() then return false end
   if payload_offset % 8 ~= 0 then return false end
   if payload_offset > range:len() then return true end
-  if has(flags, TIMESTAMPED) then
-    local nanoseconds, billion = range(RECORD_HEADER, 8):le_uint64(), UInt64(1000000000)
-    local time = NSTime((nanoseconds / billion):tonumber(), (nanoseconds % billion):tonumber())
-    tree:add(send_time, range(RECORD_HEADER, 8), time)
-  end
+  if has(flags, TIMESTAMPED) then show_time(send_time, range(RECORD_HEADER, 8), tree) end
   if topic_length > 0 then tree:add_packet_field(topic, range(topic_offset, topic_length), ENC_UTF_8) end
+  local fields_offset = math.ceil((topic_offset + topic_length) / 8) * 8
+  if has(flags, HAS_FIELDS) and fields_offset < payload_offset then
+    show_record_fields(range(fields_offset, payload_offset - fields_offset), tree)
+  end
   if payload_offset < range:len() then tree:add(payload, range(payload_offset)) end
   return true
 end

@@ -2,6 +2,7 @@
 
 import random
 import re
+import struct
 from pathlib import Path
 
 from tests.support.harness.isolation import require_tools
@@ -13,6 +14,24 @@ from tests.system.monitoring.deployment import Deployment
 def golden_packets():
     blocks = Path("tests/compat/wire/version_1.txt").read_text().split("\n\n")[1:]
     return [bytes.fromhex("".join(line[4:] for line in block.splitlines()[1:])) for block in blocks]
+
+
+def record(flags, sequence, fields, payload=b""):
+    """For the topic "md.A". Each field is a type and a value."""
+    packed = b"".join(bytes([kind, len(value)]) + value for kind, value in fields)
+    body = b"md.A\0\0\0\0" + packed + bytes(-len(packed) % 8)
+    header = struct.pack("<IHBBQ", 16 + len(body) + len(payload), 16 + len(body), 4, flags, sequence)
+    return header + body + payload + bytes(-len(payload) % 8)
+
+
+def timely_packets():
+    """A message with fields, one of them a later release's; a report of dropped messages; a heartbeat that promises."""
+    data, _, heartbeat, *_ = golden_packets()
+    number = struct.Struct("<Q").pack
+    records = (record(4, 9, [(1, number(250)), (99, b"new"), (2, number(1_700_000_000_000_000_123))], b"hello") +
+               record(6, 12, [(3, number(3))]))
+    return [data[:8] + struct.pack("<H", 40 + len(records)) + data[10:40] + records,
+            heartbeat[:120] + struct.pack("<HBB", 1024, 16, 20) + heartbeat[124:]]
 
 
 class Dissector(Deployment):
@@ -53,11 +72,20 @@ class Dissector(Deployment):
         for some in (frames[:-1], frames[-1:]):
             self.assertEqual({field: values(some, f"fanfare.{field}") for field in expected}, expected)
 
+    def test_a_records_fields_and_a_heartbeats_promise(self):
+        expected = {"record.has_fields": ["1", "1"], "record.topic": ["md.A", "md.A"], "record.dropped": ["3"],
+                    "record.stream_age_nanoseconds": ["250"], "record.payload": [b"hello".hex()],
+                    "heartbeat.stamped": ["1"], "heartbeat.interval_log2": ["20"], "malformed": []}
+        frames = dissect(self.capture_of(timely_packets()), "fanfare.record.origin_time",
+                         *(f"fanfare.{field}" for field in expected))
+        self.assertEqual({field: values(frames, f"fanfare.{field}") for field in expected}, expected)
+        self.assertIn("22:13:20.000000123", "".join(values(frames, "fanfare.record.origin_time")))
+
     def test_damaged_packets_are_marked_and_never_break_it(self):
         dice = random.Random(1)
         damaged = [packet[:size] for packet in golden_packets() for size in range(1, len(packet))]
         cut_after_the_header = sum(len(packet) >= 24 for packet in damaged)
-        for packet in golden_packets() * 100:
+        for packet in (golden_packets() + timely_packets()) * 100:
             changed = bytearray(packet)
             for _ in range(3):
                 changed[dice.randrange(2, len(packet))] = dice.choice([0, 1, 0x80, 0xff, dice.randrange(256)])
