@@ -4,6 +4,7 @@
 
 #include <fanfare/fanfare_c.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -23,8 +24,16 @@ typedef struct Inbox {
   char text[256];
   size_t messages;
   fanfare_message last;
-  size_t events[FANFARE_EVENT_RAIL_UP + 1];
+  size_t events[FANFARE_EVENT_SUBSCRIPTION_REFUSED + 1];
   fanfare_event loss;
+  // Of the last message.
+  bool has_origin_time;
+  int64_t origin_time;
+  int64_t receive_time;
+  char publisher[32];
+  uint32_t pid;
+  bool repaired;
+  bool more_waiting;
 } Inbox;
 
 static void on_message(void* context, const fanfare_message* message) {
@@ -35,6 +44,14 @@ static void on_message(void* context, const fanfare_message* message) {
              (int)message->size, (const char*)message->data);
   }
   inbox->last = *message;
+  inbox->has_origin_time = fanfare_message_origin_time(message, &inbox->origin_time);
+  inbox->receive_time = fanfare_message_receive_time(message);
+  fanfare_publisher_info publisher;
+  fanfare_message_publisher(message, &publisher);
+  snprintf(inbox->publisher, sizeof inbox->publisher, "%.*s", (int)publisher.name.size, publisher.name.data);
+  inbox->pid = publisher.pid;
+  inbox->repaired = fanfare_message_repaired(message);
+  inbox->more_waiting = fanfare_message_more_waiting(message);
   ++inbox->messages;
 }
 
@@ -277,6 +294,108 @@ static void a_symbol_is_one_segment(void) {
   CHECK(fanfare_escape_segment("a", 1, NULL, 0, NULL) == FANFARE_INVALID_ARGUMENT);
 }
 
+static void a_message_tells_its_origin_and_what_waits_behind_it(void) {
+  Link link = open_link("name: feed");
+  Inbox inbox = {0};
+  fanfare_message_info info = {0};
+  void* room = NULL;
+  CHECK(fanfare_topic_publish_with(link.topic, "bare", 4, &info, 0, 0) == FANFARE_OK);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  CHECK(!inbox.has_origin_time && !inbox.repaired && !inbox.more_waiting);
+  CHECK(strcmp(inbox.publisher, "feed") == 0 && inbox.pid == (uint32_t)getpid());
+  CHECK(inbox.receive_time / 1000000000 > time(NULL) - 600);
+
+  fanfare_message_info_set_origin_time(&info, 1234);
+  CHECK(fanfare_topic_publish_with(link.topic, "copied", 6, &info, 0, 0) == FANFARE_OK);
+  fanfare_message_info_set_origin_time(&info, -5);
+  CHECK(fanfare_topic_loan_with(link.topic, 8, &info, 0, &room) == FANFARE_OK);
+  if (room) snprintf(room, 8, "lent");
+  CHECK(fanfare_topic_publish_loan(link.topic, 4, 0) == FANFARE_OK);
+
+  fanfare_lag lag;
+  CHECK(fanfare_subscriber_lag(link.subscriber, &lag) == FANFARE_OK && lag.messages == 2 && lag.bytes > 10);
+  CHECK(fanfare_subscriber_poll(link.subscriber, on_message, on_event, &inbox, 1, NULL) == FANFARE_OK);
+  CHECK(inbox.has_origin_time && inbox.origin_time == 1234 && inbox.more_waiting);
+  receive(link.subscriber, &inbox, &inbox.messages, 3);
+  CHECK(inbox.origin_time == -5 && !inbox.more_waiting);
+  CHECK(strcmp(inbox.text, "a=bare;a=copied;a=lent;") == 0);
+  CHECK(fanfare_subscriber_lag(link.subscriber, &lag) == FANFARE_OK && lag.messages == 0 && lag.age_ns == 0);
+  close_link(&link);
+}
+
+static void only_a_subscriber_that_asks_sees_the_cause_of_a_drop(void) {
+  Link link = open_link("");
+  fanfare_subscriber* asking = NULL;
+  const uint32_t flags =
+      FANFARE_NAMES_DROPS | FANFARE_RESUME_AT_NEWEST | FANFARE_REFUSE_OTHER_TYPES | FANFARE_EXACT_RECEIVE_TIMES;
+  CHECK(fanfare_subscriber_open(link.node, "a", flags, &asking, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_wait_for_subscribers(link.publisher, 2, kPatience) == FANFARE_OK);
+  CHECK(fanfare_topic_report_dropped(link.topic, 3, 0) == FANFARE_OK && say(link.topic, "next") == FANFARE_OK);
+  Inbox plain = {0};
+  Inbox named = {0};
+  receive(link.subscriber, &plain, &plain.messages, 1);
+  receive(asking, &named, &named.messages, 1);
+  CHECK(plain.loss.cause == FANFARE_LOSS_NETWORK && plain.loss.count == 3);
+  CHECK(named.loss.cause == FANFARE_LOSS_DROPPED && named.loss.count == 3 && named.last.sequence == 4);
+  fanfare_subscriber_destroy(asking);
+  close_link(&link);
+}
+
+static void a_topic_added_without_waiting_starts_and_misses_its_deadline(void) {
+  Link link = open_link("topics: {a: {}, b: {deadline: 1ms}}");
+  Inbox inbox = {0};
+  fanfare_error error;
+  CHECK(fanfare_subscriber_begin_subscribe(link.subscriber, "undeclared", &error) == FANFARE_CONFIG_ERROR);
+  CHECK(strstr(error.message, "undeclared"));
+  CHECK(fanfare_subscriber_begin_subscribe(link.subscriber, "b", NULL) == FANFARE_OK);
+  receive(link.subscriber, &inbox, &inbox.events[FANFARE_EVENT_DEADLINE_MISSED], 1);
+  CHECK(inbox.events[FANFARE_EVENT_SUBSCRIBED] == 1);
+
+  fanfare_publisher* publisher = NULL;
+  fanfare_topic* topic = NULL;
+  CHECK(fanfare_publisher_open(link.node, "b", &publisher, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_topic(publisher, NULL, &topic, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_wait_for_subscribers(publisher, 1, kPatience) == FANFARE_OK);
+  CHECK(say(topic, "alive") == FANFARE_OK);
+  receive(link.subscriber, &inbox, &inbox.messages, 1);
+  CHECK(inbox.events[FANFARE_EVENT_DEADLINE_RECOVERED] == 1);
+  fanfare_publisher_destroy(publisher);
+  close_link(&link);
+}
+
+static Link interrupted;
+
+static void interrupt_both(int number) {
+  (void)number;
+  fanfare_subscriber_interrupt(interrupted.subscriber);
+  fanfare_publisher_interrupt(interrupted.publisher);
+}
+
+static void a_signal_handler_ends_endless_waits(void) {
+  interrupted = (Link){.node = open_node("")};
+  CHECK(fanfare_subscriber_open(interrupted.node, "a", 0, &interrupted.subscriber, NULL) == FANFARE_OK);
+  CHECK(fanfare_publisher_open(interrupted.node, "b", &interrupted.publisher, NULL) == FANFARE_OK);
+  const struct sigaction action = {.sa_handler = interrupt_both};
+  struct sigaction before;
+  CHECK(sigaction(SIGUSR1, &action, &before) == 0 && raise(SIGUSR1) == 0 && sigaction(SIGUSR1, &before, NULL) == 0);
+  CHECK(fanfare_subscriber_wait(interrupted.subscriber, FANFARE_FOREVER) == FANFARE_TIMED_OUT);
+  CHECK(fanfare_publisher_wait_for_subscribers(interrupted.publisher, 1, FANFARE_FOREVER) == FANFARE_TIMED_OUT);
+  close_link(&interrupted);
+}
+
+static void a_topic_names_its_channel(void) {
+  fanfare_node* node = open_node("topics: {a: {}, md.*: {channels: 1}}");
+  char channel[FANFARE_CHANNEL_CAPACITY];
+  fanfare_error error;
+  CHECK(fanfare_node_channel_of(node, "a", channel, 2, NULL) == FANFARE_OK && strcmp(channel, "a") == 0);
+  CHECK(fanfare_node_channel_of(node, "md.x", channel, sizeof channel, NULL) == FANFARE_OK);
+  CHECK(strcmp(channel, "md.*#0") == 0);
+  CHECK(fanfare_node_channel_of(node, "md.x", channel, 6, &error) == FANFARE_TOO_LARGE && !channel[0]);
+  CHECK(strstr(error.message, "FANFARE_CHANNEL_CAPACITY"));
+  CHECK(fanfare_node_channel_of(node, "undeclared", channel, sizeof channel, NULL) == FANFARE_CONFIG_ERROR);
+  fanfare_node_destroy(node);
+}
+
 static void wrong_arguments_are_refused(void) {
   Link link = open_link("");
   fanfare_subscriber* subscriber = NULL;
@@ -286,17 +405,25 @@ static void wrong_arguments_are_refused(void) {
       fanfare_subscriber_open(NULL, "a", 0, &subscriber, NULL),
       fanfare_subscriber_open(link.node, NULL, 0, &subscriber, NULL),
       fanfare_subscriber_open(link.node, "a", FANFARE_FROM_LAST | FANFARE_FROM_OLDEST, &subscriber, NULL),
-      fanfare_subscriber_open(link.node, "a", 8, &subscriber, &error),
+      fanfare_subscriber_open(link.node, "a", 128, &subscriber, &error),
       fanfare_subscriber_poll(link.subscriber, NULL, NULL, NULL, 1, NULL),
       fanfare_subscriber_wait(NULL, 0),
       fanfare_topic_publish(link.topic, NULL, 1, 0, 0),
       fanfare_topic_publish(link.topic, "x", 1, 0, 2),
       fanfare_topic_loan(link.topic, 1, 0, NULL),
       fanfare_publisher_close(NULL, 0, NULL),
+      fanfare_topic_publish_with(link.topic, "x", 1, NULL, 0, 0),
+      fanfare_topic_report_dropped(NULL, 1, 0),
+      fanfare_subscriber_begin_subscribe(link.subscriber, NULL, NULL),
+      fanfare_subscriber_lag(link.subscriber, NULL),
+      fanfare_node_channel_of(link.node, "a", NULL, 0, NULL),
   };
   for (size_t i = 0; i < sizeof statuses / sizeof *statuses; ++i) CHECK(statuses[i] == FANFARE_INVALID_ARGUMENT);
   CHECK(strstr(error.message, "flag"));
   CHECK(fanfare_subscriber_descriptor(NULL) == -1);
+  CHECK(!fanfare_message_origin_time(NULL, NULL) && !fanfare_message_repaired(&(fanfare_message){0}));
+  fanfare_subscriber_interrupt(NULL);
+  fanfare_publisher_interrupt(NULL);
   close_link(&link);
   close_link(&(Link){0});
 }
@@ -316,6 +443,11 @@ const struct fanfare_test_case kCases[] = {
     CASE(failures_name_their_cause),
     CASE(wrong_arguments_are_refused),
     CASE(a_symbol_is_one_segment),
+    CASE(a_message_tells_its_origin_and_what_waits_behind_it),
+    CASE(only_a_subscriber_that_asks_sees_the_cause_of_a_drop),
+    CASE(a_topic_added_without_waiting_starts_and_misses_its_deadline),
+    CASE(a_signal_handler_ends_endless_waits),
+    CASE(a_topic_names_its_channel),
     CASE(a_rail_goes_out_and_comes_back_while_messages_flow),
     CASE(the_last_path_and_an_unknown_rail_are_refused),
 };
