@@ -125,6 +125,7 @@ class FANFARE_API Topic {
  private:
   friend class Publisher;
   explicit Topic(const detail::TopicState* state) : state_(state) {}
+  [[gnu::visibility("hidden")]] Loan lend(size_t size, const MessageInfo* info, std::chrono::nanoseconds timeout) const;
 
   const detail::TopicState* state_;
 };

@@ -59,7 +59,8 @@ struct ChannelState {
 
   // Whether any message, heartbeat or gap has been counted in the last few seconds. Call it about once a second.
   bool has_moved(Instant now) {
-    uint64_t total = tally.sum(Counter::kMessagesPublished, Counter::kStreamsVanished);
+    uint64_t total = tally.sum(Counter::kMessagesPublished, Counter::kStreamsVanished) +
+                     tally.sum(Counter::kMessagesDropped, Counter::kRecoveries);
     for (const Tally& rail : rail_tallies) {
       total += rail.sum(Counter::kHeartbeatsSent, Counter::kHeartbeatsSent) + rail.sum(Counter::kGaps, Counter::kGaps);
     }

@@ -17,7 +17,7 @@ Control::Control(const Config& config, const TransportFactory& open, Environment
       directory_membership_(context_.rails.join(context_.topics.directory_group(), Membership::kReceive)),
       directory_(*this, context_.identity.node, std::vector<size_t>(context_.rails.size(), Broadcast::kBytes),
                  context_.started_at, context_.config.topics),
-      subscriptions_(context_, context_.started_at),
+      subscriptions_(context_, directory_, context_.started_at),
       publications_(context_, directory_, subscriptions_) {
   if (!context_.rendezvous) return;
   local_discovery_.emplace(*context_.rendezvous, context_.identity.node, publications_.log_server(),
@@ -68,6 +68,7 @@ Instant Control::run(Instant now) {
   const bool local_activity = context_.rendezvous && (context_.rendezvous->take_activity() || resumed);
   step([&] { return publications_.run(local_activity, now); });
   step([&] { return discover_locally(now); });
+  step([&] { return serve_requests(now); });
   step([&] { return subscriptions_.run(local_activity, now); });
   if (now >= own_announcement_at_) {
     // A peer's stream is announced again in each round, which retries it if it was refused. This does the same for the

@@ -26,6 +26,10 @@ class Control final : Directory::Host {
   std::shared_ptr<Publication> unpublish(Publication& publication, Instant now);
   void subscribe(SubscriberEntry& entry, const std::string& pattern, Instant now);
 
+  // A subscriber's thread, without the node's lock.
+  void request_subscription(SubscriberEntry& entry, SubscriptionRequests::List request);
+  bool has_requests() const { return requested_.load(std::memory_order_relaxed); }
+
   // One pass, for the control thread. Returns when the next is due.
   Instant run(Instant now);
   uint64_t passes() const { return passes_; }
@@ -52,6 +56,8 @@ class Control final : Directory::Host {
   void on_rail_silence(size_t rail, bool silent, const std::string& text) override;
 
   NodeReport make_report(const std::vector<std::shared_ptr<ChannelState>>& channels, bool brief);
+  Instant serve_requests(Instant now);
+  void add_requested(SubscriberEntry& entry, SubscriptionRequest& request, Instant now);
   bool resume(Instant now);
   Instant run_directory(Instant now);
   void handle_rail_event(Instant now);
@@ -81,6 +87,8 @@ class Control final : Directory::Host {
   std::array<std::vector<LinkEvent>, limits::kRails> link_events_;
   std::optional<std::pair<size_t, RailEvent>> unhandled_;  // With its rail.
 
+  std::atomic<bool> requested_{false};
+  bool serves_requests_ = false;
   bool directory_joined_ = false;
   bool version_logged_ = false;
 };

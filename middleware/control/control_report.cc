@@ -29,6 +29,7 @@ NodeReport Control::make_report(const std::vector<std::shared_ptr<ChannelState>>
   report.idle_channels = context_.channels.size() - channels.size();
   report.memory_bytes = context_.memory.used();
   report.counters = context_.counters.read();
+  report.counters += subscriptions_.counters();
   if (!brief) {
     report.patterns = subscriptions_.patterns();
     report.wildcards = subscriptions_.wildcards();
@@ -58,6 +59,7 @@ NodeReport Control::make_report(const std::vector<std::shared_ptr<ChannelState>>
     }
   }
   diagnosis_.complete(report, channels, publications);
+  subscriptions_.report_missed_deadlines(report.problems);
   return report;
 }
 

@@ -1,17 +1,29 @@
 #include "middleware/control/images.h"
 
+#include "middleware/control/reader_sampler.h"
 #include "middleware/control/stream_memory.h"
 #include "middleware/delivery/window_source.h"
 
 namespace fanfare {
+namespace {
 
+constexpr Duration kTypeWait = 2s;  // Two rounds of announcements.
+constexpr size_t kExactArrivals = 1024;
+
+}  // namespace
+
+static_assert(sizeof(ReceiverTimers) + kExactArrivals * 16 < stream_memory::kForTimedRail);
 static_assert(sizeof(Image) + sizeof(RecvStream) + sizeof(Reader) + sizeof(FilteredHistory) + 4096 <
               stream_memory::kForStream);
 static_assert(sizeof(RailWindow) + sizeof(ReceiverLink) + Gaps::kCapacity * sizeof(Gap) + 4096 <
               stream_memory::kForRail);
 
-Images::Images(Context& context, LogClient* local, DormantStreams& dormant)
-    : context_(context), local_(local), dormant_(dormant), unverified_memory_(context.config.memory_limit / 8) {}
+Images::Images(Context& context, LogClient* local, DormantStreams& dormant, PublisherChecks& publishers)
+    : context_(context),
+      local_(local),
+      dormant_(dormant),
+      publishers_(publishers),
+      unverified_memory_(context.config.memory_limit / 8) {}
 
 bool Images::is_open_to(const SubscriberEntry& entry, uint64_t stream) {
   return !entry.images.contains(stream) && !entry.past.get(stream).ended;
@@ -28,6 +40,26 @@ JoinRequest Images::request_of(const SubscriberEntry& entry, uint64_t stream, ui
           .subscribed_at = past.missed ? Instant{} : entry.uses.at(channel).since(),
           .known = past.resume.sequence != 0 ? past.resume : first_heard,
           .resume = past.resume.sequence != 0};
+}
+
+bool Images::awaits_type(SubscriberEntry& entry, const LogClient::Offer& offer, bool verified, Instant now) {
+  if (!entry.options.refuse_other_types || !is_open_to(entry, offer.stream)) return false;
+  const Channel& channel = entry.uses.at(offer.channel).state->channel;
+  if (channel.settings->type.empty() || entry.past.get(offer.stream).reported) return false;
+  const std::optional<uint64_t> type = offer.type_hash ? offer.type_hash : publishers_.type_of(offer.node, channel);
+  PastStreams::Past& past = verified ? entry.past[offer.stream] : entry.past.doubtful(offer.stream);
+  const Instant since = std::min(std::exchange(past.type_awaited_since, kEndOfTime), now);
+  // As for kMismatch, a side that declares no type agrees with any.
+  if (type == 0 || type == hash_type(channel.settings->type)) return false;
+  if (!type && now < since + kTypeWait) {
+    past.type_awaited_since = since;
+    return true;
+  }
+  const std::string reason = publishers_.type_refusal(offer.node, channel, type.has_value());
+  past.refusal_reported = false;
+  past.ended = past.reported = true;
+  refuse(entry, offer.stream, channel.name, reason, verified);
+  return false;
 }
 
 bool Images::consider(SubscriberEntry& entry, const Discovery& discovery, Instant now) {
@@ -56,6 +88,10 @@ bool Images::consider(SubscriberEntry& entry, const Discovery& discovery, Instan
 }
 
 void Images::consider(SubscriberEntry& entry, const LogClient::Offer& offer, Instant now) {
+  if (awaits_type(entry, offer, true, now)) {
+    unserved_offers_ = true;
+    return;
+  }
   if (!is_open_to(entry, offer.stream) || entry.past.get(offer.stream).rails_only) return;
   unserved_offers_ |= must_wait_for_events(entry, offer.stream) || !ask_locally(entry, offer, {}, now);
 }
@@ -78,6 +114,7 @@ std::unique_ptr<Image> Images::begin(SubscriberEntry& entry, uint64_t stream, ui
   auto image = std::make_unique<Image>();
   image->stream = stream;
   image->node = node;
+  image->begun_at = context_.environment.now();
   image->channel = entry.uses.at(channel).state;
   image->place = places_.reserve(1);
   if (image->place) return image;
@@ -152,10 +189,20 @@ void Images::map_log(SubscriberEntry& entry, Image& image, const LocalMessage& g
   context_.rails.prepare();
   context_.environment.before_mapping();
   const Placement placement = context_.placement(Placement::Faults::kInBackground);
-  auto source = std::make_unique<LogSource>(RingMemory::map_read_only(log, grant.capacity, placement),
-                                            grant.has(LocalMessage::kInPlace), placement,
-                                            entry.progress_page->progress(*image.progress_slot), image.presence);
-  hand_over(entry, image, std::move(source), grant.mark, grant.has(LocalMessage::kGuaranteedStart));
+  const Instant now = context_.environment.now();
+  const TopicConfig& settings = *image.channel->channel.settings;
+  Start start{.mark = grant.mark,
+              .guaranteed = grant.has(LocalMessage::kGuaranteedStart),
+              .promise = Promise::read(grant.from, grant.has(LocalMessage::kStamped))};
+  LogTiming timing{.born = grant.time_between(image.begun_at, now),
+                   .resumes_at_newest = entry.options.resume_at_newest};
+  if (start.promise.beats() && Promise::of(settings).beats())
+    timing.pulses.emplace(settings, start.promise, timing.born, now);
+  auto source = std::make_unique<LogSource>(
+      RingMemory::map_read_only(log, grant.capacity, placement), grant.has(LocalMessage::kInPlace), placement,
+      entry.progress_page->progress(*image.progress_slot), image.presence, timing);
+  if (!start.guaranteed && entry.options.from != From::kLive) start.live_from = source->head(start.mark).sequence;
+  hand_over(entry, image, std::move(source), start);
   // Only now may the publisher count the subscriber as served.
   entry.progress_page->progress(*image.progress_slot).mapped.set(1);
   image.in_place = grant.has(LocalMessage::kInPlace);
@@ -180,7 +227,7 @@ void Images::on_presence(SubscriberEntry& entry, uint64_t node, Presence presenc
     if (!image->reader && presence == Presence::kGone) unanswered.push_back(stream);
   }
   for (const uint64_t stream : unanswered) fall_back_to_rails(entry, stream);
-  entry.sleeper.waker().wake();
+  entry.alarm.raise();
 }
 
 bool Images::follow_by_rails(SubscriberEntry& entry, const Discovery& discovery) {
@@ -194,11 +241,10 @@ bool Images::follow_by_rails(SubscriberEntry& entry, const Discovery& discovery)
   prepare_room(entry.leaving, entry.leaving.size() + entry.images.size() + 1);
   context_.rails.prepare();
   try {
-    make_windows(entry, image, discovery);
+    const Start start = make_windows(entry, image, discovery);
     for (size_t rail = 0; rail < image.links.size(); ++rail)
       image.channel->rail_tallies[rail].add(image.links[rail]->counters);
-    hand_over(entry, image, std::make_unique<WindowSource>(*image.recv_stream), image.recv_stream->start,
-              image.recv_stream->has_started());
+    hand_over(entry, image, std::make_unique<WindowSource>(*image.recv_stream), start);
   } catch (const std::bad_alloc&) {
     context_.counters.add(Counter::kFailedAllocations);
     refuse(entry, beat.stream, image.channel->channel.name,
@@ -218,7 +264,8 @@ bool Images::follow_by_rails(SubscriberEntry& entry, const Discovery& discovery)
 
 bool Images::reserve_windows(SubscriberEntry& entry, Image& image, bool verified) {
   const std::string& channel = image.channel->channel.name;
-  const uint64_t bytes = stream_memory::of_windows(image.capacity, context_.rails.size());
+  const bool timed = has_timeliness_keys(*image.channel->channel.settings) || entry.options.exact_receive_times;
+  const uint64_t bytes = stream_memory::of_windows(image.capacity, context_.rails.size(), timed);
   if (!verified) {
     image.unverified_place = unverified_places_.reserve(1);
     image.unverified_memory = unverified_memory_.reserve(bytes);
@@ -237,7 +284,7 @@ bool Images::reserve_windows(SubscriberEntry& entry, Image& image, bool verified
   return false;
 }
 
-void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery) {
+Images::Start Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery) {
   const wire::Heartbeat& beat = discovery.heartbeat;
   const JoinRequest request = request_of(entry, beat.stream, beat.channel, discovery.first_heard);
   // History comes as repairs. For a subscriber that gets no repairs, guarantee the start, or it would miss the history
@@ -253,6 +300,13 @@ void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery&
   const bool guaranteed = guarantees_start(request, discovery.born) || (unrepaired && request.from != From::kLive);
   recv_stream.start = choose_start(request, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
   recv_stream.waker = &entry.sleeper.waker();
+  recv_stream.resumes_at_newest = entry.options.resume_at_newest;
+  if (const TopicConfig* settings = image.channel->channel.settings; has_timeliness_keys(*settings))
+    recv_stream.timeliness = settings;
+  recv_stream.promise = Promise::read(beat.interval_log2, (beat.flags & wire::Heartbeat::kStamped) != 0);
+  recv_stream.suspicion.connect(context_.rails.size(), entry.alarm);
+  recv_stream.birth.heard_by.set(discovery.verified ? discovery.born : std::min(discovery.born, discovery.born_after));
+  recv_stream.birth.round_trip.set(discovery.verified ? discovery.round_trip : -1ns);
   recv_stream.lost.set(entry.past.get(beat.stream).lost);
   context_.environment.before_mapping();
   const Rails& rails = context_.rails;
@@ -260,15 +314,28 @@ void Images::make_windows(SubscriberEntry& entry, Image& image, const Discovery&
     recv_stream.rail_windows.push_back(std::make_unique<RailWindow>(
         RingMemory::create(image.capacity, rails.placement(rail), false), recv_stream.start.position,
         guaranteed ? WindowStart::kStarted : WindowStart::kStartMayMove));
+    if (entry.options.exact_receive_times) recv_stream.rail_windows.back()->arrivals.emplace(kExactArrivals);
   }
   for (size_t rail = 0; rail < rails.size(); ++rail)
     image.links.push_back(std::make_unique<ReceiverLink>(recv_stream, rail));
+
+  JoinRequest live = request;
+  live.from = From::kLive;
+  const Mark live_start = choose_start(live, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
+  return {recv_stream.start, guaranteed, live_start.sequence, recv_stream.promise};
 }
 
-void Images::hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, Mark start,
-                       bool guaranteed) {
+void Images::hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, const Start& start) {
   const Channel& channel = image.channel->channel;
-  auto reader = std::make_unique<Reader>(std::move(source), start, guaranteed);
+  const Environment& environment = context_.environment;
+  publishers_.check_promise(image.node, channel, start.promise, image.progress_slot.has_value());
+  auto reader = std::make_unique<Reader>(std::move(source), start.mark, start.guaranteed,
+                                         Clocks{environment.now, environment.wall_clock_base});
+  reader->settings = channel.settings;
+  reader->names_drops = entry.options.names_drops || has_timeliness_keys(*channel.settings);
+  reader->suspect = entry.past.get(image.stream).suspect;
+  reader->live_from = start.live_from;
+  if (channel.settings->deadline != kNever) reader->deadlines = &entry.deadlines;
   reader->stream = image.stream;
   reader->channel = channel.name;
   if (channel.shared()) reader->shared_pattern = channel.settings->pattern;
@@ -276,8 +343,9 @@ void Images::hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<Rec
   if (entry.past.get(image.stream).refusal_reported) entry.past.doubtful(image.stream).refusal_reported = false;
   image.channel->tally.add(reader->counters);
   image.reader = std::move(reader);
+  context_.attempt([&] { ReaderSampler::name_publisher(image, publishers_); });
   entry.readers.hand_over(*image.reader);
-  entry.sleeper.waker().wake();
+  entry.alarm.raise();
 }
 
 // A flood of invented streams must not push real ones out of `past`, fill the backlog of events or swamp the log.
@@ -331,6 +399,7 @@ void Images::end(SubscriberEntry& entry, uint64_t stream) {
     past.ended = reader->state == Reader::State::kEnded;
     past.hung_up = vanished && image->presence.get() == Presence::kGone;
     past.resume = vanished ? reader->next : Mark{};
+    past.suspect = vanished && reader->suspect;
     past.left_at = context_.environment.now();
     past.reported = true;
     past.missed = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "middleware/control/dormant_streams.h"
+#include "middleware/control/publisher_checks.h"
 #include "middleware/local/log_client.h"
 
 namespace fanfare {
@@ -9,7 +10,14 @@ namespace fanfare {
 class Images {
  public:
   // `local` is null without shared memory.
-  Images(Context& context, LogClient* local, DormantStreams& dormant);
+  Images(Context& context, LogClient* local, DormantStreams& dormant, PublisherChecks& publishers);
+
+  // Call before `consider`. It refuses a stream whose type differs, if the subscriber asked for that, and returns true
+  // while the type is not known yet.
+  bool awaits_type(SubscriberEntry& entry, const Discovery& discovery, Instant now) {
+    return awaits_type(entry, {discovery.node, discovery.heartbeat.stream, discovery.heartbeat.channel},
+                       discovery.verified, now);
+  }
 
   // For a stream on a channel that the subscriber uses. Returns false if a limit stands in the way for now.
   bool consider(SubscriberEntry& entry, const Discovery& discovery, Instant now);
@@ -40,10 +48,18 @@ class Images {
   std::unique_ptr<Image> begin(SubscriberEntry& entry, uint64_t stream, uint64_t channel, uint64_t node, bool verified);
   bool ask_locally(SubscriberEntry& entry, const LogClient::Offer& offer, Mark first_heard, Instant now);
   bool follow_by_rails(SubscriberEntry& entry, const Discovery& discovery);
-  void hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, Mark start,
-                 bool guaranteed);
+  bool awaits_type(SubscriberEntry& entry, const LogClient::Offer& offer, bool verified, Instant now);
+
+  // Where a reader starts, and what its publisher promises.
+  struct Start {
+    Mark mark;
+    bool guaranteed = false;
+    Sequence live_from = 0;
+    Promise promise;
+  };
+  void hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, const Start& start);
   bool reserve_windows(SubscriberEntry& entry, Image& image, bool verified);
-  void make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery);
+  Start make_windows(SubscriberEntry& entry, Image& image, const Discovery& discovery);
   void map_log(SubscriberEntry& entry, Image& image, const LocalMessage& grant, const Descriptor& log);
   bool must_wait_for_events(SubscriberEntry& entry, uint64_t stream) const;
   void end(SubscriberEntry& entry, uint64_t stream);
@@ -51,6 +67,7 @@ class Images {
   Context& context_;
   LogClient* local_;
   DormantStreams& dormant_;
+  PublisherChecks& publishers_;
   bool unserved_offers_ = false;
   Budget places_{context_.tables.streams};
 

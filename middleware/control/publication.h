@@ -3,6 +3,7 @@
 #include "middleware/control/audience.h"
 #include "middleware/control/context.h"
 #include "middleware/diagnosis/lag_history.h"
+#include "middleware/sync/interruption.h"
 
 namespace fanfare {
 
@@ -11,6 +12,7 @@ struct PublisherEntry {
   EventQueue events;
   Shared<size_t> subscriber_count;  // Written under the node's lock.
   std::map<uint64_t, size_t> streams_by_subscriber;
+  Interruption interruption;
 };
 
 // A new stream's memory, which is made before the node's lock is taken because a large log takes long.

@@ -16,7 +16,10 @@ static_assert(sizeof(RailPublication) + RetransmitQueue::heap_bytes() + 16384 < 
 
 Publications::Publications(Context& context, Directory& directory, const Subscriptions& subscriptions)
     : context_(context), directory_(directory), expected_(context, directory, subscriptions, events_) {
-  if (context.rendezvous) server_.emplace(*context.rendezvous, reader_slots_, static_cast<LogServer::Host&>(*this));
+  if (!context.rendezvous) return;
+  server_.emplace(*context.rendezvous, reader_slots_,
+                  ProcessName{context.self.name, context.self.host, context.self.pid},
+                  static_cast<LogServer::Host&>(*this));
 }
 
 LogMemory Publications::make_log(const Channel& channel) {
@@ -148,7 +151,8 @@ DrainResult Publications::drain_result(std::span<Publication* const> publication
 
 void Publications::on_follower_state(const FollowerState& follower, Instant now) {
   const auto found = publications_.find(follower.stream);
-  if (found != publications_.end() && (!follower.local || server_->on_follower_state(follower)))
+  if (found != publications_.end() &&
+      (!follower.local || server_->on_follower_state(follower, context_.environment.now())))
     update_audience(*found->second, follower, now);
 }
 

@@ -5,7 +5,8 @@
 
 #include "config/pattern.h"
 #include "middleware/control/context.h"
-#include "middleware/delivery/readers.h"
+#include "middleware/control/subscription_requests.h"
+#include "middleware/delivery/watchdog.h"
 #include "middleware/local/log_source.h"
 #include "middleware/local/progress_page.h"
 
@@ -36,7 +37,9 @@ struct Image {
   bool delays_decision = false;  // A rail keeps the stream's packets until the local publisher has answered.
   bool in_place = false;
 
-  std::unique_ptr<Reader> reader;  // Null while a local publisher has yet to answer.
+  Instant begun_at;
+  std::optional<ProcessName> publisher;  // Set once, since the reader points to it.
+  std::unique_ptr<Reader> reader;        // Null while a local publisher has yet to answer.
 };
 
 // What a subscriber remembers of streams that it does not follow now. The oldest are forgotten.
@@ -52,6 +55,8 @@ class PastStreams {
     bool discarded = false;  // It vanished before the loss that a refusal had caused could be reported.
     bool lost = false;       // Messages were lost before it vanished, and the publisher may not know.
     bool hung_up = false;    // It vanished because its publisher's local socket closed.
+    bool suspect = false;    // The subscriber is owed a kStreamRecovered if it comes back.
+    Instant type_awaited_since = kEndOfTime;
     Instant left_at;
     Mark resume;  // Where it vanished. Sequence 0 if it has not.
   };
@@ -108,6 +113,7 @@ struct SubscriberEntry {
         options(chosen),
         progress_page(context.rendezvous ? std::make_unique<ProgressPage>() : nullptr),
         sleeper(progress_page ? &progress_page->sleeps() : &sleeps),
+        deadlines(context.tables.deadline_topics),
         readers(filter, context.environment.now) {}
 
   // Since when the subscriber has wanted the channel, or kEndOfTime if it does not.
@@ -128,8 +134,12 @@ struct SubscriberEntry {
   // The subscriber's thread owns these, except for the producers' ends of their queues.
   Sleeper sleeper;
   EventQueue events{&sleeper.waker()};
+  Alarm alarm{sleeper.waker()};
   TopicFilter filter;
+  Deadlines deadlines;
   Readers readers;
+  Watchdog watchdog{readers, deadlines, alarm};
+  SubscriptionRequests requests;
 
   // Under the node's lock.
   std::map<std::string, std::vector<uint64_t>> patterns;  // With the channels that the configuration gave each.

@@ -1,6 +1,7 @@
 #include "middleware/control/subscriptions.h"
 
 #include "config/pattern.h"
+#include "config/text.h"
 
 namespace fanfare {
 namespace {
@@ -18,12 +19,13 @@ StreamNews news_of(const LogClient::Offer& offer) {
 
 }  // namespace
 
-Subscriptions::Subscriptions(Context& context, Instant now)
+Subscriptions::Subscriptions(Context& context, const Directory& directory, Instant now)
     : context_(context),
       local_(context.rendezvous ? std::optional<LogClient>{std::in_place, *context.rendezvous, context.identity,
                                                            context.process, static_cast<LogClient::Host&>(*this)}
                                 : std::nullopt),
-      images_(context, local_ ? &*local_ : nullptr, dormant_),
+      publishers_(context, directory, local_ ? &*local_ : nullptr),
+      images_(context, local_ ? &*local_ : nullptr, dormant_, publishers_),
       uses_(
           context, entries_, images_, [this] { return missed_.open_channels(); }, now) {
   if (local_) local_->reach(context.identity.node, now);
@@ -100,6 +102,7 @@ void Subscriptions::close(SubscriberEntry& entry) {
   if (local_) local_->unregister(entry.id);
   context_.router.remove(entry.events);
   context_.profile_changed = true;
+  closed_counters_ += entry.deadlines.counters().read();
   entry.closed = true;
 }
 
@@ -124,6 +127,10 @@ void Subscriptions::on_topic(const std::string& topic, Instant now) {
 void Subscriptions::on_stream(const StreamNews& news) {
   missed_.on_news(news);
   if (news.state != StreamNews::State::kOpen) return;
+  const auto awaits_type = [&](const auto& row) {
+    return row.second->options.refuse_other_types && row.second->past.get(news.stream).type_awaited_since != kEndOfTime;
+  };
+  if (std::any_of(entries_.begin(), entries_.end(), awaits_type)) context_.rails.post_all(command::Remind{news.stream});
   seek_if_unheard(news);
   // `on_topic` has just added the channel to each wildcard that matches it, unless there was no room.
   for (const auto& [id, entry] : entries_) {
@@ -170,11 +177,16 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
   discovery.verified |= missed_.contains(beat.stream);  // The stream was announced, so it is no stray packet.
   bool refused = false;
   bool asked_locally = false;
+  bool awaits_type = false;
   for (const auto& [id, entry] : entries_) {
     const auto use = entry->uses.find(beat.channel);
     if (use == entry->uses.end()) continue;
     // The rail has yet to hear of the latest subscriber, and will ask anew when it has.
     if (use->second.state->generation != discovery.generation) return;
+    if (images_.awaits_type(*entry, discovery, now)) {
+      awaits_type = true;
+      continue;
+    }
     refused |= !images_.consider(*entry, discovery, now);
     const auto image = entry->images.find(beat.stream);
     if (image != entry->images.end() && !image->second->reader) asked_locally = image->second->delays_decision = true;
@@ -188,7 +200,8 @@ void Subscriptions::on_discovery(size_t rail, Discovery discovery, Instant now) 
   }
   // While a local request is open, the rail keeps buffering: if the log is gone when the request arrives, those packets
   // are the only copy.
-  if (!asked_locally) context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, refused});
+  if (!asked_locally && !awaits_type)
+    context_.rails.post(rail, command::Decide{beat.stream, discovery.generation, refused});
 }
 
 void Subscriptions::on_unfollowed(const Unfollowed& event) {
@@ -256,7 +269,7 @@ Instant Subscriptions::run(bool local_activity, Instant now) {
     if (unserved && local_) retry_offers(now);
   }
   dormant_.run(now);
-  const Instant due = std::min(uses_.run(now), missed_.run(now));
+  const Instant due = std::min({uses_.run(now), missed_.run(now), sampler_.run(context_.environment.now)});
   return reap() ? std::min(due, now + 5ms) : due;
 }
 
@@ -275,6 +288,30 @@ Subscribers Subscriptions::subscribers_of(const Channel& channel) const {
     if (!entry->options.observe && entry->wants_since(channel) != kEndOfTime) subscribers.ids.insert(id);
   }
   return subscribers;
+}
+
+CounterValues Subscriptions::counters() const {
+  CounterValues sum = closed_counters_;
+  for (const auto& [id, entry] : entries_) {
+    if (!entry->closed) sum += entry->deadlines.counters().read();
+  }
+  return sum;
+}
+
+// The subscribers have had their events, so this goes around Problems, which would log it again.
+void Subscriptions::report_missed_deadlines(std::vector<ProblemReport>& problems) const {
+  size_t count = 0;
+  std::string topic;
+  for (const auto& [id, entry] : entries_) {
+    const size_t missed = entry->closing ? 0 : entry->deadlines.missed_now();
+    if (missed > 0 && topic.empty()) topic = printable(entry->deadlines.longest_missed());
+    count += missed;
+  }
+  if (count == 0) return;
+  const std::string others = count == 1 ? "" : ", and on " + std::to_string(count - 1) + " more";
+  problems.push_back({.kind = "deadline_missed",
+                      .text = "deadline missed on " + (topic.empty() ? "a topic" : topic) + others +
+                              ": no message has come since. Check the publisher, and the sensor or feed behind it"});
 }
 
 std::vector<WildcardReport> Subscriptions::wildcards() const {

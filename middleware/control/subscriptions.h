@@ -3,13 +3,17 @@
 
 #include "middleware/control/channel_uses.h"
 #include "middleware/control/missed_streams.h"
-#include "middleware/directory/directory.h"
+#include "middleware/control/reader_sampler.h"
 
 namespace fanfare {
 
 class Subscriptions final : LogClient::Host {
  public:
-  Subscriptions(Context& context, Instant now);
+  // How long subscribing waits for the rails' joins, and for a publisher on this host, which may be stopped.
+  static constexpr Duration kJoinWait = 5s;
+  static constexpr Duration kLocalAnswerWait = 250ms;
+
+  Subscriptions(Context& context, const Directory& directory, Instant now);
 
   // Throws Error. The entry stays valid until it is closed.
   SubscriberEntry& open(const SubscriberOptions& options);
@@ -58,6 +62,10 @@ class Subscriptions final : LogClient::Host {
   std::vector<WildcardReport> wildcards() const;
   Subscribers subscribers_of(const Channel& channel) const;
 
+  // What subscribers count themselves that belongs to no stream, and the topics that are past their deadline now.
+  CounterValues counters() const;
+  void report_missed_deadlines(std::vector<ProblemReport>& problems) const;
+
  private:
   void on_offer(const LogClient::Offer& offer, Instant now) override;
   void on_withdrawal(const LogClient::Offer& offer, Sequence end) override;
@@ -72,11 +80,14 @@ class Subscriptions final : LogClient::Host {
 
   Context& context_;
   std::optional<LogClient> local_;
+  PublisherChecks publishers_;
   DormantStreams dormant_{context_, entries_};
   Images images_;
   SubscriberEntries entries_;  // After `images_`, whose budgets they hold.
   MissedStreams missed_{context_, entries_, images_};
+  ReaderSampler sampler_{entries_, publishers_};
   ChannelUses uses_;
+  CounterValues closed_counters_;
   bool lacked_channels_ = false;
   uint64_t failures_seen_ = 0;
   Instant retry_offers_at_;

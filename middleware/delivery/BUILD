@@ -11,5 +11,6 @@ fanfare_library(
         "//config:pattern",
         "//middleware/host:fork",
         "//middleware/reliability",
+        "//middleware/timeliness:subscriber",
     ],
 )

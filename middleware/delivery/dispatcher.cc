@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "middleware/wire/fields.h"
+
 namespace fanfare::detail {
 namespace {
 
@@ -20,6 +22,8 @@ Counter counter_of(LossCause cause) {
       return Counter::kLostPublisherGone;
     case LossCause::kPassedOver:
       return Counter::kPassedOver;
+    case LossCause::kDropped:
+      return Counter::kLostDropped;
     default:
       return Counter::kLostNetwork;
   }
@@ -31,6 +35,14 @@ void lose_until(Reader& reader, Sequence sequence, LossCause cause) {
   reader.next.sequence = std::max(reader.next.sequence, sequence);
 }
 
+bool is_too_old(const Reader& reader, Bytes fields) {
+  if (fields.empty() || reader.settings->max_age == kNever) return false;
+  const std::optional<uint64_t> stream_age = wire::find_field(fields, wire::Field::kStreamAge);
+  if (!stream_age) return false;
+  const Duration lived = reader.details.clocks.now() - reader.source->born();
+  return lived - Duration{*stream_age % wire::kPositionLimit} > reader.settings->max_age;
+}
+
 }  // namespace
 
 // Handlers may throw, so the reader moves on before each is called.
@@ -39,6 +51,7 @@ Dispatcher::Outcome Dispatcher::read_slow_path(Reader& reader, const ReadResult&
   if (reader.passed_from != 0) [[unlikely]]
     emit_unreported(reader);
   for (int results = 1;; ++results) {
+    if (reader.withholds && result.kind != ReadResult::Kind::kRecords) emit_unreported(reader);
     switch (result.kind) {
       case ReadResult::Kind::kRecords: {
         const size_t remaining = remaining_;
@@ -73,6 +86,7 @@ Dispatcher::Outcome Dispatcher::read_slow_path(Reader& reader, const ReadResult&
       case ReadResult::Kind::kEnded:
         if (reader.state == Reader::State::kEnded) return Outcome::kFinished;
         emit_unreported(reader);
+        emit_recovered(reader);
         emit(reader, {.kind = EventKind::kStreamEnded, .sequence = reader.next.sequence});
         return Outcome::kFinished;
     }
@@ -83,6 +97,7 @@ Dispatcher::Outcome Dispatcher::read_slow_path(Reader& reader, const ReadResult&
 
 void Dispatcher::deliver(Reader& reader, Bytes records) {
   Message message;
+  message.source_ = &reader.details;
   message.stream_ = reader.stream;
   message.topic_ = reader.channel;
   const std::byte* record = records.data();
@@ -133,20 +148,42 @@ void Dispatcher::discard(Reader& reader, Bytes records) {
 
 // Returns whether the record is a message for the handler.
 bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::byte* record, Message& message) {
-  if ((header.flags & RecordHeader::kPadding) != 0 || header.sequence < reader.next.sequence) return false;
-  if (header.sequence != reader.reported || reader.must_announce()) {
-    lose_until(reader, header.sequence, LossCause::kNetwork);
-    emit_unreported(reader);
-  }
+  if (header.sequence < reader.next.sequence) return false;
+  message.fields_ = wire::fields_of(header, record);
   if (header.topic_length != 0) {
     message.topic_ = {reinterpret_cast<const char*>(record) + header.topic_offset(), header.topic_length};
   }
-  if (reader.wants != Reader::Wants::kAll &&
-      (reader.wants == Reader::Wants::kNone || !filter_.accepts(message.topic_))) {
+  Sequence first = header.sequence;
+  LossCause withheld = LossCause::kNone;
+  if ((header.flags & RecordHeader::kPadding) != 0) {
+    const uint64_t dropped = wire::find_field(message.fields_, wire::Field::kDropped).value_or(0);
+    if (dropped == 0) return false;
+    first -= std::min(dropped - 1, header.sequence - reader.next.sequence);
+    withheld = LossCause::kDropped;
+  } else if (is_too_old(reader, message.fields_)) {
+    withheld = LossCause::kExpired;
+  }
+
+  const bool extends_loss =
+      reader.withholds && withheld == reader.cause && first == reader.next.sequence && wants(reader, message.topic_);
+  if (!extends_loss && (first != reader.reported || reader.must_announce())) {
+    lose_until(reader, first, LossCause::kNetwork);
+    emit_unreported(reader);
+  }
+  if (!wants(reader, message.topic_)) {
     if (reader.filtered) reader.filtered->add(message.topic_, header.sequence);
     reader.reported = reader.next.sequence = header.sequence + 1;
     return false;
   }
+  if (withheld != LossCause::kNone) {
+    if (withheld == LossCause::kExpired) reader.source->on_loss();
+    lose_until(reader, header.sequence + 1, withheld);
+    reader.withholds = true;
+    return false;
+  }
+  if (reader.deadlines != nullptr && header.sequence >= reader.live_from)
+    reader.deadlines->on_message(message.topic_, *reader.settings, reader.details.clocks.now(),
+                                 Callback<Event>::to(*this));
   if ((header.flags & RecordHeader::kTimestamped) != 0) {
     const auto since_epoch = wire::load<uint64_t>(record + sizeof header) % wire::kPositionLimit;
     message.send_time_ = std::chrono::system_clock::time_point{Duration{since_epoch}};
@@ -155,7 +192,12 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
   return true;
 }
 
+bool Dispatcher::wants(const Reader& reader, std::string_view topic) const {
+  return reader.wants == Reader::Wants::kByTopic ? filter_.accepts(topic) : reader.wants != Reader::Wants::kNone;
+}
+
 void Dispatcher::emit_unreported(Reader& reader) {
+  reader.withholds = false;
   const Sequence lost_until = reader.passed_from != 0 ? reader.passed_from : reader.next.sequence;
   if (reader.must_announce()) {
     if (!reader.start_is_guaranteed) reader.reported = lost_until;
@@ -170,13 +212,15 @@ void Dispatcher::emit_loss(Reader& reader, Sequence end, LossCause cause) {
   if (reader.reported >= end) return;
   const Sequence first = std::exchange(reader.reported, end);
   reader.counters.add(counter_of(cause), end - first);
-  if (cause != LossCause::kPassedOver) reader.source->on_loss();
+  if (cause != LossCause::kPassedOver && cause != LossCause::kDropped) reader.source->on_loss();
+  if (cause == LossCause::kDropped && !reader.names_drops) cause = LossCause::kNetwork;
   emit(reader, {.kind = EventKind::kLoss, .sequence = first, .count = end - first, .cause = cause});
 }
 
 void Dispatcher::emit_vanished(Reader& reader) {
   if (reader.state == Reader::State::kVanished) return;
   emit_unreported(reader);
+  if (reader.settings->suspect_after != kNever) emit_suspect(reader, LossCause::kSilence);
   reader.counters.add(Counter::kStreamsVanished);
   emit(reader, {.kind = EventKind::kStreamVanished, .sequence = reader.next.sequence});
 }
@@ -186,8 +230,21 @@ void Dispatcher::emit(Reader& reader, Event event) {
   if (reader.wants == Reader::Wants::kNone) return;
   event.channel = reader.channel;
   event.stream = reader.stream;
-  on_event_(event);
-  leave_if_forked();
+  (*this)(event);
+}
+
+void Dispatcher::emit_suspect(Reader& reader, LossCause cause) {
+  reader.recover_at = Reader::kNotInSight;
+  if (std::exchange(reader.suspect, true)) return;
+  reader.counters.add(Counter::kSuspicions);
+  emit(reader, {.kind = EventKind::kStreamSuspect, .sequence = reader.next.sequence, .cause = cause});
+}
+
+void Dispatcher::emit_recovered(Reader& reader) {
+  if (!std::exchange(reader.suspect, false)) return;
+  reader.unlink();
+  reader.counters.add(Counter::kRecoveries);
+  emit(reader, {.kind = EventKind::kStreamRecovered, .sequence = reader.next.sequence});
 }
 
 size_t Dispatcher::jump_to_newest(Reader& reader) {

@@ -35,7 +35,8 @@ class Dispatcher {
       const Bytes records = reader.windows->records_in_first(reader.next.position);
       if (!records.empty() && reader.is_plain() && deliver_plain<false>(reader, records)) return Outcome::kBusy;
     }
-    const ReadResult result = reader.source->next(reader.next.position);
+    const ReadResult result = reader.windows != nullptr ? reader.windows->search(reader.next.position)
+                                                        : reader.source->next(reader.next.position);
     if (result.kind == ReadResult::Kind::kRecords && reader.is_plain() && deliver_plain<false>(reader, result.records))
       return Outcome::kBusy;
     return has_work(reader, result) ? read_slow_path(reader, result) : Outcome::kIdle;
@@ -44,7 +45,7 @@ class Dispatcher {
   static bool has_work(const Reader& reader, const ReadResult& result) {
     if (result.kind == ReadResult::Kind::kIdle) return reader.has_unreported();
     if (result.kind == ReadResult::Kind::kAwaiting)
-      return reader.passed_from != 0 || (reader.must_announce() && reader.start_is_guaranteed);
+      return reader.passed_from != 0 || reader.withholds || (reader.must_announce() && reader.start_is_guaranteed);
     return result.kind != ReadResult::Kind::kSilent || reader.state != Reader::State::kVanished;
   }
 
@@ -52,6 +53,16 @@ class Dispatcher {
   static void prepare(Reader& reader) {
     reader.message.stream_ = reader.stream;
     reader.message.topic_ = reader.channel;
+    reader.message.source_ = &reader.details;
+  }
+
+  // For events that have no place in a stream's order. Both do nothing if the subscriber knows already.
+  void emit_suspect(Reader& reader, LossCause cause);
+  void emit_recovered(Reader& reader);
+
+  void operator()(const Event& event) const {
+    on_event_(event);
+    leave_if_forked();
   }
 
   // Returns how many messages it passed over.
@@ -67,6 +78,7 @@ class Dispatcher {
   void deliver(Reader& reader, Bytes records);
   static void discard(Reader& reader, Bytes records);
   bool accept(Reader& reader, const wire::RecordHeader& header, const std::byte* record, Message& message);
+  bool wants(const Reader& reader, std::string_view topic) const;
   void emit_unreported(Reader& reader);
   void emit_loss(Reader& reader, Sequence end, LossCause cause);
   void emit_vanished(Reader& reader);

@@ -3,29 +3,37 @@
 
 #include <fanfare/message.h>
 
+#include <boost/intrusive/list.hpp>
 #include <memory>
 #include <string>
 
 #include "middleware/counters/counters.h"
 #include "middleware/delivery/filtered_history.h"
+#include "middleware/delivery/message_source.h"
 #include "middleware/delivery/window_source.h"
+#include "middleware/timeliness/deadlines.h"
 
 namespace fanfare {
 
-struct Reader {
-  // Which of the stream's messages the subscriber wants.
-  enum class Wants : uint8_t { kAll, kByTopic, kNone };
+// It is in its subscriber's list of suspects while it is one.
+struct Reader : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+  // Which of the stream's messages the subscriber wants. kEach is all of them, on a topic with a deadline.
+  enum class Wants : uint8_t { kAll, kEach, kByTopic, kNone };
+
+  static constexpr Position kNotInSight = ~Position{0};
 
   // What the subscriber has been told of the stream. docs/architecture.md has the table.
   enum class State : uint8_t { kDelivering, kUnannounced, kVanished, kEnded };
 
-  Reader(std::unique_ptr<RecordSource> records, Mark start, bool guaranteed)
+  Reader(std::unique_ptr<RecordSource> records, Mark start, bool guaranteed, const Clocks& clocks)
       : source(std::move(records)),
         windows(dynamic_cast<WindowSource*>(source.get())),
         consumed(source->consumed()),
         next(start),
         reported(start.sequence),
-        start_is_guaranteed(guaranteed) {
+        start_is_guaranteed(guaranteed),
+        details(*source, next, clocks) {
+    if (windows != nullptr && windows->resumes_at_newest()) windows = nullptr;
     consumed.set(start.position);
   }
 
@@ -36,7 +44,7 @@ struct Reader {
 
   // The only transition: the subscriber is about to get this event. After the start, every loss is reported.
   void on_event(EventKind kind) {
-    if (kind == EventKind::kLoss || state == State::kEnded) return;
+    if (kind == EventKind::kLoss || kind > EventKind::kStreamVanished || state == State::kEnded) return;
     start_is_guaranteed = true;
     state = kind == EventKind::kStreamStarted    ? State::kDelivering
             : kind == EventKind::kStreamVanished ? State::kVanished
@@ -44,7 +52,7 @@ struct Reader {
   }
 
   std::unique_ptr<RecordSource> source;
-  const WindowSource* windows;  // The source, if it is the rails. It spares the usual read a virtual call.
+  WindowSource* windows;  // The source, if it is the rails. It spares the usual read a virtual call.
   Shared<Position>& consumed;
   Mark next;
   Sequence reported;  // Every message before this is delivered or covered by an event.
@@ -52,6 +60,7 @@ struct Reader {
   State state = State::kUnannounced;
   bool start_is_guaranteed;  // Otherwise, what is lost before the first message only moves the start.
   bool hot = false;
+  bool withholds = false;  // The unreported loss is of records that did arrive, so it must not merge with another.
   LossCause cause = LossCause::kNone;  // Of the loss from `reported` on.
   Sequence passed_from = 0;            // Where `jump_to_newest` began, or 0.
   Instant active_at;
@@ -63,6 +72,18 @@ struct Reader {
   std::string shared_pattern;  // The entry that spreads topics over this channel. Empty if it has one topic.
   std::unique_ptr<FilteredHistory> filtered;  // On a shared channel, for a subscriber that starts with history.
   Counters counters;
+
+  detail::MessageSource details;
+
+  // These matter only on a topic with `suspect_after` or one of the keys beside it.
+  const TopicConfig* settings = nullptr;
+  bool names_drops = false;
+  bool suspect = false;  // As the subscriber was last told.
+  uint32_t alarms_seen = 0;
+  Position recover_at = kNotInSight;  // The head that a suspect must reach.
+  Deadlines* deadlines = nullptr;
+  Sequence live_from = 0;  // Earlier messages are history, which meets no deadline.
+  Position judge_at = 0;   // No deadline is missed until what had arrived before this has been read.
 
   Shared<bool> cancelled;  // By the control thread: the subscription is gone.
   Shared<bool> retired;    // By the subscriber: it will not touch the reader again.

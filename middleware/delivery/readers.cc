@@ -21,11 +21,56 @@ Readers::Readers(const TopicFilter& filter, const std::function<Instant()>& now)
 
 void Readers::admit() {
   for (Reader* reader = nullptr; arrivals_.pop(reader);) {
-    reader->wants = filter_.wants(*reader);
-    Dispatcher::prepare(*reader);
-    all_.push_back(reader);
-    mark_hot(*reader);
+    if (is_withheld(*reader)) {
+      withheld_.push_back(reader);
+    } else {
+      start_reading(*reader);
+    }
   }
+}
+
+void Readers::start_reading(Reader& reader) {
+  reader.wants = filter_.wants(reader);
+  Dispatcher::prepare(reader);
+  all_.push_back(&reader);
+  mark_hot(reader);
+  if (reader.deadlines != nullptr && reader.shared_pattern.empty() && reader.wants != Reader::Wants::kNone)
+    reader.deadlines->arm(reader.channel, *reader.settings, now_());
+}
+
+bool Readers::is_withheld(const Reader& reader) const {
+  const std::string& topics = reader.shared_pattern.empty() ? reader.channel : reader.shared_pattern;
+  return std::any_of(withheld_patterns_.begin(), withheld_patterns_.end(),
+                     [&](std::string_view pattern) { return overlaps(pattern, topics); });
+}
+
+void Readers::withhold(std::string_view pattern) {
+  withheld_.reserve(limits::kStreams);
+  withheld_patterns_.push_back(pattern);
+}
+
+void Readers::release(std::string_view pattern) {
+  const auto is_that_view = [&](std::string_view kept) { return kept.data() == pattern.data(); };
+  withheld_patterns_.erase(std::find_if(withheld_patterns_.begin(), withheld_patterns_.end(), is_that_view));
+  std::erase_if(withheld_, [this](Reader* reader) {
+    const bool free = !is_withheld(*reader);
+    if (free) start_reading(*reader);
+    return free;
+  });
+}
+
+Lag Readers::lag() {
+  admit();
+  const Instant now = now_();
+  Lag lag;
+  for (const Reader* reader : all_) {
+    const Mark head = reader->source->head(reader->next);
+    if (head.sequence <= reader->next.sequence || reader->wants == Reader::Wants::kNone) continue;
+    lag.messages += head.sequence - reader->next.sequence;
+    lag.bytes += head.position - reader->next.position;
+    lag.age = std::max(lag.age, now - reader->details.waiting_since(reader->next.position, now));
+  }
+  return lag;
 }
 
 void Readers::poll_all(Dispatcher& dispatcher) {
@@ -121,6 +166,11 @@ std::vector<Event> Readers::pass_over_history(std::string_view pattern, From fro
 
 void Readers::retire_cancelled() {
   admit();
+  std::erase_if(withheld_, [this](Reader* reader) {
+    const bool cancelled = reader->cancelled.get();
+    if (cancelled) all_.push_back(reader);
+    return cancelled;
+  });
   for (size_t i = all_.size(); i-- > 0;) {
     if (all_[i]->cancelled.get()) retire(*all_[i]);
   }
@@ -129,6 +179,7 @@ void Readers::retire_cancelled() {
 void Readers::retire(Reader& reader) {
   std::erase(all_, &reader);
   if (reader.hot) std::erase(hot_, &reader);
+  reader.unlink();
   reader.retired.set(true);
   retirements_.set(retirements_.get() + 1);
 }

@@ -4,6 +4,7 @@
 #include <fanfare/subscriber.h>
 
 #include <functional>
+#include <list>
 
 #include "config/limits.h"
 #include "middleware/delivery/dispatcher.h"
@@ -27,6 +28,16 @@ class Readers {
 
   bool has_work();
   size_t jump_to_newest();
+  Lag lag();
+
+  // Takes in the readers that have been handed over.
+  void admit();
+  const std::vector<Reader*>& all() const { return all_; }
+
+  // New streams that `pattern` may cover are not read until it is released. Only the first of these allocates, and it
+  // keeps the view.
+  void withhold(std::string_view pattern);
+  void release(std::string_view pattern);
 
   // After the filter has changed.
   void apply_filter();
@@ -44,7 +55,8 @@ class Readers {
   // Up to this many readers are all read at each poll.
   static constexpr size_t kFew = 16;
 
-  void admit();
+  void start_reading(Reader& reader);
+  bool is_withheld(const Reader& reader) const;
   void poll_all(detail::Dispatcher& dispatcher);
   void read_in_turn(detail::Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count);
   void poll_many(detail::Dispatcher& dispatcher);
@@ -56,6 +68,8 @@ class Readers {
   SpscQueue<Reader*> arrivals_{limits::kStreams};
   std::vector<Reader*> all_;
   std::vector<Reader*> hot_;
+  std::vector<Reader*> withheld_;
+  std::list<std::string_view> withheld_patterns_;
   size_t turn_ = 0;
   size_t hot_turn_ = 0;
   Instant swept_at_;

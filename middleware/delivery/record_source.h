@@ -1,4 +1,5 @@
-// Where a subscriber gets one stream's records from: its windows, or the publisher's own log. Subscriber's thread only.
+// Where a subscriber gets one stream's records from: its windows, or the publisher's own log. Subscriber's thread only,
+// except where it says.
 #pragma once
 
 #include <fanfare/event.h>
@@ -6,6 +7,7 @@
 #include <optional>
 
 #include "middleware/sync/shared.h"
+#include "middleware/timeliness/suspicion.h"
 #include "middleware/wire/record.h"
 #include "transport/transport.h"
 
@@ -45,6 +47,24 @@ class RecordSource {
 
   // The subscriber has been told of a loss.
   virtual void on_loss() {}
+
+  // The rest change nothing that a message points to, so a handler may call them.
+
+  // Everything before this can be read, or is known to be lost. Any thread.
+  virtual Position arrived() const = 0;
+
+  // The end of what is known to be published, or `next` if that is further.
+  virtual Mark head(Mark next) const = 0;
+
+  // When the byte at `position` had arrived, or else was found missing. kEndOfTime if the source does not know.
+  virtual Instant waiting_since(Position /*position*/) const { return kEndOfTime; }
+  virtual bool is_repaired(Range /*range*/) const { return false; }
+
+  // For a topic with `max_age`: the stream's birth on this host's clock.
+  virtual Instant born() const = 0;
+
+  // For a topic with `suspect_after` or `vanish_after`. Call it again by its `due`.
+  virtual Health health(Instant now) = 0;
 };
 
 }  // namespace fanfare

@@ -36,9 +36,16 @@ class TopicFilter {
   }
 
   Reader::Wants wants(const Reader& reader) const {
-    if (reader.shared_pattern.empty()) return accepts(reader.channel) ? Reader::Wants::kAll : Reader::Wants::kNone;
+    const Reader::Wants all = reader.deadlines != nullptr ? Reader::Wants::kEach : Reader::Wants::kAll;
+    if (reader.shared_pattern.empty()) return accepts(reader.channel) ? all : Reader::Wants::kNone;
     const auto covering = [&](const std::string& pattern) { return covers(pattern, reader.shared_pattern); };
-    return std::any_of(patterns_.begin(), patterns_.end(), covering) ? Reader::Wants::kAll : Reader::Wants::kByTopic;
+    return std::any_of(patterns_.begin(), patterns_.end(), covering) ? all : Reader::Wants::kByTopic;
+  }
+
+  // Whether a topic is accepted, or all the topics of a pattern are.
+  bool includes(std::string_view name) const {
+    if (!has_wildcard(name)) return accepts(name);
+    return std::any_of(patterns_.begin(), patterns_.end(), [&](const auto& pattern) { return covers(pattern, name); });
   }
 
  private:

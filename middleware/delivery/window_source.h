@@ -18,13 +18,24 @@ class WindowSource final : public RecordSource {
     return {first_.at(position), std::min(complete - position, first_.capacity())};
   }
 
+  // With `records_in_first`, all of `next`, unless the subscriber resumes at the newest.
+  [[gnu::noinline]] ReadResult search(Position position);
+  bool resumes_at_newest() const { return recv_stream_.resumes_at_newest; }
+
   ReadResult next(Position position) override;
   std::optional<Mark> newest(Position position) override;
   Shared<Position>& consumed() override { return recv_stream_.consumed; }
   void on_loss() override { recv_stream_.lost.set(true); }
+  Position arrived() const override { return recv_stream_.frontier(); }
+  Mark head(Mark next) const override;
+  Instant waiting_since(Position position) const override;
+  bool is_repaired(Range range) const override;
+  Instant born() const override { return recv_stream_.birth.get(); }
+  Health health(Instant) override { return recv_stream_.suspicion.health(arrived()); }
 
  private:
-  [[gnu::noinline]] ReadResult search(Position position);
+  bool is_lapped(Position position) const;
+  Mark resume_point(Position position) const;
   ReadResult without_records(Position position) const;
 
   RecvStream& recv_stream_;

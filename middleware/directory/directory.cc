@@ -395,6 +395,19 @@ uint32_t Directory::capabilities(uint64_t node) const {
   return found == state_->peers.end() ? 0 : found->second.peer.capabilities();
 }
 
+std::optional<ProcessName> Directory::name_of(uint64_t node) const {
+  const auto found = state_->peers.find(node);
+  return found == state_->peers.end() ? std::nullopt : found->second.peer.name();
+}
+
+std::optional<std::string> Directory::type_of(uint64_t node, std::string_view channel) const {
+  const auto found = state_->peers.find(node);
+  if (found == state_->peers.end()) return std::nullopt;
+  const auto& channels = found->second.peer.profile().channels;
+  const auto use = channels.find(channel);
+  return use == channels.end() ? std::nullopt : std::optional{use->second.type};
+}
+
 std::optional<Instant> Directory::heard_at(uint64_t node) const {
   const auto found = state_->peers.find(node);
   if (found == state_->peers.end() || found->second.gone) return std::nullopt;

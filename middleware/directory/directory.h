@@ -104,6 +104,10 @@ class Directory {
   uint64_t local_scope(uint64_t node) const;
   uint32_t capabilities(uint64_t node) const;
 
+  // Both give nothing until the peer has announced it.
+  std::optional<ProcessName> name_of(uint64_t node) const;
+  std::optional<std::string> type_of(uint64_t node, std::string_view channel) const;
+
   // When the peer last announced anything, or nothing once it is forgotten or has said farewell.
   std::optional<Instant> heard_at(uint64_t node) const;
 

@@ -55,6 +55,9 @@ class Peer {
   bool says_is_up(size_t rail) const { return rail < rails_.size() && rails_[rail].item.report.up; }
 
   std::string describe() const;  // Empty until the peer has announced its name.
+  std::optional<ProcessName> name() const {
+    return node_ ? std::optional{ProcessName{node_->name, node_->host, node_->pid}} : std::nullopt;
+  }
   std::optional<PeerReport> report() const;
 
  private:

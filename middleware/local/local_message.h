@@ -19,10 +19,14 @@ struct LocalMessage {
     kDetach,      // `subscriber`, `stream`.
 
     // From the publishing node.
-    kOffer,     // `stream`, `channel`, `name`, `capacity`, both times of its birth, `mark` of message one.
+    // `stream`, `channel`, `name`, `capacity`, both times of its birth, `mark` of message one, and in `subscriber` the
+    // hash of its `type`, or 0 for none.
+    kOffer,
     kWithdraw,  // `stream`, `mark` of its end.
-    kGrant,     // `subscriber`, `stream`, `slot`, `mark`, `capacity`, kGuaranteedStart, kInPlace. Brings the log.
-    kRefuse,    // `subscriber`, `stream`.
+    // `subscriber`, `stream`, `slot`, `mark`, `capacity`, kGuaranteedStart, kInPlace, both times of the stream's birth,
+    // and its Promise: kStamped, and the interval in `from`. Brings the log.
+    kGrant,
+    kRefuse,  // `subscriber`, `stream`.
     kPulse,
 
     // Release 1.0 ignores the rest.
@@ -30,8 +34,10 @@ struct LocalMessage {
     kQuery,     // `slot`, from the publishing node.
     kAnswer,    // The same `slot`, once the subscribing node has asked for all that it wants of the offers before it.
     kDistrust,  // `node`, which hangs up because of the other's credentials.
+    kHost,      // `name` of the publishing node's host.
+    kName,      // `name` and `pid` of that node. It follows kHost.
   };
-  enum Flag : uint8_t { kObserver = 1, kResume = 2, kGuaranteedStart = 4, kInPlace = 8 };
+  enum Flag : uint8_t { kObserver = 1, kResume = 2, kGuaranteedStart = 4, kInPlace = 8, kStamped = 16 };
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
   std::string_view text() const { return {name.data(), ::strnlen(name.data(), name.size())}; }
@@ -46,6 +52,12 @@ struct LocalMessage {
     const Instant by_age = now - Duration{age_nanoseconds % wire::kPositionLimit};
     const Instant by_clock{Duration{clock_nanoseconds % wire::kPositionLimit}};
     return std::chrono::abs(by_age - by_clock) < timing::kVanish ? by_clock : by_age;
+  }
+
+  // For an answer, which was written between these two times. That bounds the error in any time namespace.
+  Instant time_between(Instant asked_at, Instant now) const {
+    const Duration age{age_nanoseconds % wire::kPositionLimit};
+    return std::clamp(Instant{Duration{clock_nanoseconds % wire::kPositionLimit}}, asked_at - age, now - age);
   }
 
   uint8_t version = wire::kVersion;  // It covers the layouts of the log and the progress page too.

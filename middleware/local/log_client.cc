@@ -78,6 +78,12 @@ std::vector<LogClient::Offer> LogClient::offers() const {
   return all;
 }
 
+std::optional<ProcessName> LogClient::name_of(uint64_t node) const {
+  const auto server = servers_.find(node);
+  if (server == servers_.end() || server->second.process.pid == 0) return std::nullopt;
+  return server->second.process;
+}
+
 void LogClient::run(bool activity, Instant now) {
   if (!activity && now < update_at_) return;
   update_at_ = now + timing::kIdleHeartbeat;
@@ -116,7 +122,8 @@ void LogClient::on_datagram(uint64_t node, Server& server, const LocalMessageWit
                       std::string{message.text()},
                       dated ? message.time(now) : kLongAgo,
                       message.mark,
-                      message.capacity};
+                      message.capacity,
+                      dated ? std::optional{message.subscriber} : std::nullopt};
     server.offers[message.stream] = offer;
     host_.on_offer(offer, now);
   } else if (message.kind == LocalMessage::Kind::kWithdraw) {
@@ -131,6 +138,11 @@ void LogClient::on_datagram(uint64_t node, Server& server, const LocalMessageWit
     host_.on_refusal(message.subscriber, message.stream);
   } else if (message.kind == LocalMessage::Kind::kQuery) {
     server.connection.send({.kind = LocalMessage::Kind::kAnswer, .slot = message.slot});
+  } else if (message.kind == LocalMessage::Kind::kHost) {
+    server.process.host = message.text();
+  } else if (message.kind == LocalMessage::Kind::kName) {
+    server.process.name = message.text();
+    server.process.pid = message.pid;
   } else if (message.kind == LocalMessage::Kind::kDistrust) {
     rendezvous_.on_distrusted_by(node);
   }

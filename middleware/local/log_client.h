@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "middleware/counters/report.h"
 #include "middleware/local/connection.h"
 #include "middleware/local/log_source.h"
 #include "middleware/local/progress_page.h"
@@ -24,6 +25,7 @@ class LogClient {
     Instant born = kLongAgo;
     Mark origin;
     uint64_t capacity = 0;
+    std::optional<uint64_t> type_hash;
   };
 
   class Host {
@@ -65,6 +67,7 @@ class LogClient {
   void unregister(uint64_t subscriber);
 
   std::vector<Offer> offers() const;
+  std::optional<ProcessName> name_of(uint64_t node) const;  // Release 1.0 gives none.
 
   void run(bool activity, Instant now);
 
@@ -79,6 +82,7 @@ class LogClient {
     Instant heard_at;
     bool answered = false;
     bool silent = false;
+    ProcessName process;
     std::map<uint64_t, Registration> registered;  // By subscriber.
     std::map<uint64_t, Offer> offers;
   };

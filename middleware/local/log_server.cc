@@ -1,5 +1,7 @@
 #include "middleware/local/log_server.h"
 
+#include "middleware/topic/topic_map.h"
+
 namespace fanfare {
 namespace {
 
@@ -10,6 +12,7 @@ constexpr size_t kAcceptsPerRun = 32;
 
 void LogServer::offer(SendStream& send_stream, const std::string& channel, Instant now) {
   LocalMessage message{.kind = LocalMessage::Kind::kOffer,
+                       .subscriber = hash_type(send_stream.settings->type),
                        .stream = send_stream.stream,
                        .channel = send_stream.channel,
                        .capacity = send_stream.log.capacity(),
@@ -32,6 +35,12 @@ bool LogServer::invite(uint64_t node, uint64_t own_node, Instant now) {
 void LogServer::greet(Client& client, Instant now) {
   client.greeted = true;
   client.connection.send({.kind = LocalMessage::Kind::kPulse});
+  for (const auto& [kind, text] :
+       {std::pair{LocalMessage::Kind::kHost, &self_.host}, {LocalMessage::Kind::kName, &self_.name}}) {
+    LocalMessage message{.kind = kind, .pid = self_.pid};
+    text->copy(message.name.data(), message.name.size());
+    client.connection.send(message);
+  }
   for (const auto& [stream, offer] : offers_) send_offer(client, offer, now);
 }
 
@@ -59,7 +68,7 @@ void LogServer::withdraw(uint64_t stream) {
   }
 }
 
-bool LogServer::on_follower_state(const FollowerState& follower) {
+bool LogServer::on_follower_state(const FollowerState& follower, Instant now) {
   for (Client& client : clients_) {
     const auto reader = client.readers.find(follower.subscriber);
     if (reader == client.readers.end()) continue;
@@ -69,15 +78,19 @@ bool LogServer::on_follower_state(const FollowerState& follower) {
     Attachment& attachment = found->second;
     if (attachment.state != Attachment::State::kAdded) return attachment.state == Attachment::State::kGranted;
     attachment.state = Attachment::State::kGranted;
-    const Log& log = offers_.at(follower.stream).send_stream->log;
-    client.connection.send({.kind = LocalMessage::Kind::kGrant,
-                            .flags = attachment.grant_flags,
-                            .slot = follower.slot,
-                            .subscriber = follower.subscriber,
-                            .stream = follower.stream,
-                            .capacity = log.capacity(),
-                            .mark = follower.start},
-                           {log.file()});
+    const SendStream& send_stream = *offers_.at(follower.stream).send_stream;
+    const Promise promise = send_stream.promise;
+    LocalMessage grant{
+        .kind = LocalMessage::Kind::kGrant,
+        .flags = static_cast<uint8_t>(attachment.grant_flags | (promise.stamps ? LocalMessage::kStamped : 0)),
+        .from = promise.interval_log2,
+        .slot = follower.slot,
+        .subscriber = follower.subscriber,
+        .stream = follower.stream,
+        .capacity = send_stream.log.capacity(),
+        .mark = follower.start};
+    grant.set_time(send_stream.born, now);
+    client.connection.send(grant, {send_stream.log.file()});
     return true;
   }
   return false;

@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 
+#include "middleware/counters/report.h"
 #include "middleware/local/connection.h"
 #include "middleware/local/progress_page.h"
 #include "middleware/local/rendezvous.h"
@@ -30,8 +31,8 @@ class LogServer {
     virtual void release_reader_slot(LocalReaderSlots::Lease reader_slot) = 0;
   };
 
-  LogServer(Rendezvous& rendezvous, LocalReaderSlots& reader_slots, Host& host)
-      : rendezvous_(rendezvous), reader_slots_(reader_slots), host_(host) {}
+  LogServer(Rendezvous& rendezvous, LocalReaderSlots& reader_slots, ProcessName self, Host& host)
+      : self_(std::move(self)), rendezvous_(rendezvous), reader_slots_(reader_slots), host_(host) {}
 
   void offer(SendStream& send_stream, const std::string& channel, Instant now);
   void withdraw(uint64_t stream);
@@ -52,7 +53,7 @@ class LogServer {
 
   // An attachment's first report gives its start, and is answered with the grant. Returns false for a report about an
   // attachment that has ended.
-  bool on_follower_state(const FollowerState& follower);
+  bool on_follower_state(const FollowerState& follower, Instant now);
 
   // `activity` says that some socket has changed.
   void run(bool activity, Instant now);
@@ -103,6 +104,7 @@ class LogServer {
   static bool reads_in_place(const Client& client);
   static void send_offer(Client& client, const Offer& offer, Instant now);
 
+  ProcessName self_;
   Rendezvous& rendezvous_;
   LocalReaderSlots& reader_slots_;
   Host& host_;

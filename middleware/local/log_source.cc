@@ -13,12 +13,13 @@ constexpr ReadResult kCorrupt{.kind = ReadResult::Kind::kVanished};
 }  // namespace
 
 LogSource::LogSource(RingMemory log, bool in_place, const Placement& placement, LocalProgress& progress,
-                     const Shared<Presence>& presence)
+                     const Shared<Presence>& presence, const LogTiming& timing)
     : log_(std::move(log)),
       header_(*reinterpret_cast<const LogHeader*>(log_.header())),
       progress_(progress),
       presence_(presence),
-      copy_(in_place ? Mapping{} : Mapping::anonymous(wire::max_record(log_.capacity()), placement)) {}
+      copy_(in_place ? Mapping{} : Mapping::anonymous(wire::max_record(log_.capacity()), placement)),
+      timing_(timing) {}
 
 // The primary rail moves `retained` before the publisher may overwrite anything, so checking it after a read shows
 // whether the bytes read were intact.
@@ -63,8 +64,24 @@ ReadResult LogSource::next(Position position) {
   return {.kind = ReadResult::Kind::kRecords, .records = records};
 }
 
-ReadResult LogSource::without_records(Position position) {
+// Pulses tell silence by the topic's own time, which the control thread does not.
+inline Presence LogSource::presence() const {
   const Presence presence = presence_.get();
+  if (!timing_.pulses || presence == Presence::kGone) return presence;
+  return timing_.pulses->has_vanished() ? Presence::kSilent : Presence::kAlive;
+}
+
+Health LogSource::health(Instant now) {
+  std::optional<PulseWatch>& pulses = timing_.pulses;
+  const Instant due = pulses ? pulses->look(header_.pulse.get(), arrived(), now) : kEndOfTime;
+  const bool silent = presence() != Presence::kAlive || (pulses && pulses->is_silent());
+  const bool closed = header_.closed.get() != 0;
+  if (!std::exchange(suspect_, silent && !closed) && suspect_) ++alarms_;
+  return {alarms_, LossCause::kSilence, suspect_, closed ? kEndOfTime : due};
+}
+
+ReadResult LogSource::without_records(Position position) {
+  const Presence presence = this->presence();
   const bool closed = header_.closed.get() != 0;
   if (presence == Presence::kAlive) silent_at_.reset();
   if (presence == Presence::kAlive && !closed) return {};
@@ -85,21 +102,30 @@ ReadResult LogSource::resume_after_lapping(Position position) const {
     const Sequence sequence = wire::load<RecordHeader>(log_.at(retained)).sequence;
     if (is_intact(retained)) {
       // A close counts a lapped subscriber as having lost messages, so from then on a lap no longer just moves a start.
-      return {.kind = ReadResult::Kind::kLoss,
-              .guaranteed = header_.closed.get() != 0,
-              .cause = LossCause::kSlowSubscriber,
-              .to = {retained, sequence}};
+      return {
+          .kind = ReadResult::Kind::kLoss,
+          .guaranteed = header_.closed.get() != 0,
+          .cause = LossCause::kSlowSubscriber,
+          .to = (timing_.resumes_at_newest ? newest_after(retained) : std::nullopt).value_or(Mark{retained, sequence})};
     }
   }
   return kCorrupt;
 }
 
-std::optional<Mark> LogSource::newest(Position position) {
+std::optional<Mark> LogSource::newest_after(Position position) const {
   // The publisher sets `newest` a moment before `head`.
   const Position newest = header_.newest.get();
   if (newest <= position || newest >= header_.head.get() || newest % 8 != 0) return std::nullopt;
   const Sequence sequence = wire::load<RecordHeader>(log_.at(newest)).sequence;
   return is_intact(newest) ? std::optional{Mark{newest, sequence}} : std::nullopt;
+}
+
+Mark LogSource::head(Mark next) const {
+  const Position newest = header_.newest.get();
+  if (newest < next.position || newest >= wire::kPositionLimit || newest % 8 != 0) return next;
+  const auto record = wire::load<RecordHeader>(log_.at(newest));
+  // A record that was overwritten meanwhile gives no sequence, but then at least one message is waiting.
+  return is_intact(newest) ? Mark{newest + record.footprint(), record.sequence + 1} : Mark{newest, next.sequence + 1};
 }
 
 }  // namespace fanfare

@@ -38,7 +38,7 @@ void ControlThread::log(LogLevel level, std::string_view line) try {
 
 bool ControlThread::has_work() {
   const std::scoped_lock lock{mutex_};
-  return pass_requested_ || control_.has_rail_events();
+  return pass_requested_ || control_.has_rail_events() || control_.has_requests();
 }
 
 void ControlThread::run(const std::atomic<bool>& stopping) {

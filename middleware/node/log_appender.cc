@@ -17,26 +17,64 @@ const TopicState& TopicState::make(std::string_view topic, const Channel& channe
                             .flags = static_cast<uint8_t>(timestamped ? wire::RecordHeader::kTimestamped : 0)};
   const auto name_bytes = static_cast<uint16_t>(wire::align8(header.topic_length));
   header.length = header.payload_offset = static_cast<uint16_t>(header.topic_offset() + name_bytes);
-  return *new (memory) TopicState{.name = {name, topic.size()},
-                                  .appender = &appender,
-                                  .empty_header = std::bit_cast<std::array<uint64_t, 2>>(header)[0],
-                                  .plain_below = timestamped ? 0 : max_payload + 1,
-                                  .max_payload = max_payload,
-                                  .payload_offset = header.payload_offset,
-                                  .name_bytes = name_bytes,
-                                  .timestamped = timestamped};
+  return *new (memory)
+      TopicState{.name = {name, topic.size()},
+                 .appender = &appender,
+                 .empty_header = std::bit_cast<std::array<uint64_t, 2>>(header)[0],
+                 .plain_below = timestamped || channel.settings->max_age != kNever ? 0 : max_payload + 1,
+                 .max_payload = max_payload,
+                 .payload_offset = header.payload_offset,
+                 .name_bytes = name_bytes,
+                 .timestamped = timestamped};
 }
 
-std::byte* LogAppender::claim(const TopicState& topic, size_t size) {
+std::byte* LogAppender::claim(const TopicState& topic, size_t size, RecordExtras extras) {
   refusal_ = state_ == State::kClosed || process_.is_inherited() ? Status::kClosed
              : state_ == State::kLent                            ? Status::kLoanOpen
              : size > topic.max_payload                          ? Status::kTooLarge
                                                                  : Status::kBackPressured;
   if (refusal_ != Status::kBackPressured) return nullptr;
-  const uint64_t footprint = wire::align8(topic.payload_offset + size);
+  claimed_ = &topic;
+  if (extras.info != nullptr || extras.dropped != 0 || send_stream_.promise.stamps) lay_out_fields(extras);
+  const size_t payload_offset = claimed_->payload_offset;
+  const uint64_t footprint = wire::align8(payload_offset + size);
   const bool ready = state_ == State::kFlowing && log_.has_room(footprint);
   std::byte* record = ready ? log_.next_record() : claim_under_pressure(footprint);
-  return record != nullptr ? record + topic.payload_offset : nullptr;
+  return record != nullptr ? record + payload_offset : nullptr;
+}
+
+// The stream's age comes first, and gets its value when the record is committed.
+void LogAppender::lay_out_fields(RecordExtras extras) {
+  using wire::RecordHeader;
+  fields_ = {};
+  if (send_stream_.promise.stamps) fields_.add(wire::Field::kStreamAge, 0);
+  if (extras.info != nullptr && (extras.info->present_ >> MessageInfo::kOriginTime & 1) != 0)
+    fields_.add(wire::Field::kOriginTime, extras.info->values_[MessageInfo::kOriginTime]);
+  if ((dropped_ = extras.dropped) != 0) fields_.add(wire::Field::kDropped, dropped_);
+  if (fields_.bytes().empty()) return;
+
+  with_fields_ = *claimed_;
+  auto header = std::bit_cast<RecordHeader>(std::array<uint64_t, 2>{claimed_->empty_header, 0});
+  header.length = header.payload_offset = with_fields_.payload_offset += static_cast<uint16_t>(fields_.bytes().size());
+  header.flags |= dropped_ != 0 ? RecordHeader::kHasFields | RecordHeader::kPadding : RecordHeader::kHasFields;
+  with_fields_.empty_header = std::bit_cast<std::array<uint64_t, 2>>(header)[0];
+  claimed_ = &with_fields_;
+}
+
+std::byte* LogAppender::write_header_and_fields(size_t size) {
+  if (dropped_ != 0) {
+    log_.skip_sequences(dropped_ - 1);
+    publication_.counters.add(Counter::kMessagesDropped, dropped_);
+  }
+  std::byte* record = dropped_ != 0 ? write_header<false>(with_fields_, size) : write_header(with_fields_, size);
+  const Bytes fields = fields_.bytes();
+  std::byte* place = record + with_fields_.payload_offset - fields.size();
+  // The name was written just before the payload, but belongs before the fields.
+  std::memcpy(place - with_fields_.name_bytes, with_fields_.name.data(), with_fields_.name_bytes);
+  std::copy(fields.begin(), fields.end(), place);
+  if (send_stream_.promise.stamps)
+    wire::store<int64_t>(place + wire::kFieldHeaderBytes, (runtime_.now() - send_stream_.born).count());
+  return record;
 }
 
 std::byte* LogAppender::claim_under_pressure(uint64_t footprint) {
@@ -55,9 +93,9 @@ std::byte* LogAppender::claim_under_pressure(uint64_t footprint) {
   return nullptr;
 }
 
-void LogAppender::commit(const TopicState& topic, size_t size, Send send) {
-  std::byte* record = write_header(topic, size);
-  if (topic.timestamped) {
+void LogAppender::commit(size_t size, Send send) {
+  std::byte* record = claimed_ == &with_fields_ ? write_header_and_fields(size) : write_header(*claimed_, size);
+  if (claimed_->timestamped) {
     const Duration since_epoch = std::chrono::system_clock::now().time_since_epoch();
     wire::store<int64_t>(record + sizeof(wire::RecordHeader), since_epoch.count());
   }

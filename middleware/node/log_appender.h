@@ -4,6 +4,7 @@
 #include <memory_resource>
 
 #include "middleware/node/runtime.h"
+#include "middleware/wire/fields.h"
 
 namespace fanfare::detail {
 
@@ -21,6 +22,12 @@ struct TopicState {
   uint16_t payload_offset = 0;
   uint16_t name_bytes = 0;  // In each record. 0 unless the channel is shared.
   bool timestamped = false;
+};
+
+// What one record says beside its payload.
+struct RecordExtras {
+  const MessageInfo* info = nullptr;
+  uint32_t dropped = 0;  // If any, the record is no message, and stands for these.
 };
 
 class LogAppender {
@@ -67,20 +74,17 @@ class LogAppender {
   }
 
   // Makes room for a record and returns its payload's place, or null. `refusal` then says why.
-  std::byte* claim(const TopicState& topic, size_t size);
+  std::byte* claim(const TopicState& topic, size_t size, RecordExtras extras);
   Status refusal() const { return refusal_; }
-  void commit(const TopicState& topic, size_t size, Send send);
+  void commit(size_t size, Send send);  // The record that was claimed last.
 
-  void lend(const TopicState& topic) {
-    state_ = State::kLent;
-    lent_to_ = &topic;
-  }
+  void lend() { state_ = State::kLent; }
 
-  // Returns the topic that the loan was for, or null if the stream has been closed or inherited meanwhile.
-  const TopicState* end_loan() {
-    if (state_ != State::kLent || process_.is_inherited()) return nullptr;
+  // Returns false if the stream has been closed or inherited meanwhile.
+  bool end_loan() {
+    if (state_ != State::kLent || process_.is_inherited()) return false;
     state_ = State::kFlowing;
-    return lent_to_;
+    return true;
   }
 
   // After this the appender no longer touches the stream, except through `publication`.
@@ -107,6 +111,7 @@ class LogAppender {
   }
 
   // Returns the record.
+  template <bool kIsMessage = true>
   [[gnu::always_inline]] std::byte* write_header(const TopicState& topic, size_t size) {
     // All is read before anything is written, because after a store the compiler would read it again.
     std::byte* record = log_.next_record();
@@ -119,7 +124,7 @@ class LogAppender {
     prefetch_to_write(record + kWriteAhead + 64);
     wire::store(record, shape);
     wire::store(record + offsetof(wire::RecordHeader, sequence), sequence);
-    counters.add(Counter::kMessagesPublished);
+    if (kIsMessage) counters.add(Counter::kMessagesPublished);
     counters.add(Counter::kBytesPublished, size);
     if (const size_t name_bytes = topic.name_bytes; name_bytes != 0) {
       const auto* from = reinterpret_cast<const std::byte*>(topic.name.data());
@@ -129,6 +134,8 @@ class LogAppender {
     return record;
   }
 
+  void lay_out_fields(RecordExtras extras);
+  std::byte* write_header_and_fields(size_t size);
   std::byte* claim_under_pressure(uint64_t footprint);
   [[gnu::noinline]] void wake_others();
 
@@ -143,7 +150,10 @@ class LogAppender {
   LogAppender* next_deferred_ = nullptr;
   State state_ = State::kFlowing;
   Status refusal_ = Status::kOk;
-  const TopicState* lent_to_ = nullptr;
+  const TopicState* claimed_ = nullptr;  // The topic of the claimed record, or `with_fields_` if that has fields.
+  TopicState with_fields_;
+  wire::FieldWriter fields_;
+  uint32_t dropped_ = 0;
   Instant pressed_at_;
   std::shared_ptr<Publication> retained_;
   std::optional<DetachedOnFork> detached_{std::in_place, log_.views()};  // For as long as a loan can be open.

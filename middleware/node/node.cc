@@ -17,9 +17,14 @@ Publisher Node::publisher(std::string_view pattern) {
 Subscriber Node::subscriber(std::string_view pattern, const SubscriberOptions& options) {
   return runtime_->set_up([&] {
     Subscriber subscriber{std::make_unique<detail::SubscriberState>(runtime_, options)};
+    subscriber.state_->make_timer();
     subscriber.subscribe(pattern);
     return subscriber;
   });
+}
+
+std::string Node::channel_of(std::string_view topic) const {
+  return runtime_->set_up([&] { return runtime_->topics().channel_of(topic).name; });
 }
 
 bool Node::poll() {

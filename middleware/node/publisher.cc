@@ -142,8 +142,12 @@ size_t Publisher::subscriber_count() const {
 }
 
 bool Publisher::wait_for_subscribers(size_t count, Duration timeout) {
-  return state_->runtime().wait_until(timeout, [&] { return subscriber_count() >= count; });
+  bool enough = false;
+  const auto is_over = [&] { return (enough = subscriber_count() >= count) || state_->entry().interruption.take(); };
+  return state_->runtime().wait_until(timeout, is_over) && enough;
 }
+
+void Publisher::interrupt() noexcept { state_->entry().interruption.request(); }
 
 size_t Publisher::poll_events(detail::Callback<Event> on_event) {
   return state_->is_inherited() ? 0 : state_->entry().events.deliver(on_event);

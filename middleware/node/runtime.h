@@ -63,6 +63,11 @@ class Runtime {
     }
   }
 
+  // Takes no lock that the control side holds for long.
+  void request_subscription(SubscriberEntry& entry, SubscriptionRequests::List request) {
+    control_.request_subscription(entry, std::move(request));
+  }
+
   // Waits until `done()` or the timeout, driving the rails if they are the caller's. Returns the last `done()`, or
   // false in a child that a signal handler forked meanwhile.
   bool wait_until(Duration timeout, const std::function<bool()>& done);

@@ -1,14 +1,13 @@
-#include "config/pattern.h"
+#include <sys/eventfd.h>
+
 #include "middleware/node/subscriber_state.h"
 
 namespace fanfare {
 namespace detail {
 namespace {
 
-constexpr Duration kJoinWait = 5s;
-
-// How long `subscribe` waits for a publisher on this host, which may be stopped.
-constexpr Duration kLocalAnswerWait = 250ms;
+// Whether a subscriber's own thread keeps time for the topic.
+bool needs_timer(const TopicConfig& topic) { return Promise::of(topic).beats() || topic.deadline != kNever; }
 
 class ScopedFlag {
  public:
@@ -28,6 +27,11 @@ SubscriberState::SubscriberState(std::shared_ptr<Runtime> runtime, const Subscri
         return control.subscriptions().open(options);
       })) {}
 
+void SubscriberState::make_timer() {
+  const std::vector<TopicConfig>& topics = runtime_->config().topics;
+  if (std::any_of(topics.begin(), topics.end(), needs_timer)) timer_.emplace(entry_.sleeper.descriptor());
+}
+
 SubscriberState::~SubscriberState() {
   const uint64_t id = entry_.id;
   runtime_->change(
@@ -40,14 +44,8 @@ SubscriberState::~SubscriberState() {
   });
 }
 
-size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
-  if (!process_.is_own()) [[unlikely]]
-    return poll_in_child(on_event);
-  if (armed_) [[unlikely]] {
-    armed_ = false;
-    entry_.sleeper.end_sleep();
-    entry_.readers.sweep_all();
-  }
+template <bool kWatched>
+inline size_t SubscriberState::deliver(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
   if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
   Dispatcher dispatcher{entry_.filter, process_, on_message, on_event, limit};
   try {
@@ -57,13 +55,36 @@ size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_ev
       entry_.events.deliver(on_event);
       dispatcher.leave_if_forked();
     }
+    const Instant now = kWatched ? runtime_->now() : Instant{};
+    if (kWatched) {
+      report_answers(dispatcher);
+      entry_.watchdog.before_reading(dispatcher, now);
+    }
     entry_.readers.poll(dispatcher);
+    if (kWatched) entry_.watchdog.after_reading(dispatcher, now);
   } catch (const Dispatcher::Forked&) {
     release_inherited();
   }
   if (!unsubscribed_.empty()) [[unlikely]]
     finish_unsubscribing();
   return limit - dispatcher.remaining();
+}
+
+size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
+  if (!process_.is_own()) [[unlikely]]
+    return poll_in_child(on_event);
+  if (needs_care_) [[unlikely]]
+    return poll_with_care(on_message, on_event, limit);
+  return deliver<false>(on_message, on_event, limit);
+}
+
+size_t SubscriberState::poll_with_care(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
+  if (std::exchange(armed_, false)) {
+    entry_.sleeper.end_sleep();
+    entry_.readers.sweep_all();
+  }
+  needs_care_ = watches_ || !requests_.empty();
+  return needs_care_ ? deliver<true>(on_message, on_event, limit) : poll(on_message, on_event, limit);
 }
 
 // A poll has no status to answer with, and a 1.0 program knows no other kind of event that fits.
@@ -73,23 +94,53 @@ size_t SubscriberState::poll_in_child(Callback<Event> on_event) {
   return 0;
 }
 
-bool SubscriberState::arm() {
-  if (is_inherited() || has_work()) return false;
-  armed_ = true;
+bool SubscriberState::has_work() {
+  return !entry_.events.empty() || has_answer() || (watches_ && entry_.watchdog.has_work(runtime_->now())) ||
+         entry_.readers.has_work();
+}
+
+// Announcing the sleep drains the descriptor, so look for an interruption after this.
+bool SubscriberState::prepare_to_sleep() {
+  if (has_work()) return false;
+  armed_ = needs_care_ = true;
   entry_.sleeper.announce_sleep();
   return !has_work();
 }
 
+bool SubscriberState::arm() {
+  if (is_inherited()) return false;
+  const bool may_sleep = prepare_to_sleep();
+  if (interruption_.take() || !may_sleep) return false;
+  if (timer_) timer_->wake_at(entry_.watchdog.due(), runtime_->now());
+  return true;
+}
+
 bool SubscriberState::wait(Duration timeout) {
   const Instant deadline = after(runtime_->now(), timeout);
-  while (!is_inherited()) {
+  while (!is_inherited() && !interruption_.take()) {
     entry_.sleeper.end_sleep();
     const bool moved = runtime_->caller_drives() && runtime_->caller().drive();
     if (has_work()) return true;
     if (runtime_->now() >= deadline || !runtime_->has_threads()) return false;
-    if (!moved && arm()) runtime_->sleep(entry_.sleeper.descriptor(), deadline);
+    if (moved || !prepare_to_sleep()) continue;
+    if (interruption_.take()) return false;
+    runtime_->sleep(entry_.sleeper.descriptor(), std::min(deadline, entry_.watchdog.due()));
   }
   return false;
+}
+
+void SubscriberState::interrupt() {
+  if (!process_.is_own()) return;
+  const int error = errno;
+  interruption_.request();
+  ::eventfd_write(entry_.sleeper.descriptor(), 1);
+  errno = error;
+}
+
+Lag SubscriberState::lag() {
+  if (is_inherited()) return {};
+  if (runtime_->caller_drives()) runtime_->caller().drive();
+  return entry_.readers.lag();
 }
 
 // The newest message may still lie in the receive queue of a rail that only this thread drives.
@@ -97,71 +148,6 @@ size_t SubscriberState::jump_to_newest() {
   if (is_inherited()) return 0;
   if (runtime_->caller_drives()) runtime_->caller().drive();
   return entry_.readers.jump_to_newest();
-}
-
-void SubscriberState::subscribe(const std::string& pattern) {
-  check_pattern(pattern);
-  if (entry_.filter.has(pattern)) return;
-  std::string removal = prepare_removal(pattern);
-  const bool was_kept = std::erase(unsubscribed_, pattern) > 0;
-  uint64_t passes = 0;
-  bool joins = false;
-  try {
-    runtime_->change([&](Control& control) {
-      const size_t channels = entry_.uses.size();
-      control.subscribe(entry_, pattern, runtime_->now());
-      passes = control.passes();
-      joins = entry_.uses.size() != channels || (has_wildcard(pattern) && !was_kept);
-    });
-    const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
-    entry_.filter.add(pattern);
-    if (!losses.empty()) {
-      runtime_->change([&](Control& control) {
-        for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
-      });
-    }
-  } catch (const std::exception&) {
-    unsubscribed_.push_back(std::move(removal));
-    if (!polling_) finish_unsubscribing();
-    throw;
-  }
-  entry_.readers.apply_filter();
-  if (!joins) return;
-
-  runtime_->wait_until(kJoinWait, [&] {
-    return runtime_->inspect(
-        [&](Control& control) { return control.passes() > passes && control.subscriptions().is_ready(entry_); });
-  });
-  runtime_->wait_until(kLocalAnswerWait, [&] {
-    return runtime_->inspect([&](Control&) { return !Subscriptions::awaits_local_answer(entry_); });
-  });
-}
-
-// Returns a copy that `unsubscribed_` takes without allocating.
-std::string SubscriberState::prepare_removal(const std::string& pattern) {
-  prepare_room(unsubscribed_, unsubscribed_.size() + 1);
-  return pattern;
-}
-
-bool SubscriberState::unsubscribe(const std::string& pattern) {
-  if (!entry_.filter.has(pattern)) return false;
-  auto removal = prepare_removal(pattern);
-  entry_.filter.remove(pattern);
-  unsubscribed_.push_back(std::move(removal));
-  entry_.readers.apply_filter();
-  if (!polling_) finish_unsubscribing();
-  return true;
-}
-
-void SubscriberState::finish_unsubscribing() {
-  if (is_inherited()) return;
-  runtime_->change([&](Control& control) {
-    // If memory is short, the next poll tries again.
-    control.context().attempt([&] {
-      for (const std::string& pattern : unsubscribed_) control.subscriptions().remove(entry_, pattern);
-      unsubscribed_.clear();
-    });
-  });
 }
 
 }  // namespace detail
@@ -184,14 +170,19 @@ size_t Subscriber::deliver(detail::Callback<Message> on_message, detail::Callbac
 }
 
 bool Subscriber::wait(Duration timeout) { return state_->wait(timeout); }
-int Subscriber::descriptor() const { return state_->is_inherited() ? -1 : state_->entry().sleeper.descriptor(); }
+int Subscriber::descriptor() const { return state_->is_inherited() ? -1 : state_->descriptor(); }
+void Subscriber::interrupt() noexcept { state_->interrupt(); }
 bool Subscriber::arm() { return state_->arm(); }
 void Subscriber::subscribe(std::string_view pattern) {
   state_->runtime().set_up([&] { state_->subscribe(std::string{pattern}); });
+}
+void Subscriber::begin_subscribe(std::string_view pattern) {
+  state_->runtime().set_up([&] { state_->begin_subscribe(std::string{pattern}); });
 }
 bool Subscriber::unsubscribe(std::string_view pattern) {
   return !state_->is_inherited() && state_->runtime().set_up([&] { return state_->unsubscribe(std::string{pattern}); });
 }
 size_t Subscriber::jump_to_newest() { return state_->jump_to_newest(); }
+Lag Subscriber::lag() { return state_->lag(); }
 
 }  // namespace fanfare

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "middleware/node/runtime.h"
+#include "middleware/timeliness/timed_descriptor.h"
 
 namespace fanfare::detail {
 
@@ -13,30 +14,52 @@ class SubscriberState {
   SubscriberState& operator=(const SubscriberState&) = delete;
   ~SubscriberState();
 
+  // Throws Error. Call it once, before anything else; the destructor must run if it fails.
+  void make_timer();
+
   Runtime& runtime() const { return *runtime_; }
   SubscriberEntry& entry() const { return entry_; }
   bool is_inherited() const { return process_.is_inherited(); }
 
   size_t poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
   size_t jump_to_newest();
+  Lag lag();
+  int descriptor() const { return timer_ ? timer_->get() : entry_.sleeper.descriptor(); }
   bool arm();
   bool wait(Duration timeout);
+  void interrupt();
 
   void subscribe(const std::string& pattern);
+  void begin_subscribe(const std::string& pattern);
   bool unsubscribe(const std::string& pattern);
 
  private:
-  bool has_work() { return !entry_.events.empty() || entry_.readers.has_work(); }
+  template <bool kWatched>
+  [[gnu::always_inline]] size_t deliver(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
+  [[gnu::noinline]] size_t poll_with_care(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
+  bool has_work();
+  bool prepare_to_sleep();
+
+  void prepare_to_watch(const std::string& pattern);
+  void accept(const std::string& pattern);
+  bool has_answer() const { return !requests_.empty() && requests_.front()->answered.get(); }
+  void report_answers(const Dispatcher& dispatcher);
+  bool withdraw_requests(const std::string& pattern);
   std::string prepare_removal(const std::string& pattern);
   void finish_unsubscribing();
   [[gnu::cold]] size_t poll_in_child(Callback<Event> on_event);
 
   std::shared_ptr<Runtime> runtime_;
   SubscriberEntry& entry_;
+  std::optional<TimedDescriptor> timer_;  // If the configuration has a topic that needs one.
   ForkMark process_ = runtime_->process();
   bool told_of_fork_ = false;
   bool polling_ = false;
   bool armed_ = false;
+  bool watches_ = false;     // Some topic of its own has `suspect_after` or one of the keys beside it.
+  bool needs_care_ = false;  // It may be armed, watch or have requests. One flag, so that the usual poll tests one.
+  Interruption interruption_;
+  std::deque<std::shared_ptr<SubscriptionRequest>> requests_;
   // Patterns that a handler removed. They wait, because its message must stay valid until it returns.
   std::vector<std::string> unsubscribed_;
 };

@@ -4,25 +4,33 @@ namespace fanfare {
 namespace {
 
 using detail::LogAppender;
+using detail::RecordExtras;
 using detail::TopicState;
 
-// Returns null if the claim is refused, or still back-pressured at the timeout.
-std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout) {
+// Returns null if the claim is refused, or still back-pressured at the timeout or an interruption.
+std::byte* claim_within(const TopicState& topic, size_t size, Duration timeout, RecordExtras extras) {
   LogAppender& appender = *topic.appender;
-  std::byte* payload = appender.claim(topic, size);
+  std::byte* payload = appender.claim(topic, size, extras);
   if (payload != nullptr || appender.refusal() != Status::kBackPressured || timeout <= Duration::zero()) return payload;
-  const auto claimed = [&] { return (payload = appender.claim(topic, size)) != nullptr; };
-  appender.runtime().wait_until(timeout, std::ref(claimed));
+  const auto is_over = [&] {
+    return (payload = appender.claim(topic, size, extras)) != nullptr ||
+           appender.publication().entry->interruption.take();
+  };
+  appender.runtime().wait_until(timeout, std::ref(is_over));
   return payload;
 }
 
-[[gnu::noinline]] Status publish_slow_path(const TopicState& topic, Bytes message, Duration timeout, Send send) {
+Status publish_with(const TopicState& topic, Bytes message, Duration timeout, Send send, RecordExtras extras) {
   if (topic.appender == nullptr) return Status::kNeedsTopic;
-  std::byte* payload = claim_within(topic, message.size(), timeout);
+  std::byte* payload = claim_within(topic, message.size(), timeout, extras);
   if (payload == nullptr) return topic.appender->refusal();
   std::copy(message.begin(), message.end(), payload);
-  topic.appender->commit(topic, message.size(), send);
+  topic.appender->commit(message.size(), send);
   return Status::kOk;
+}
+
+[[gnu::noinline]] Status publish_slow_path(const TopicState& topic, Bytes message, Duration timeout, Send send) {
+  return publish_with(topic, message, timeout, send, {});
 }
 
 // Apart from `publish_to`, so that a message which is held back keeps nothing across a call.
@@ -68,15 +76,26 @@ Status Topic::publish(Bytes message, Duration timeout, Send send) const {
   return publish_to(*state_, message, timeout, send);
 }
 
+Status Topic::publish(Bytes message, const MessageInfo& info, Duration timeout, Send send) const {
+  return publish_with(*state_, message, timeout, send, {.info = &info});
+}
+
 Loan Topic::loan(size_t size) const { return loan(size, Duration::zero()); }
 
-Loan Topic::loan(size_t size, Duration timeout) const {
+Loan Topic::loan(size_t size, Duration timeout) const { return lend(size, nullptr, timeout); }
+Loan Topic::loan(size_t size, const MessageInfo& info, Duration timeout) const { return lend(size, &info, timeout); }
+
+Loan Topic::lend(size_t size, const MessageInfo* info, Duration timeout) const {
   LogAppender* appender = state_->appender;
   if (appender == nullptr) return {Status::kNeedsTopic, nullptr, {}};
-  std::byte* payload = claim_within(*state_, size, timeout);
+  std::byte* payload = claim_within(*state_, size, timeout, {.info = info});
   if (payload == nullptr) return {appender->refusal(), nullptr, {}};
-  appender->lend(*state_);
+  appender->lend();
   return {Status::kOk, appender, {payload, size}};
+}
+
+Status Topic::report_dropped(uint32_t count, Duration timeout) const {
+  return count == 0 ? Status::kOk : publish_with(*state_, {}, timeout, Send::kNow, {.dropped = count});
 }
 
 std::string_view Topic::name() const { return state_->name; }
@@ -104,9 +123,8 @@ Status Loan::publish(Send send) {
   LogAppender& appender = *std::exchange(appender_, nullptr);
   const size_t size = std::exchange(bytes_, {}).size();
   status_ = Status::kClosed;
-  const TopicState* topic = appender.end_loan();
-  if (topic == nullptr) return Status::kClosed;
-  appender.commit(*topic, size, send);
+  if (!appender.end_loan()) return Status::kClosed;
+  appender.commit(size, send);
   return Status::kOk;
 }
 

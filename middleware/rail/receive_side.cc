@@ -199,7 +199,8 @@ void ReceiveSide::run_timers(Instant now) {
       stream.set_credit(share.credit);
     }
     egress_.make_room(now);
-    timers_.wake_by(*slot, std::max(slot->remote_stream.on_timer(egress_.outbox(), rail_events_, now), now + 1ns));
+    timers_.wake_by(
+        *slot, std::max(slot->remote_stream.on_timer(egress_.outbox(), rail_events_, read_up_to_, now), now + 1ns));
   }
 }
 

@@ -13,6 +13,7 @@ fanfare_library(
         "//middleware/idle",
         "//middleware/ring",
         "//middleware/sync",
+        "//middleware/timeliness",
         "//middleware/wire",
     ],
 )

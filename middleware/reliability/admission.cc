@@ -64,11 +64,12 @@ void Admission::on_data(wire::DataPacket packet) {
     discovery_.first_heard = packet.first_record();
 }
 
-void Admission::on_heartbeat(const wire::Heartbeat& beat, uint64_t node, Instant now) {
+void Admission::on_heartbeat(const wire::Heartbeat& beat, uint64_t node, Instant read_up_to, Instant now) {
   if ((beat.flags & wire::Heartbeat::kGone) != 0) discovery_.gone_at = std::min(discovery_.gone_at, now);
   // Each delay on the way makes the stream look younger, so the earliest estimate of its birth is the best.
   const Instant born = now - Duration{beat.age_nanoseconds};
   discovery_.born = heartbeat() != nullptr ? std::min(discovery_.born, born) : born;
+  discovery_.born_after = std::max(discovery_.born_after, read_up_to - Duration{beat.age_nanoseconds});
   discovery_.node = node;
   if (beat.head.position < delivered_to_) return;
   if (state_ == State::kAwaitingHeartbeat || state_ == State::kDecided) discovery_.heartbeat = beat;
@@ -87,6 +88,7 @@ Instant Admission::seek_decision(const Path& path, RailEventQueue& rail_events, 
   discovery_.generation = interest_.generation;
   discovery_.verified = verified;
   discovery_.heard_at = path.heard_at;
+  discovery_.round_trip = path.round_trip.mean();
   rail_events.post(discovery_, true);
   posted_at_ = now;
   return now + kDecisionRetry;

@@ -5,7 +5,8 @@
 namespace fanfare {
 namespace {
 
-// A subscriber merges adjacent losses into one event, but must get an event at least this often.
+// A subscriber merges adjacent losses into one event, but must get an event at least this often. If its topic states a
+// time, it gets each at once.
 constexpr Duration kLongestUnreportedLoss = 1s;
 
 // Trimming copies a half-received record on the rail's thread, so a window that holds a longer one is not trimmed.
@@ -148,7 +149,8 @@ bool Assembler::trim(RingMemory& spare) {
 
 void Assembler::give_up(Mark to, LossCause cause, bool started, Instant now) {
   losing_since_ = std::min(losing_since_, now);
-  const bool overdue = now - losing_since_ >= kLongestUnreportedLoss;
+  const bool overdue = now - losing_since_ >= kLongestUnreportedLoss ||
+                       (recv_stream_.timeliness != nullptr && watches_streams(*recv_stream_.timeliness));
   FANFARE_CHECK(base_ == published_ || publish_jump());
   FANFARE_CHECK(window_.publish(Skip{.from = base_, .to = to, .cause = cause, .overdue = overdue, .started = started}));
   if (overdue) losing_since_ = now;

@@ -35,6 +35,19 @@ Instant LossPolicy::give_up_unrepaired(const Path& path, Instant now) {
   return kEndOfTime;
 }
 
+Instant LossPolicy::give_up_old_gaps(OverdueMeter& old_gaps, const Path& path, Instant now) {
+  Assembler& assembler = state_.assembler;
+  const Position overdue = old_gaps.measure(assembler.seen(), state_.recv_stream.frontier(), path.read_up_to, now);
+  while (!assembler.gaps().empty() && assembler.filled() < overdue) {
+    // A rail that would not ask for the gap does not know what another holds after it.
+    if (!state_.choice.may_nak(assembler.gaps().front(), now)) return now + kReorderWait;
+    const Mark resume = assembler.resume_point();
+    if (resume.sequence == 0 || !give_up(resume, LossCause::kNetwork, now)) break;
+    state_.counters.add(Counter::kGapsGivenUp);
+  }
+  return waits_for_other_rail_ ? std::min(old_gaps.due(), now + kReorderWait) : old_gaps.due();
+}
+
 // Whole records that lie between the gaps are still delivered.
 void LossPolicy::give_up_before(Mark bound, LossCause cause, Instant now) {
   Assembler& assembler = state_.assembler;
@@ -66,7 +79,13 @@ bool LossPolicy::give_up(Mark to, LossCause cause, Instant now) {
 Instant LossPolicy::watch_silence(const Path& path, Instant now) {
   RailWindow& rail_window = state_.rail_window;
   Assembler& assembler = state_.assembler;
-  const Instant silent_at = path.heard_at + (path.gone ? kLastPackets : timing::kVanish);
+  const Duration vanish_after = state_.recv_stream.vanish_after();
+  const Duration look_again = std::min(timing::kBusyInterval, vanish_after / 8);
+  Instant silent_at = path.heard_at + (path.gone ? kLastPackets : vanish_after);
+  // The rail allows for a pause of its own only if that is long, which a short `vanish_after` would not outlast.
+  if (ReceiverTimers* timers = state_.timers.get();
+      timers != nullptr && !path.gone && !timers->vanishing.confirms(silent_at, vanish_after, path.read_up_to, now))
+    silent_at = timers->vanishing.due();
   rail_window.silent.update(now >= silent_at);
   if (now < silent_at) {
     rail_window.vanished.update(false);
@@ -74,7 +93,7 @@ Instant LossPolicy::watch_silence(const Path& path, Instant now) {
   }
   if (!path.gone && !state_.choice.all_rails_silent()) {
     rail_window.vanished.update(false);
-    return now + timing::kBusyInterval;
+    return now + look_again;
   }
 
   // A publisher that waits longer than its subscribers may still return with the repairs. For such a publisher keep the
@@ -91,7 +110,7 @@ Instant LossPolicy::watch_silence(const Path& path, Instant now) {
     settled &= assembler.gaps().resume().sequence == 0 && assembler.filled() >= state_.end.position;
   }
   if (settled && rail_window.vanished.update(true)) state_.recv_stream.waker->wake();
-  return now + timing::kBusyInterval;
+  return now + look_again;
 }
 
 }  // namespace fanfare

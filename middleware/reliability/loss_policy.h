@@ -1,5 +1,5 @@
 // Decides when a receiver gives a gap up, and with which cause: the log has moved past the gap, the stream has no
-// repairs, or the publisher has fallen silent.
+// repairs, the gap is older than `give_up_after`, or the publisher has fallen silent.
 #pragma once
 
 #include "middleware/reliability/loss_verdict.h"
@@ -18,8 +18,9 @@ class LossPolicy {
   // Whether the publisher may still send what is missing.
   bool may_still_arrive(const Path& path, Instant now) const;
 
-  // Both return when to call again. The first is for a receiver that gets no repairs.
+  // These return when to call again. The first is for a receiver that gets no repairs.
   Instant give_up_unrepaired(const Path& path, Instant now);
+  Instant give_up_old_gaps(OverdueMeter& old_gaps, const Path& path, Instant now);
   Instant on_timer(const Path& path, Instant now);
 
   Position received() const { return verdict_.received(); }

@@ -17,6 +17,7 @@ struct Path {
   uint32_t status_packets = 1;  // A status renews the credit after this many.
   uint32_t repair_packets = 0;  // Those of a congestion window that repairs have taken.
   Instant heard_at;
+  Instant read_up_to;  // The rail has read all that arrived before this.
   bool congested = false;
   bool resting = false;    // Neither heartbeats nor statuses flow.
   Duration credit_wait{};  // Before such a status, for a window of less than a packet.

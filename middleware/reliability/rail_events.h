@@ -13,10 +13,12 @@ namespace fanfare {
 // A stream on a subscribed channel, which some subscriber may not be receiving yet.
 struct Discovery {
   wire::Heartbeat heartbeat;
-  Instant born;                  // On this host's clock.
-  Instant gone_at = kEndOfTime;  // When its publisher said goodbye.
+  Instant born;                         // On this host's clock.
+  Instant born_after = Instant::min();  // Unlike `born`, it holds if every heartbeat waited long to be read.
+  Instant gone_at = kEndOfTime;         // When its publisher said goodbye.
   Instant heard_at;
   Mark first_heard;
+  Duration round_trip{};  // If `verified`.
   uint64_t node = 0;
   uint64_t generation = 0;  // Of the channel's subscriptions, as the rail knows them.
   bool verified = false;    // Its publisher has answered a probe, so it is no stray packet.

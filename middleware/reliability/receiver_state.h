@@ -3,6 +3,7 @@
 
 #include "middleware/reliability/assembler.h"
 #include "middleware/reliability/rail_choice.h"
+#include "middleware/reliability/receiver_timers.h"
 
 namespace fanfare {
 
@@ -16,8 +17,10 @@ struct ReceiverState {
         rail_window(*stream.rail_windows[rail]),
         counters(rail_counters),
         several_rails(stream.rail_windows.size() > 1),
+        shares_each_packet(several_rails || rail_window.arrivals),
         assembler(recv_stream, rail_window, counters),
-        choice(recv_stream, rail) {}
+        choice(recv_stream, rail),
+        timers(stream.timeliness != nullptr ? std::make_unique<ReceiverTimers>(stream, rail) : nullptr) {}
 
   bool is_repairable() const { return !best_effort && !recv_stream.observer; }
 
@@ -25,12 +28,15 @@ struct ReceiverState {
   RailWindow& rail_window;
   Counters& counters;
   bool several_rails;
+  bool shares_each_packet;  // With the other rails, or with a subscriber that wants its time.
   Assembler assembler;
   RailChoice choice;
+  std::unique_ptr<ReceiverTimers> timers;
   OwnDrops own_drops = OwnDrops::kNone;
 
   // From heartbeats.
   Mark oldest;
+  Mark head;
   Mark end;  // Of a closed stream. Sequence 0 until then.
   bool best_effort = false;
   bool expired = false;  // `lifespan` decided `oldest`.

@@ -3,12 +3,18 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "middleware/reliability/rail_liveness.h"
 #include "middleware/reliability/timing.h"
 #include "middleware/ring/window.h"
 #include "middleware/sync/sleep.h"
+#include "middleware/timeliness/arrival_log.h"
+#include "middleware/timeliness/birth_estimate.h"
+#include "middleware/timeliness/promise.h"
+#include "middleware/timeliness/repair_log.h"
+#include "middleware/timeliness/suspicion.h"
 
 namespace fanfare {
 
@@ -77,6 +83,12 @@ struct RailWindow {
   Shared<bool> lost;
   Shared<uint32_t> naks;
   RailLiveness* liveness = nullptr;  // Valid once `attached` is set.
+
+  // For a subscriber that asks about its messages or its lag.
+  SharedMark head;                            // The end of what is published, by the latest heartbeat.
+  Shared<Instant> missing_since{kEndOfTime};  // When the first gap showed.
+  RepairLog repairs;
+  std::optional<ArrivalLog> arrivals;  // With `exact_receive_times`.
 };
 
 struct RecvStream {
@@ -85,14 +97,23 @@ struct RecvStream {
   uint64_t subscriber = 0;
   bool observer = false;
   bool was_refused = false;  // The node has discarded packets that the subscriber was owed.
+  bool resumes_at_newest = false;
   Mark start;
   Waker* waker = nullptr;
+  const TopicConfig* timeliness = nullptr;  // The topic's settings, if they include any of these keys.
+  Promise promise;
   std::vector<std::unique_ptr<RailWindow>> rail_windows;
 
   alignas(kFalseSharingBytes) Shared<Position> consumed;  // Written by the subscriber.
   Shared<bool> lost;                                      // By the subscriber, before `consumed` passes the loss.
   // Written by whichever rail hears the LEAVE's answer.
   alignas(kFalseSharingBytes) std::atomic<bool> leave_acknowledged{false};
+  Suspicion suspicion;
+  BirthEstimate birth;  // With `max_age`.
+
+  Duration vanish_after() const {
+    return timeliness != nullptr ? promise.silence(effective_vanish_after(*timeliness)) : timing::kVanish;
+  }
 
   bool has_started() const {
     return std::any_of(rail_windows.begin(), rail_windows.end(),

@@ -145,10 +145,11 @@ void RemoteStream::on_heartbeat(const Heartbeat& beat, const Remote& from, Insta
     rest_offered_at_.reset();
     if ((beat.flags & Heartbeat::kResting) != 0 && !overtaken) rest_offered_at_ = beat.number;
   }
-  admission_.on_heartbeat(beat, from.node, now);
+  admission_.on_heartbeat(beat, from.node, read_up_to, now);
   for (ReceiverLink& link : links_) {
     link.receiver.on_heartbeat(beat, now);
-    link.receiver.on_fresh_head(beat.head.position);
+    link.receiver.on_fresh_heartbeat(beat, read_up_to, now);
+    if ((beat.flags & Heartbeat::kAnswer) != 0 && link.receiver.wants_round_trip()) statuses_.measure_soon();
   }
 }
 
@@ -158,8 +159,9 @@ void RemoteStream::on_own_drops(Instant now) {
 }
 
 void RemoteStream::abandon(Instant now) {
-  if (!path_.resting && now >= path_.heard_at + dormant_after_)
-    path_.heard_at = std::min(path_.heard_at, now - timing::kVanish);
+  if (path_.resting || now < path_.heard_at + dormant_after_) return;
+  const Duration vanish_after = has_links() ? links_.front().receiver.recv_stream().vanish_after() : timing::kVanish;
+  path_.heard_at = std::min(path_.heard_at, now - vanish_after);
 }
 
 bool RemoteStream::check_rest(Instant heard_at, Instant now) {
@@ -187,7 +189,8 @@ void RemoteStream::set_resting(bool resting, Instant heard_at) {
   for (ReceiverLink& link : links_) link.receiver.set_resting(resting, heard_at);
 }
 
-Instant RemoteStream::on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant now) {
+Instant RemoteStream::on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant read_up_to, Instant now) {
+  path_.read_up_to = read_up_to;
   if (rest_offered_at_ || path_.resting) [[unlikely]]
     review_rest(now);
   Instant due = has_links() ? kEndOfTime : std::max(forget_at(), now + 1ms);

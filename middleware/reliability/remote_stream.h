@@ -75,7 +75,7 @@ class RemoteStream {
   void abandon(Instant now);
 
   // Returns when to call again.
-  Instant on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant now);
+  Instant on_timer(Outbox& outbox, RailEventQueue& rail_events, Instant read_up_to, Instant now);
 
  private:
   StatusSender::Facts facts() { return {stream_, path_, admission_, links_}; }

@@ -1,8 +1,8 @@
 // Decides how much of a stream's log is still offered: what may be overwritten, and what has outlived its `lifespan`.
 #pragma once
 
-#include "middleware/reliability/expiry.h"
 #include "middleware/reliability/send_stream.h"
+#include "middleware/timeliness/expiry.h"
 
 namespace fanfare {
 

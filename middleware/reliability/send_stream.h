@@ -8,6 +8,7 @@
 #include "middleware/ring/log.h"
 #include "middleware/sync/ready_set.h"
 #include "middleware/sync/sleep.h"
+#include "middleware/timeliness/promise.h"
 
 namespace fanfare {
 
@@ -100,6 +101,7 @@ struct SendStream : SendStreamPlan {
     for (size_t rail = first_rail; rail < wakeups.size(); ++rail) mark_ready(rail);
   }
 
+  const Promise promise = Promise::of(*settings);
   Log log;
   std::array<RailState, limits::kRails> rails;
 

@@ -48,6 +48,12 @@ StreamConductor::RailsProgress StreamConductor::progress_of_rails(Position head,
   return {spares_local_readers ? head : std::max(slowest, fastest_working), fastest.value_or(head)};
 }
 
+// For the subscribers that read the log, and so hear no heartbeat. Returns when the next is due.
+Instant StreamConductor::pulse(Instant now) {
+  if (send_stream_.promise.beats()) send_stream_.log.pulse(std::max(now - send_stream_.born, Duration{}));
+  return send_stream_.promise.next_beat(now);
+}
+
 Instant StreamConductor::update(RailEventQueue& rail_events, Instant now) {
   const Log& log = send_stream_.log;
   const bool closed = log.closed();
@@ -65,7 +71,7 @@ Instant StreamConductor::update(RailEventQueue& rail_events, Instant now) {
     }
   }
   const Instant due = std::min(
-      {subscribers.due, retention_.expire(now),
+      {subscribers.due, retention_.expire(now), pulse(now),
        closed ? drain_.update(subscribers, joining_until_, now) : retention_.reclaim(hold, joining_until_, now)});
   const bool held_by_subscriber = retention_.is_short_of_room() && !closed && hold < unsent;
   if (send_stream_.wants_status.update(held_by_subscriber || subscribers.eviction_near))

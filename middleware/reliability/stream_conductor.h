@@ -36,6 +36,7 @@ class StreamConductor {
   };
 
   RailsProgress progress_of_rails(Position head, Instant now) const;
+  Instant pulse(Instant now);
   Instant update(RailEventQueue& rail_events, Instant now);
 
   SendStream& send_stream_;

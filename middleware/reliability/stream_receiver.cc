@@ -4,7 +4,24 @@ namespace fanfare {
 
 using wire::Heartbeat;
 
+void StreamReceiver::on_repair(wire::DataPacket packet, Instant now) {
+  Assembler& assembler = state_.assembler;
+  const Range range = packet.range();
+  const Gap* gap = assembler.gaps().next(range.begin);
+  const Range missing{std::max(range.begin, gap != nullptr ? gap->range.begin : assembler.seen()), range.end};
+  if (!missing.empty()) state_.rail_window.repairs.add(missing, state_.recv_stream.consumed.get());
+  if (assembler.add(packet, now)) naks_.on_repair(packet, now);
+}
+
+void StreamReceiver::share_arrivals(Instant now) {
+  RailWindow& rail_window = state_.rail_window;
+  if (rail_window.arrivals)
+    rail_window.arrivals->add(rail_window.window.complete(), state_.recv_stream.consumed.get(), now);
+}
+
 void StreamReceiver::share_progress(wire::DataPacket packet, Instant now) {
+  share_arrivals(now);
+  if (!state_.several_rails) return;
   RailWindow& rail_window = state_.rail_window;
   if (packet.range().begin > rail_window.seen.get()) state_.choice.on_missed_data(now);
   if (rail_window.started_at.get() == RailWindow::kOpen) rail_window.started_at.update(rail_window.window.newest());
@@ -26,6 +43,7 @@ void StreamReceiver::on_heartbeat(const Heartbeat& beat, Instant now) {
     state_.end = beat.head;
     if (state_.rail_window.end.update(state_.end.position)) state_.recv_stream.waker->wake();
   }
+  if (beat.head.sequence > state_.head.sequence) state_.rail_window.head.set(state_.head = beat.head);
   // An answer comes by unicast and can overtake data, so it says nothing of what should have arrived.
   if (has(Heartbeat::kAnswer)) return state_.choice.on_answer(now);
   if (state_.own_drops == OwnDrops::kHidden) state_.own_drops = OwnDrops::kShown;
@@ -36,8 +54,14 @@ void StreamReceiver::on_heartbeat(const Heartbeat& beat, Instant now) {
   if (beat.newest < beat.sent) assembler.update_newest({beat.newest, beat.head.sequence - 1});
 }
 
-void StreamReceiver::on_fresh_head(Position head) {
-  if (state_.assembler.filled() >= head && state_.rail_window.mark_started()) state_.recv_stream.waker->wake();
+void StreamReceiver::on_fresh_heartbeat(const Heartbeat& beat, Instant read_up_to, Instant now) {
+  if (state_.assembler.filled() >= beat.head.position && state_.rail_window.mark_started())
+    state_.recv_stream.waker->wake();
+  if (!state_.timers) return;
+  BirthSampler& birth = state_.timers->birth;
+  const Duration age{beat.age_nanoseconds};
+  birth.on_heartbeat(age, read_up_to, now);
+  if ((beat.flags & Heartbeat::kAnswer) != 0) birth.on_answer(age, RoundTrip::since(beat.echo, now), now);
 }
 
 Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) {
@@ -64,9 +88,27 @@ Instant StreamReceiver::on_timer(const Path& path, Outbox& outbox, Instant now) 
     }
   }
   due = std::min({due, losses_.on_timer(path, now), progress_.watch_subscriber(now)});
+  if (state_.timers) due = std::min(due, run_timers(*state_.timers, path, now));
+  share_arrivals(now);
   rail_window.filled.update(assembler.filled());
+  rail_window.missing_since.update(assembler.gaps().empty() ? kEndOfTime : assembler.gaps().front().noticed_at);
   if (state_.own_drops == OwnDrops::kShown) state_.own_drops = OwnDrops::kNone;
   return due;
+}
+
+Instant StreamReceiver::run_timers(ReceiverTimers& timers, const Path& path, Instant now) {
+  const bool had_heartbeat = timers.birth.on_timer(now);
+  const Instant due = std::min(losses_.give_up_old_gaps(timers.old_gaps, path, now), timers.birth.due());
+  if (timers.settings.suspect_after == kNever) return due;
+  const Position arrived = state_.recv_stream.frontier();
+  const bool has_all = state_.end.sequence != 0 && arrived >= state_.end.position;
+  return std::min(due,
+                  timers.suspicion.on_timer({.published = std::max(state_.assembler.seen(), state_.head.position),
+                                             .arrived = arrived,
+                                             .heard_at = has_all ? kEndOfTime : path.heard_at - timers.birth.delay(),
+                                             .had_heartbeat = had_heartbeat,
+                                             .read_up_to = path.read_up_to},
+                                            now));
 }
 
 // A subscriber that has fallen behind can jump to a record that the window lacks, while it can still be fetched.

@@ -21,20 +21,27 @@ class StreamReceiver {
   // Returns whether `on_timer` should follow at once.
   [[gnu::always_inline]] bool on_data(wire::DataPacket packet, Instant now) {
     Assembler& assembler = state_.assembler;
-    const bool fresh = assembler.add(packet, now);
-    if (packet.has(wire::DataHeader::kRepair) && fresh) [[unlikely]]
-      naks_.on_repair(packet, now);
-    if (state_.several_rails) share_progress(packet, now);
+    if (packet.has(wire::DataHeader::kRepair)) [[unlikely]] {
+      on_repair(packet, now);
+    } else {
+      assembler.add(packet, now);
+    }
+    if (state_.shares_each_packet) share_progress(packet, now);
     return !assembler.is_whole() || assembler.seen() >= progress_.attention_at();
   }
 
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
-  void on_fresh_head(Position head);  // From a heartbeat that came after the receiver was attached.
+  void on_fresh_heartbeat(const wire::Heartbeat& beat, Instant read_up_to,
+                          Instant now);  // After that, if it was not kept from earlier.
+  bool wants_round_trip() const {
+    return state_.timers && state_.timers->settings.max_age != kNever && state_.timers->birth.wants_round_trip();
+  }
 
   // Whether it lacks nothing, not even the heartbeat that starts it, and the publisher knows all that it would report.
   bool may_rest() const {
     return state_.assembler.is_whole() && state_.recv_stream.has_started() && !state_.rail_window.unsettled.get() &&
-           !progress_.has_news() && !progress_.has_urgent_news();
+           !progress_.has_news() && !progress_.has_urgent_news() &&
+           (!state_.timers || Promise::of(state_.timers->settings).allows_rest());
   }
   void set_resting(bool resting, Instant heard_at) {
     state_.rail_window.resting.update(resting);
@@ -54,7 +61,10 @@ class StreamReceiver {
   Instant on_timer(const Path& path, Outbox& outbox, Instant now);
 
  private:
+  void on_repair(wire::DataPacket packet, Instant now);
   void share_progress(wire::DataPacket packet, Instant now);
+  void share_arrivals(Instant now);
+  Instant run_timers(ReceiverTimers& timers, const Path& path, Instant now);
   void share_newest(const Path& path);
 
   ReceiverState state_;

@@ -262,9 +262,9 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions
   if (const bool asking = send_stream_.wants_status.get(); asking != std::exchange(asking_, asking) && asking) {
     heartbeats_.hurry(burst_end_delay(), now);
   }
-  if (now >= heartbeats_.due()) send_heartbeat(outbox, blocked, conditions, now);
+  if (now >= std::min(heartbeats_.due(), promised_heartbeat_due_)) send_heartbeat(outbox, blocked, conditions, now);
 
-  due = std::min({due, heartbeats_.due(), burst_at});
+  due = std::min({due, heartbeats_.due(), promised_heartbeat_due_, burst_at});
   if (retransmits_.pending()) due = std::min(due, retransmits_.due());
   if (copy_.is_held() && !copy_.holds(sent_)) due = std::min(due, copy_wanted_until_);
   return due;
@@ -302,7 +302,7 @@ void StreamSender::follow_carrier(Instant now) {
 }
 
 SenderRest::Standing StreamSender::standing(const RailConditions& conditions) const {
-  const bool idle = !has_backlog() && !send_stream_.log.closed();
+  const bool idle = !has_backlog() && !send_stream_.log.closed() && send_stream_.promise.allows_rest();
   return {send_stream_.log.head(), number_, static_cast<uint8_t>(role()), conditions.may_rest && idle};
 }
 
@@ -345,6 +345,7 @@ void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailCondit
   outbox.add_entry({.group = send_stream_.group, .reach = for_this_host ? Reach::kEverywhere : reach_},
                    wire::Type::kHeartbeat, beat);
   counters_.add(Counter::kHeartbeatsSent);
+  promised_heartbeat_due_ = send_stream_.promise.next_beat(now);
 
   const bool awaits_statuses = closed_ || asking_ || role_.is_starting();
   const Duration longest = blocked ? 1ms : awaits_statuses ? 20ms : timing::kIdleHeartbeat;
@@ -376,12 +377,14 @@ Heartbeat StreamSender::heartbeat(Instant now) const {
   const bool closed = log.closed();
   const Mark oldest = copy_.is_held() ? copy_.start() : log.mark_at(oldest_);
   const Log::Tip tip = log.tip();
+  const TopicConfig& settings = *send_stream_.settings;
   const auto flag = [](bool condition, Heartbeat::Flag bit) { return condition ? bit : 0; };
   const int flags =
       flag(closed, Heartbeat::kClosed) | flag(!send_stream_.reliable(), Heartbeat::kBestEffort) |
       flag(oldest_ > log.retained() && send_stream_.expired.get() >= oldest_, Heartbeat::kExpired) |
       flag(role() == SendRole::kStandby, Heartbeat::kStandby) |
-      flag(send_stream_.waits() && send_stream_.settings->evict_after > timing::kVanish, Heartbeat::kPatient) |
+      flag(send_stream_.waits() && settings.evict_after > effective_vanish_after(settings), Heartbeat::kPatient) |
+      flag(send_stream_.promise.stamps, Heartbeat::kStamped) |
       flag(send_stream_.shared_memory, Heartbeat::kSharedMemory);
   return {.channel = send_stream_.channel,
           .stream = send_stream_.stream,
@@ -394,6 +397,7 @@ Heartbeat StreamSender::heartbeat(Instant now) const {
           .number = number_,
           .flags = static_cast<uint16_t>(flags),
           .capacity_log2 = static_cast<uint8_t>(std::countr_zero(log.capacity())),
+          .interval_log2 = send_stream_.promise.interval_log2,
           .capabilities = wire::kCapabilities};
 }
 

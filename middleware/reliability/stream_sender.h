@@ -54,7 +54,9 @@ class StreamSender {
 
   // Adds up to `budget` packets of repairs and new data, and returns how many. A stale `now` only delays them.
   size_t transmit(Outbox& outbox, size_t budget, Instant now) {
-    return budget > 0 && transmit_lone(outbox) ? 1 : send_burst(outbox, budget, now);
+    if (budget > 0 && transmit_lone(outbox)) return 1;
+    if (budget == 0) head_ = send_stream_.log.head();  // Or the same append would be news at every pass.
+    return send_burst(outbox, budget, now);
   }
 
   // The same, if all there is to send fits one packet that may go now: a lone message should not pay for the loops that
@@ -175,6 +177,7 @@ class StreamSender {
 
   uint32_t number_at_last_timer_ = 0;
   HeartbeatSchedule heartbeats_;
+  Instant promised_heartbeat_due_ = send_stream_.promise.beats() ? kLongAgo : kEndOfTime;
   Instant host_heartbeat_due_ = kLongAgo;  // Until then, heartbeats go only as far as the data.
   SenderRest rest_;
   Instant aware_by_ = kEndOfTime;  // By when every node should have shown that it knows the rest is over.

@@ -59,6 +59,8 @@ SubscriberTable::StatusEffect SubscriberTable::on_status(const Remote& from, con
   follower->state.naks = std::max(follower->state.naks, status.naks);
   if ((status.flags & wire::StatusMessage::kLost) != 0) change(follower->state.lost, true, follower->changed);
   advance(*follower, status.consumed);
+  if (std::exchange(follower->silent, false) && follower->consumed >= send_stream_.log.retained())
+    change(follower->state.status, SubscriberStatus::kActive, follower->changed);
   if (leaving) {
     change(follower->state.status, SubscriberStatus::kLeft, follower->changed);
     follower->left_at = status.timestamp;
@@ -131,6 +133,7 @@ SubscriberTable::Summary SubscriberTable::update(bool closed, Position head, Pos
     if (local) read_progress(follower, closed, head, now);
     if (local && !state.mapped) summary.due = std::min(summary.due, now + kMappingPoll);
     summary.due = std::min(summary.due, check_eviction(follower, local ? head : offered, summary.eviction_near, now));
+    summary.due = std::min(summary.due, check_silence(follower, summary.eviction_near, now));
     change(state.complete, closed && follower.received >= head, follower.changed);
     report(follower, head, rail_events, now);
     if (follower.changed) summary.due = std::min(summary.due, now + 1ms);
@@ -177,7 +180,8 @@ Instant SubscriberTable::check_eviction(Follower& follower, Position offered, bo
   const Duration evict_after = send_stream_.waits() ? send_stream_.settings->evict_after : Duration{};
 
   // During a drain, silent subscribers keep their rows, so that they are counted as behind.
-  if (!send_stream_.log.closed() && now >= after(follower.heard_at + timing::kForget, evict_after)) {
+  const Duration patience = send_stream_.settings->vanish_after.value_or(evict_after);
+  if (!send_stream_.log.closed() && now >= after(follower.heard_at + timing::kForget, patience)) {
     change(state.status, SubscriberStatus::kLeft, follower.changed);
     state.died = true;
     state.received = follower.received;
@@ -192,14 +196,35 @@ Instant SubscriberTable::check_eviction(Follower& follower, Position offered, bo
   if (evict_after == kNever) return kEndOfTime;
   const Instant evict_at = after(follower.stalled_since, evict_after);
   if (now >= evict_at) {
-    change(state.status, SubscriberStatus::kEvicted, follower.changed);
-    counters_.add(Counter::kEvictions);
+    evict(follower);
     return kEndOfTime;
   }
   // Ask for a status before evicting: the subscriber's last one may simply be old.
   const Instant ask_at = after(follower.stalled_since, evict_after / 2);
   eviction_near |= now >= ask_at && follower.local == nullptr;
   return now < ask_at ? ask_at : evict_at;
+}
+
+// With `vanish_after`, evicts a remote follower whose node has stopped answering. Returns when to look again.
+Instant SubscriberTable::check_silence(Follower& follower, bool& eviction_near, Instant now) {
+  const std::optional<Duration> limit = send_stream_.settings->vanish_after;
+  if (!limit || follower.local != nullptr || follower.state.status != SubscriberStatus::kActive ||
+      (send_stream_.log.closed() && follower.received >= send_stream_.log.head()))
+    return kEndOfTime;
+  if (follower.silence.confirms(follower.heard_at + *limit, *limit, now, now)) {
+    follower.silent = true;
+    evict(follower);
+    return kEndOfTime;
+  }
+  // Routine statuses may be a second apart, so they are asked for.
+  const Instant ask_at = follower.heard_at + *limit / Promise::kBeatsInASilence;
+  eviction_near |= now >= ask_at;
+  return now < ask_at ? ask_at : follower.silence.due();
+}
+
+void SubscriberTable::evict(Follower& follower) {
+  change(follower.state.status, SubscriberStatus::kEvicted, follower.changed);
+  counters_.add(Counter::kEvictions);
 }
 
 void SubscriberTable::report(Follower& follower, Position head, RailEventQueue& rail_events, Instant now) {

@@ -6,6 +6,7 @@
 #include "middleware/reliability/outbox.h"
 #include "middleware/reliability/rail_events.h"
 #include "middleware/reliability/send_stream.h"
+#include "middleware/timeliness/confirmation.h"
 
 namespace fanfare {
 
@@ -56,6 +57,8 @@ class SubscriberTable {
     Instant reported_at = kLongAgo;
     uint32_t left_at = 0;  // The LEAVE's timestamp, which tells a stale status from a new subscription.
     bool saw_close = false;
+    bool silent = false;  // Evicted for that, so any status may bring it back.
+    Confirmation silence;
     bool changed = true;  // The state has a change that must be reported at once.
   };
 
@@ -63,6 +66,8 @@ class SubscriberTable {
   void read_progress(Follower& follower, bool closed, Position head, Instant now);
   void advance(Follower& follower, Position consumed);
   Instant check_eviction(Follower& follower, Position offered, bool& eviction_near, Instant now);
+  Instant check_silence(Follower& follower, bool& eviction_near, Instant now);
+  void evict(Follower& follower);
   static void report(Follower& follower, Position head, RailEventQueue& rail_events, Instant now);
 
   SendStream& send_stream_;

@@ -13,6 +13,7 @@ struct TableSizes {
   size_t commands = 256;             // From the control thread to a rail.
   size_t rail_events = 1024;         // From a rail to the control thread.
   size_t forwarded_statuses = 4096;  // From another rail to the primary rail.
+  size_t deadline_topics = limits::kDeadlineTopics;
 };
 
 }  // namespace fanfare

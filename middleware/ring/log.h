@@ -9,6 +9,7 @@
 #include "middleware/sync/check.h"
 #include "middleware/sync/shared.h"
 #include "middleware/wire/record.h"
+#include "transport/clock.h"
 
 namespace fanfare {
 
@@ -23,6 +24,9 @@ struct LogHeader {
   // A record boundary. Bytes before it may be overwritten at any moment, and bytes from it on are not. Only the primary
   // rail writes it, and only the publisher the fields above.
   alignas(kFalseSharingBytes) Shared<Position> retained;
+
+  // The stream's age in nanoseconds when the primary rail last showed that it runs. Only under a Promise that beats.
+  alignas(kFalseSharingBytes) Shared<uint64_t> pulse;
 };
 
 class Log {
@@ -59,6 +63,9 @@ class Log {
     end_ = {newest_ + footprint, end_.sequence + 1};
   }
 
+  // Before a record that stands for several sequences, and bears the last of them.
+  void skip_sequences(uint64_t count) { end_.sequence += count; }
+
   // May be left out after `has_plain_room`. Returns true about every eighth of the ring, when reclaiming is due.
   bool add_checkpoints();
 
@@ -92,6 +99,8 @@ class Log {
 
   // Gives up history until the largest record fits, but none from `hold` on. Returns false if `hold` prevented that.
   bool make_room(Position hold);
+
+  void pulse(Duration stream_age) { header_.pulse.set(stream_age.count()); }
 
  private:
   struct alignas(kFalseSharingBytes) Released {

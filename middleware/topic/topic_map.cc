@@ -109,7 +109,6 @@ Channel TopicMap::channel(std::string name, const TopicConfig& entry) const {
   return {std::move(name), id, group(entry.group.value_or(static_cast<uint32_t>(id % groups_))), &entry};
 }
 
-// The entries that may apply to one of the pattern's topics.
 std::vector<const TopicConfig*> TopicMap::entries_for(std::string_view pattern) const {
   std::vector<const TopicConfig*> entries;
   for (const TopicConfig& entry : entries_) {

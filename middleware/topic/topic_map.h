@@ -16,6 +16,9 @@ namespace fanfare {
 // XXH64 with seed 0. It is part of the wire contract: docs/topics.md.
 uint64_t hash_name(std::string_view name);
 
+// 0 for a topic that declares none.
+inline uint64_t hash_type(std::string_view type) { return type.empty() ? 0 : hash_name(type); }
+
 // The unit of order and repair.
 struct Channel {
   std::string name;  // The topic's, or `pattern#index` on a shared channel.
@@ -56,11 +59,13 @@ class TopicMap {
   // The patterns of the entries that those topics fall under.
   std::vector<std::string> open_ended_entries(std::string_view pattern) const;
 
+  // The entries that may apply to one of the pattern's topics.
+  std::vector<const TopicConfig*> entries_for(std::string_view pattern) const;
+
   uint64_t channel_id(std::string_view name) const;
 
  private:
   Channel channel(std::string name, const TopicConfig& entry) const;
-  std::vector<const TopicConfig*> entries_for(std::string_view pattern) const;
   [[noreturn]] void refuse_undeclared(std::string_view name) const;
 
   std::string domain_;

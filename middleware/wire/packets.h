@@ -109,6 +109,7 @@ struct Heartbeat {
     kGone = 128,          // The publisher has stopped answering for good.
     kSharedMemory = 256,  // Its node offers the log to subscribers on its host.
     kResting = 512,       // No more heartbeats follow until something changes. The node's announcements stand in.
+    kStamped = 1024,      // Each record has the field kStreamAge.
   };
 
   uint64_t channel = 0;
@@ -123,7 +124,7 @@ struct Heartbeat {
   uint32_t echo = 0;    // The `timestamp` being answered.
   uint16_t flags = 0;
   uint8_t capacity_log2 = 0;  // The log's size, and so the window's.
-  uint8_t reserved = 0;
+  uint8_t interval_log2 = 0;  // Heartbeats are at most 2 to this power nanoseconds apart. 0 promises nothing.
   uint32_t capabilities = 0;
 };
 

@@ -1,5 +1,5 @@
-// A message as it lies in a log, a packet and a window: a header, an optional send time, an optional topic name and
-// the payload, each starting on a multiple of 8 bytes.
+// A message as it lies in a log, a packet and a window: a header, an optional send time, an optional topic name,
+// optional fields and the payload, each starting on a multiple of 8 bytes.
 #pragma once
 
 #include "middleware/wire/packets.h"
@@ -11,7 +11,8 @@ constexpr uint64_t align8(uint64_t size) { return (size + 7) & ~uint64_t{7}; }
 struct RecordHeader {
   enum Flag : uint8_t {
     kTimestamped = 1,  // Nanoseconds since 1970 follow the header.
-    kPadding = 2,      // Not a message. It takes no sequence, and receivers pass over it.
+    kPadding = 2,      // Not a message. Without the field kDropped it takes no sequence, and receivers pass over it.
+    kHasFields = 4,    // They follow the topic: wire/fields.h.
   };
 
   uint32_t length = 0;          // From the header's start to the payload's end.

@@ -36,11 +36,13 @@ fanfare_library(
     srcs = [
         "actors.cc",
         "checker.cc",
+        "timeliness_checker.cc",
         "world.cc",
     ],
     hdrs = [
         "actors.h",
         "checker.h",
+        "timeliness_checker.h",
         "world.h",
     ],
     one_unit = True,

@@ -16,6 +16,10 @@ const Told* Actor::first(EventKind kind) const {
   return found != events_.end() ? &*found : nullptr;
 }
 
+size_t Actor::count(EventKind kind) const {
+  return std::count_if(events_.begin(), events_.end(), [&](const Told& told) { return told.kind == kind; });
+}
+
 void Actor::record(const Event& event) {
   events_.push_back({event.kind, event.cause, std::string{event.text}, now()});
   if (on_event) on_event(event);
@@ -31,7 +35,9 @@ Producer::Producer(Process& process, const std::string& topic, Truths& truths)
                       .topic = topic,
                       .first = process.origin().sequence,
                       .born = now(),
-                      .lifespan = process.config().topics.front().lifespan};
+                      .process = process.name(),
+                      .settings = process.config().topics.front(),
+                      .has_stalled = [&process] { return process.has_stalled(); }};
     truth_ = &truths[stream];
     random_ = Random{stream};
   }
@@ -62,13 +68,25 @@ void Producer::work() {
   close_by_ ? drain() : publish_burst();
 }
 
+bool Producer::report_dropped(uint32_t count) {
+  if (publisher().report_dropped(count) != Status::kOk) return false;
+  truth_->messages.insert(truth_->messages.end(), count, {0, now(), true});
+  process().after_call();
+  return true;
+}
+
 void Producer::publish_burst() {
   for (; load_.messages > 0 && left_in_burst_ > 0; --load_.messages, --left_in_burst_) {
     if (before_first_message) std::exchange(before_first_message, nullptr)();
+    if (random_.percent(load_.drops)) std::ignore = report_dropped(random_.one_of({1, 1, 7}));
     const size_t spread = load_.spread >> random_.one_of({0, 2, 4, 6, 8});
     const size_t size = refused_size_.value_or(load_.size + random_.between(0, spread));
     const Send send = left_in_burst_ > 1 && load_.messages > 1 ? Send::kMore : Send::kNow;
-    const Status status = publisher_.value().publish(truth_->payload(truth_->end(), size), send);
+    const auto payload = truth_->payload(truth_->end(), size);
+    const auto origin_time = truth_->origin_time(truth_->end());
+    const Status status = origin_time
+                              ? publisher().publish(payload, MessageInfo{}.set_origin_time(*origin_time), {}, send)
+                              : publisher().publish(payload, send);
     if (status == Status::kBackPressured) {
       refused_size_ = size;
       return retry();
@@ -105,6 +123,7 @@ Consumer::Consumer(Process& process, const std::string& pattern, const Habits& h
     : Actor(process),
       habits_(habits),
       checker_(truths, process.domain(), pattern, now()),
+      timeliness_(process.config().topics.front(), pattern, now()),
       subscriber_(process.node().subscriber(pattern, habits.options)) {
   process.after_set_up();
 }
@@ -128,22 +147,54 @@ bool Consumer::is_owed(const Producer& producer) const {
   return reception.named && wants(producer) && checker_.subscribed_at() <= producer.truth().born;
 }
 
+Circumstances Consumer::circumstances(const Truth* truth) const {
+  const Machine& machine = process().machine();
+  const bool is_quick = habits_.reaction <= 100ns && habits_.message_time == 0ns && habits_.limit > 16 &&
+                        machine.scheduling_jitter == 0ns;
+  const bool has_stalled = has_stopped_ || process().has_stalled();
+  const bool shares_host = process().has_neighbours() || (truth != nullptr && truth->node == process().id());
+  return {.now = now(),
+          .reception = truth != nullptr ? process().reception().of(truth->stream) : Reception::Stream{},
+          .several_rails = process().config().rails.size() > 1,
+          .repaired = is_repaired(),
+          .jumps = habits_.jumps_to_newest,
+          .may_be_slow = !is_quick || has_stalled || shares_host,
+          .listened_from_start = truth != nullptr && checks_causes_ && listened_from_start(*truth),
+          .is_attentive = !has_stalled && habits_.message_time == 0ns,
+          .has_stalled = has_stalled,
+          .shares_host = shares_host,
+          .slack = 1ms + 3 * (habits_.reaction + machine.scheduling_jitter + 64 * machine.packet_time)};
+}
+
+void Consumer::on_message_polled(const Message& message) {
+  const Truth& truth = checker_.truth_of(message.stream());
+  // Checker reports a sequence that was never published.
+  if (message.sequence() >= truth.first && message.sequence() < truth.end())
+    timeliness_.on_message(message, truth, circumstances(&truth));
+  checker_.on_message(message, now());
+  if (on_message) on_message(message);
+}
+
 void Consumer::on_event_polled(const Event& event) {
   record(event);
+  if (event.kind == EventKind::kDeadlineMissed || event.kind == EventKind::kDeadlineRecovered)
+    return timeliness_.on_deadline_event(event, circumstances(nullptr));
   if (!checker_.knows(event.stream) && (ignores_invented_ || event.stream == 0)) return;
-  const bool is_quick = habits_.reaction <= 100ns && habits_.message_time == 0ns && habits_.limit > 16 &&
-                        process().machine().scheduling_jitter == 0ns;
-  const bool is_own_stream = checker_.truth_of(event.stream).node == process().id();
-  const bool may_be_slow =
-      !is_quick || has_stopped_ || process().has_stalled() || process().has_neighbours() || is_own_stream;
-  checker_.on_event(event,
-                    {.now = now(),
-                     .reception = process().reception().of(event.stream),
-                     .several_rails = process().config().rails.size() > 1,
-                     .repaired = is_repaired(),
-                     .jumps = habits_.jumps_to_newest,
-                     .may_be_slow = may_be_slow,
-                     .listened_from_start = checks_causes_ && listened_from_start(checker_.truth_of(event.stream))});
+  const Truth& truth = checker_.truth_of(event.stream);
+  timeliness_.on_stream_event(event, truth, checker_.account(event.stream), circumstances(&truth));
+  checker_.on_event(event, circumstances(&truth));
+}
+
+uint64_t Consumer::check_deadlines() {
+  if (is_open()) timeliness_.check_deadlines(circumstances(nullptr));
+  return timeliness_.times_checked();
+}
+
+// As `wait` would, until there is work or its own timer is due.
+void Consumer::sleep() {
+  scheduled_ = subscriber().wait(0s);
+  if (const Instant due = alarm_(); !scheduled_ && due != kEndOfTime && std::exchange(alarm_at_, due) != due)
+    wake_in(due - now());
 }
 
 void Consumer::leave() {
@@ -156,20 +207,22 @@ void Consumer::on_node_activity() {
   const bool knows_channels = !pattern().ends_with('*') || process().config().topics.front().channels;
   if (listening_since_ == kEndOfTime && knows_channels && process().is_set_up()) listening_since_ = now();
   if (!subscriber_ || !polling_ || scheduled_) return;
-  scheduled_ = subscriber_->wait(0s);
+  sleep();
   if (scheduled_) wake_in(habits_.reaction);
 }
 
 void Consumer::work() {
   scheduled_ = false;
+  alarm_at_ = {};
   if (!subscriber_ || !polling_) return;
   if (habits_.jumps_to_newest) subscriber_->jump_to_newest();
   try {
-    const size_t delivered = subscriber_->poll([this](const Message& message) { checker_.on_message(message, now()); },
+    const size_t delivered = subscriber_->poll([this](const Message& message) { on_message_polled(message); },
                                                [this](const Event& event) { on_event_polled(event); }, habits_.limit);
     const Duration busy = static_cast<int64_t>(delivered) * habits_.message_time;
     be_busy_for(busy);
-    scheduled_ = busy > 0ns || subscriber_->wait(0s);
+    scheduled_ = busy > 0ns;
+    if (!scheduled_) sleep();
     if (scheduled_) wake_in(busy + 50ns);
   } catch (const Violation& violation) {
     throw Violation(process().name() + ": " + violation.what());

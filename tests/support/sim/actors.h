@@ -1,8 +1,8 @@
 // The applications: threads that use a publisher or a subscriber through the public API.
 #pragma once
 
-#include "tests/support/sim/checker.h"
 #include "tests/support/sim/process.h"
+#include "tests/support/sim/timeliness_checker.h"
 
 namespace fanfare::sim {
 
@@ -17,6 +17,7 @@ class Actor : public Process::Thread {
  public:
   const std::vector<Told>& events() const { return events_; }
   const Told* first(EventKind kind) const;
+  size_t count(EventKind kind) const;
 
   std::function<void(const Event&)> on_event;
 
@@ -34,6 +35,7 @@ struct Load {
   size_t spread = 0;  // Sizes run from `size` to this much more, mostly near the small end.
   Duration interval{};
   uint64_t burst = 1;  // Messages at each interval.
+  uint64_t drops = 0;  // The percentage of messages before which it reports a few as dropped.
 };
 
 class Producer final : public Actor {
@@ -43,6 +45,11 @@ class Producer final : public Actor {
   const Truth& truth() const { return *truth_; }
   bool is_open() const { return publisher_.has_value(); }
   size_t subscriber_count() const { return publisher_.value().subscriber_count(); }
+  Publisher& publisher() { return publisher_.value(); }
+  void give_origin_times() { truth_->gives_origin_times = true; }
+
+  // Returns false if it was back-pressured.
+  bool report_dropped(uint32_t count);
 
   // Replaces what it had left to send. It waits out back-pressure.
   void send(const Load& load);
@@ -93,6 +100,7 @@ class Consumer final : public Actor {
 
   const Habits& habits() const { return habits_; }
   bool is_open() const { return subscriber_.has_value(); }
+  Subscriber& subscriber() { return subscriber_.value(); }
   bool wants(const Producer& producer) const { return checker_.wants(producer.truth()); }
   bool has_left() const { return has_left_; }
   const std::string& pattern() const { return checker_.pattern(); }
@@ -100,6 +108,11 @@ class Consumer final : public Actor {
 
   // Whether each message published so far is delivered or reported lost.
   bool has_caught_up(const Producer& producer) { return of(producer).next == producer.truth().end(); }
+
+  bool is_suspect(const Producer& producer) const { return timeliness_.is_suspect(producer.truth().stream); }
+
+  // For when all has settled. Returns how many times it was held to a stated time.
+  uint64_t check_deadlines();
 
   bool is_repaired() const;
   bool was_refused(const Producer& producer) { return of(producer).refused; }
@@ -123,16 +136,24 @@ class Consumer final : public Actor {
   void resume_polling();
   void leave();
 
+  std::function<void(const Message&)> on_message;
+
  private:
   void work() override;
   void on_node_activity() override;
   void on_kill() override { subscriber_.reset(); }
   bool listened_from_start(const Truth& truth) const;
   void on_event_polled(const Event& event);
+  void on_message_polled(const Message& message);
+  Circumstances circumstances(const Truth* truth) const;
+  void sleep();
 
   Habits habits_;
   Checker checker_;
+  TimelinessChecker timeliness_;
   std::optional<Subscriber> subscriber_;
+  std::function<Instant()> alarm_ = process().alarm_of_new_subscriber();
+  Instant alarm_at_;
   Instant listening_since_ = kEndOfTime;  // Never, for a wildcard that learns its channels from the directory.
   bool checks_causes_ = true;
   bool has_left_ = false;

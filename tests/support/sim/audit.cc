@@ -89,6 +89,7 @@ void Audit::check(Totals& totals) {
   for (const Producer& producer : world_.producers()) check_counts(producer, totals);
   for (const Process& process : world_.processes()) process.add_counters_to(totals);
   for (Consumer& consumer : world_.consumers()) {
+    totals["times_checked"] += consumer.check_deadlines();
     for (const Producer& producer : world_.producers()) {
       const Account& account = consumer.of(producer);
       if (account.vanishings > 0 && account.state == Account::State::kEnded) ++totals["streams_returned"];
@@ -101,7 +102,7 @@ void Audit::check(Totals& totals) {
 
 // Under `wait`, a subscriber that the publisher knew before its first message must lose nothing.
 void Audit::check_waited_for(Totals& totals) const {
-  if (!plan_.waits() || plan_.topic().lifespan != kNever) return;
+  if (!plan_.waits() || plan_.gives_up_on_time()) return;
   for (const auto& [producer, consumer] : followers_) {
     const bool excused = !producer->drained_in_time() || producer->process().counter("evictions") > 0;
     // Unless the publisher waits for ever, a subscriber gives up its gaps after 5 s of silence.
@@ -116,7 +117,7 @@ void Audit::check_waited_for(Totals& totals) const {
 
 // A short stream that came whole by the rails is delivered, also to a subscriber that would rather map its log.
 void Audit::check_whole_streams(Totals& totals) const {
-  if (plan_.topic().lifespan != kNever || plan_.has_small_tables()) return;
+  if (plan_.gives_up_on_time() || plan_.has_small_tables()) return;
   for (Consumer& consumer : world_.consumers()) {
     for (const Producer& producer : world_.producers()) {
       const Truth& truth = producer.truth();
@@ -131,11 +132,12 @@ void Audit::check_whole_streams(Totals& totals) const {
   }
 }
 
-// An ok close vouches for each subscriber that the publisher knew, unless that chose to leave or to jump.
+// An ok close vouches for each subscriber that the publisher knew, unless that chose to leave or to jump. What
+// has arrived may still outlive `max_age` before it is read.
 void Audit::check_ok_close(const Producer& producer, Consumer& consumer, Totals& totals) const {
   const Truth& truth = producer.truth();
   if (!producer.result() || !producer.result()->ok() || truth.messages.empty()) return;
-  if (consumer.has_left() || consumer.habits().jumps_to_newest) return;
+  if (consumer.has_left() || consumer.habits().jumps_to_newest || plan_.topic().max_age != kNever) return;
   ++totals["ok_closes_checked"];
   const bool lacks = consumer.is_open() ? !has_everything(producer, consumer)
                                         : consumer.process().killed_at() < truth.messages.back().published_at;
@@ -151,7 +153,7 @@ void Audit::check_counts(const Producer& producer, Totals& totals) const {
   for (Consumer& consumer : world_.consumers()) {
     if (!is_audience(consumer, producer)) continue;
     const bool may_lack = !consumer.is_open() || consumer.habits().jumps_to_newest;
-    whole += may_lack || has_everything(producer, consumer) ? 1 : 0;
+    whole += may_lack || plan_.topic().max_age != kNever || has_everything(producer, consumer) ? 1 : 0;
     blameable += may_lack || !has_everything(producer, consumer) ? 1 : 0;
   }
   const std::string close = producer.process().name() + "'s close of " + producer.truth().topic;

@@ -1,5 +1,6 @@
 #include "tests/support/sim/checker.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "tests/support/sim/random.h"
@@ -24,24 +25,28 @@ std::span<const std::byte> noise() {
 
 std::string expecting(const Account& account) { return ", when the next was " + std::to_string(account.next); }
 
-// A subscriber takes a publisher for gone when it has heard nothing for this long.
-constexpr Duration kSilence = 5s;
-
 // Adjacent losses share an event, whose cause is that of the first message.
 bool is_true_cause(const Event& loss, const Truth& truth, const Account& account, const Circumstances& facts) {
   const Reception::Stream& reception = facts.reception;
+  const Duration age = facts.now - truth.at(loss.sequence).published_at;
   switch (loss.cause) {
     case LossCause::kPassedOver:
       return facts.jumps;
     case LossCause::kExpired:
-      return facts.now - truth.at(loss.sequence).published_at >= truth.lifespan;
+      // A node that was held up, and gets no answer, cannot tell how long its packets have waited.
+      return age >= truth.settings.lifespan || (truth.settings.max_age != kNever && facts.has_stalled && truth.gone) ||
+             age + facts.reception.longest_transit + facts.slack >= truth.settings.max_age;
+    case LossCause::kDropped:
+      return std::all_of(&truth.at(loss.sequence), &truth.at(loss.sequence) + loss.count,
+                         std::mem_fn(&Truth::Entry::dropped));
     case LossCause::kPublisherGone:
-      return truth.gone || std::max(reception.longest_silence, facts.now - reception.heard_at) >= kSilence;
+      return truth.gone || std::max(reception.longest_silence, facts.now - reception.heard_at) >=
+                               truth.settings.vanish_after.value_or(5s);
     case LossCause::kSlowSubscriber:
       return facts.may_be_slow || account.refused;
     default:
       return !facts.listened_from_start || loss.sequence >= reception.intact_until ||
-             (!facts.repaired && reception.had_gap && facts.several_rails);
+             age >= truth.settings.give_up_after || (!facts.repaired && reception.had_gap && facts.several_rails);
   }
 }
 
@@ -49,12 +54,18 @@ bool is_true_cause(const Event& loss, const Truth& truth, const Account& account
 
 uint64_t Truth::bytes() const {
   uint64_t sum = 0;
-  for (const Entry& message : messages) sum += 32 + message.size;
+  for (const Entry& message : messages)
+    sum += (gives_origin_times || message.dropped || settings.max_age != kNever ? 56 : 32) + message.size;
   return sum;
 }
 
 std::span<const std::byte> Truth::payload(uint64_t sequence, size_t size) const {
   return noise().subspan(Random{stream + sequence}.next() % kOffsets, size);
+}
+
+std::optional<std::chrono::system_clock::time_point> Truth::origin_time(uint64_t sequence) const {
+  if (!gives_origin_times || sequence % 3 != 0) return std::nullopt;
+  return std::chrono::system_clock::time_point{Duration{Random{stream ^ sequence}.next() / 2}};
 }
 
 bool Checker::wants(const Truth& truth) const {
@@ -81,6 +92,10 @@ void Checker::on_message(const Message& message, Instant now) {
   require(sequence >= account.next, "came twice, or after its loss");
   require(sequence == account.next, "came after a hole");
   require(sequence < truth.end(), "was never published");
+  require(!truth.at(sequence).dropped, "was dropped");
+  require(message.origin_time() == truth.origin_time(sequence), "has the wrong origin time");
+  require(message.publisher().name.empty() || message.publisher().name == truth.process, "has the wrong publisher");
+  require(!message.more_waiting() || sequence + 1 < truth.end(), "is said to have more behind it");
   require(message.topic() == truth.topic, "has the wrong topic");
   const std::span<const std::byte> payload = truth.payload(sequence, truth.at(sequence).size);
   require(message.bytes().size() == payload.size(), "has the wrong size");
@@ -127,7 +142,7 @@ void Checker::on_event(Event event, const Circumstances& circumstances) {
   } else if (event.kind == EventKind::kLoss) {
     account.losses.push_back({event.sequence, event.count, event.cause});
     account.next += event.count;
-    if (event.cause != LossCause::kPassedOver) account.lost += event.count;
+    if (event.cause != LossCause::kPassedOver && event.cause != LossCause::kDropped) account.lost += event.count;
   } else if (event.kind == EventKind::kStreamVanished) {
     account.state = State::kVanished;
     ++account.vanishings;

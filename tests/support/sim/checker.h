@@ -2,6 +2,7 @@
 // code with the protocol.
 #pragma once
 
+#include <fanfare/config.h>
 #include <fanfare/event.h>
 #include <fanfare/message.h>
 
@@ -22,6 +23,7 @@ struct Truth {
   struct Entry {
     size_t size = 0;
     Instant published_at;
+    bool dropped = false;  // It was reported as dropped, and never published.
   };
 
   uint64_t end() const { return first + messages.size(); }
@@ -31,13 +33,19 @@ struct Truth {
   // A message's content follows from its stream and sequence, so none need be kept.
   std::span<const std::byte> payload(uint64_t sequence, size_t size) const;
 
+  // Every third message has one, if the publisher `gives_origin_times`.
+  std::optional<std::chrono::system_clock::time_point> origin_time(uint64_t sequence) const;
+
   uint64_t stream = 0;
   uint64_t node = 0;
   std::string domain;
   std::string topic;
   uint64_t first = 1;
   Instant born;
-  Duration lifespan{};
+  std::string process;
+  TopicConfig settings;
+  bool gives_origin_times = false;
+  std::function<bool()> has_stalled;  // Whether its process has ever been held up.
   bool closed = false;
   bool gone = false;  // Its publisher answers no more.
   std::vector<Entry> messages;
@@ -60,7 +68,7 @@ struct Account {
   State state = State::kUnknown;
   uint64_t start = 0;
   uint64_t next = 0;
-  uint64_t lost = 0;  // Not counting what it chose to pass over.
+  uint64_t lost = 0;  // Not counting what it chose to pass over, or what its publisher dropped.
   uint64_t last_delivered = 0;
   uint64_t vanishings = 0;
   bool refused = false;
@@ -79,6 +87,10 @@ struct Circumstances {
   bool jumps = false;
   bool may_be_slow = false;
   bool listened_from_start = false;
+  bool is_attentive = false;  // It reads what has come within `slack`.
+  bool has_stalled = false;   // Its process has been held up, or it has stopped polling, at some time.
+  bool shares_host = false;   // With some process, or the stream is its own node's.
+  Duration slack{};           // What its own threads may add to any time.
 };
 
 class Checker {

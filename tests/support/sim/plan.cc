@@ -19,7 +19,7 @@ TopicConfig draw_topic_config(Random& random) {
 
 }  // namespace
 
-Plan::Plan(Random& random) : random_(random) {
+Plan::Plan(Random& random, Random timeliness) : random_(random), timeliness_(timeliness) {
   const TopicConfig topic = draw_topic_config(random);
   const size_t rails = random.one_of({1, 1, 1, 2, 2, 2, 3});
   config_ =
@@ -46,6 +46,18 @@ Plan::Plan(Random& random) : random_(random) {
                .rail_events = 4,
                .forwarded_statuses = 2};
   }
+  if (timeliness_.percent(25)) draw_times(config_.topics.front());
+}
+
+// Short times mean many heartbeats, so long runs get none.
+void Plan::draw_times(TopicConfig& topic) {
+  const auto shortest = turmoil_ <= 600ms ? timeliness_.one_of<Duration>({5ms, 20ms, 20ms}) : 100ms;
+  if (timeliness_.percent(70)) topic.suspect_after = shortest;
+  if (timeliness_.percent(30)) topic.vanish_after = timeliness_.one_of<Duration>({3 * shortest, 1s});
+  if (timeliness_.percent(30) && is_reliable() && topic.lifespan == kNever)
+    topic.give_up_after = timeliness_.one_of<Duration>({2ms, 50ms});
+  if (timeliness_.percent(40)) topic.deadline = timeliness_.one_of<Duration>({3ms, 40ms, 500ms});
+  if (timeliness_.percent(25)) topic.max_age = timeliness_.one_of<Duration>({2ms, 50ms});
 }
 
 Config Plan::draw_config() {
@@ -88,7 +100,11 @@ Faults Plan::draw_faults() {
 }
 
 Habits Plan::draw_habits() {
-  return {.options = {.from = random_.one_of({From::kLive, From::kOldest, From::kLast}), .observe = random_.percent(8)},
+  return {.options = {.from = random_.one_of({From::kLive, From::kOldest, From::kLast}),
+                      .observe = random_.percent(8),
+                      .resume_at_newest = has_extras_ && timeliness_.percent(40),
+                      .names_drops = true,
+                      .exact_receive_times = has_extras_ && timeliness_.percent(40)},
           .reaction = random_.one_of<Duration>({100ns, 100ns, 50us, 2ms}),
           .message_time = random_.one_of<Duration>({0s, 0s, 0s, 5us, 300us}),
           .limit = random_.one_of<size_t>({1, 16, 256, 256}),
@@ -107,7 +123,8 @@ Load Plan::draw_load() {
           .size = size,
           .spread = spread,
           .interval = turmoil_ / static_cast<int64_t>(bursts * random_.one_of({1, 1, 1, 50})),
-          .burst = (messages + bursts - 1) / bursts};
+          .burst = (messages + bursts - 1) / bursts,
+          .drops = has_extras_ ? timeliness_.one_of<uint64_t>({0, 5}) : 0};
 }
 
 std::string Plan::draw_topic() { return two_topics_ && random_.percent(50) ? "s.b" : "s.a"; }
@@ -118,6 +135,14 @@ std::string Plan::describe() const {
   const auto time = [](Duration duration) {
     return duration == kNever ? "never" : std::to_string(duration / 1us) + "us";
   };
+  std::string times;
+  for (const auto& [key, value] : {std::pair{"suspect_after", topic().suspect_after},
+                                   {"give_up_after", topic().give_up_after},
+                                   {"vanish_after", topic().vanish_after.value_or(kNever)},
+                                   {"deadline", topic().deadline},
+                                   {"max_age", topic().max_age}}) {
+    if (value != kNever) times += std::string{", "} + key + ' ' + time(value);
+  }
   constexpr std::array kRedundancies{"mirror", "failover", "balance"};
   return std::to_string(rails()) + " rails, " + kRedundancies[static_cast<size_t>(config_.redundancy)] + ", " +
          (waits()         ? "wait"
@@ -126,7 +151,8 @@ std::string Plan::describe() const {
          ", evict_after " + time(topic().evict_after) + ", lifespan " + time(topic().lifespan) + ", delay " +
          time(delay_) + ", faults for " + time(turmoil_) + (config_.shared_memory ? "" : ", no shared memory") +
          (topic().channels ? ", one channel" : "") + (has_small_tables() ? ", small tables" : "") +
-         (has_bottlenecks_ ? ", bottlenecks" : "") + (has_peers() ? ", peers" : "");
+         (has_bottlenecks_ ? ", bottlenecks" : "") + (has_peers() ? ", peers" : "") + times +
+         (has_extras_ ? ", extras" : "");
 }
 
 }  // namespace fanfare::sim

@@ -7,12 +7,19 @@ namespace fanfare::sim {
 
 class Plan {
  public:
-  explicit Plan(Random& random);
+  // The keys of timeliness, and the options that came with them, are drawn from `timeliness`.
+  Plan(Random& random, Random timeliness);
 
   const TopicConfig& topic() const { return config_.topics.front(); }
   size_t rails() const { return config_.rails.size(); }
   bool is_reliable() const { return topic().delivery == Delivery::kReliable; }
   bool waits() const { return is_reliable() && topic().slow_subscriber == SlowSubscriber::kWait; }
+
+  // Whether the topic may give up messages that a sound network would have brought.
+  bool gives_up_on_time() const {
+    return topic().lifespan != kNever || topic().max_age != kNever || topic().give_up_after != kNever;
+  }
+  bool draws_origin_times() { return has_extras_ && timeliness_.percent(50); }
 
   const TableSizes& tables() const { return tables_; }
   bool has_small_tables() const { return tables_.streams != TableSizes{}.streams; }
@@ -37,7 +44,11 @@ class Plan {
   std::string describe() const;
 
  private:
+  void draw_times(TopicConfig& topic);
+
   Random& random_;
+  Random timeliness_;
+  bool has_extras_ = timeliness_.percent(20);
   Config config_;
   Duration turmoil_;
   Duration delay_;

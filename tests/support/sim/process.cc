@@ -303,6 +303,15 @@ std::set<std::pair<uint64_t, std::string>> Process::announced_patterns() {
   return patterns;
 }
 
+std::function<Instant()> Process::alarm_of_new_subscriber() {
+  for (const auto& [id, entry] :
+       runtime_->inspect([](Control & control) -> auto& { return control.subscriptions().entries(); })) {
+    if (!entry->closing && subscribers_.insert(id).second)
+      return [&watchdog = entry->watchdog] { return watchdog.due(); };
+  }
+  std::abort();
+}
+
 uint64_t Process::commands_posted() { return runtime_->rails().fence()[0]; }
 
 uint64_t Process::control_passes() {

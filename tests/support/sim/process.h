@@ -129,6 +129,9 @@ class Process {
   // The node and pattern of each subscription that its directory shows.
   std::set<std::pair<uint64_t, std::string>> announced_patterns();
 
+  // For the subscriber that was opened last: when it would next end a sleep by itself.
+  std::function<Instant()> alarm_of_new_subscriber();
+
   // The real processor time that its rails have taken since the first call.
   Duration time_rails() { return *(rail_time_ = rail_time_.value_or(0ns)); }
 
@@ -163,6 +166,7 @@ class Process {
   Host::Member member_;
   std::vector<Process*> neighbours_;
   std::optional<Duration> rail_time_;
+  std::set<uint64_t> subscribers_;
   std::vector<std::string> log_;
   std::vector<CounterValue> last_counters_;
   std::vector<Port*> ports_;

@@ -21,12 +21,12 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
   if (!packet.made_by_node) return;
   if (packet.is_new_data()) on_data(runs_[{packet.read<wire::DataHeader>().stream, rail}], packet, arrival, now);
   if (arrival != Arrival::kQueued) return;
-  if (packet.is(wire::Type::kData)) hear(packet.read<wire::DataHeader>().stream, now);
+  if (packet.is(wire::Type::kData)) hear(packet.read<wire::DataHeader>().stream, packet, now);
   if (packet.is(wire::Type::kDirectory)) on_announcement(packet);
   if (!packet.is(wire::Type::kHeartbeat)) return;
   for (size_t at = sizeof(wire::ControlHeader); at < packet.bytes.size(); at += sizeof(wire::Heartbeat)) {
     const auto beat = packet.read<wire::Heartbeat>(at);
-    hear(beat.stream, now);
+    hear(beat.stream, packet, now);
     on_heartbeat(beat, now);
     Run& run = runs_[{beat.stream, rail}];
     const bool reports_data = (beat.flags & (wire::Heartbeat::kAnswer | wire::Heartbeat::kStandby)) == 0;
@@ -84,9 +84,10 @@ void Reception::on_announcement(const Packet& packet) {
   }
 }
 
-void Reception::hear(uint64_t id, Instant now) {
+void Reception::hear(uint64_t id, const Packet& packet, Instant now) {
   Stream& stream = streams_[id];
   if (stream.heard) stream.longest_silence = std::max(stream.longest_silence, now - stream.heard_at);
+  stream.longest_transit = std::max(stream.longest_transit, now - packet.sent_at);
   stream.heard = true;
   stream.heard_at = now;
 }

@@ -22,6 +22,7 @@ class Reception {
 
     Instant heard_at;
     Duration longest_silence{};
+    Duration longest_transit{};
   };
 
   void on_offer(uint64_t stream) { streams_[stream].named = true; }
@@ -50,7 +51,7 @@ class Reception {
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
   Reported reported_by(uint64_t stream, Instant time) const;
   void on_announcement(const Packet& packet);
-  void hear(uint64_t stream, Instant now);
+  void hear(uint64_t stream, const Packet& packet, Instant now);
 
   std::map<uint64_t, Stream> streams_;
   std::map<uint64_t, std::vector<Reported>> reports_;

@@ -19,7 +19,10 @@ constexpr Duration kLongestQueue = 2500ms;
 class SeededRun {
  public:
   SeededRun(uint64_t seed, std::ostream* trace)
-      : random_(seed), plan_(random_), world_(random_.next()), turmoil_(world_, plan_, random_, audit_, trace) {
+      : random_(seed),
+        plan_(random_, Random{~seed}),
+        world_(random_.next()),
+        turmoil_(world_, plan_, random_, audit_, trace) {
     world_.step_limit = 5'000'000;
   }
 
@@ -70,7 +73,8 @@ class SeededRun {
       if (!is_due(producer, consumer)) return nullptr;
       if (!producer.has_sent_all()) return "the publisher is still held back";
       const bool following = consumer.of(producer).state == Account::State::kFollowing;
-      return following && consumer.has_caught_up(producer) ? nullptr : "it never caught up";
+      if (!following || !consumer.has_caught_up(producer)) return "it never caught up";
+      return consumer.is_suspect(producer) ? "it never recovered" : nullptr;
     });
     if (random_.percent(15)) world_.run_for(random_.between(2s, 8s));  // Long enough for streams to come to rest.
     for (Producer& producer : world_.producers()) {
@@ -79,7 +83,7 @@ class SeededRun {
     require_soon([this](Producer& producer, Consumer& consumer) -> const char* {
       if (!is_due(producer, consumer)) return nullptr;
       if (!producer.has_sent_all() || !consumer.has_caught_up(producer)) return "the last message never came";
-      const bool owed = plan_.is_reliable() && plan_.topic().lifespan == kNever && is_audience(consumer, producer);
+      const bool owed = plan_.is_reliable() && !plan_.gives_up_on_time() && is_audience(consumer, producer);
       return owed && consumer.of(producer).last_delivered + 1 != producer.truth().end() ? "it lost the last" : nullptr;
     });
     for (Producer& producer : world_.producers()) {
@@ -171,7 +175,14 @@ std::vector<std::string> unreached_paths(const Totals& totals) {
                            "streams_missed_whole",
                            "short_streams_whole",
                            "ok_closes_checked",
-                           "queue_overflows"}) {
+                           "queue_overflows",
+                           "suspicions",
+                           "recoveries",
+                           "gaps_given_up",
+                           "deadline_misses",
+                           "deadline_recoveries",
+                           "lost_dropped",
+                           "times_checked"}) {
     if (!totals.contains(path) || totals.at(path) == 0) unreached.emplace_back(path);
   }
   return unreached;

@@ -77,6 +77,7 @@ Producer* Turmoil::open_producer(Process& process, const std::string& topic) try
   log_step(process, "publishes " + topic + " as " + describe_stream(producer.truth().stream));
   watch(producer);
   audit_.watch(producer);
+  if (plan_.draws_origin_times()) producer.give_origin_times();
   return &producer;
 } catch (const std::exception& error) {
   if (!plan_.has_small_tables() && process.allocation.failures == 0) throw Violation(error.what());

@@ -1,4 +1,4 @@
-#include "middleware/reliability/expiry.h"
+#include "middleware/timeliness/expiry.h"
 
 #include <gtest/gtest.h>
 

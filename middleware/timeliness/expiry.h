@@ -2,13 +2,13 @@
 
 #include <array>
 
-#include "middleware/reliability/timing.h"
 #include "middleware/wire/packets.h"
+#include "transport/clock.h"
 
 namespace fanfare {
 
-// Turns `lifespan` into a position. It samples the log's head, so the publisher never reads a clock for it. A record
-// expires at most a thirty-second of its lifespan late, and never early.
+// Turns an age, such as `lifespan`, into a position. It samples a stream's head, so no clock is read for each record. A
+// record expires at most a thirty-second of its lifespan late, and never early.
 class Expiry {
  public:
   Expiry(Duration lifespan, Position origin) : lifespan_(lifespan), head_(origin), expired_(origin) {}

@@ -1,0 +1,40 @@
+// What a Message's accessors work from, so that delivering one stores nothing for them.
+#pragma once
+
+#include <functional>
+
+#include "middleware/counters/report.h"
+#include "middleware/delivery/record_source.h"
+#include "middleware/timeliness/arrival_log.h"
+
+namespace fanfare {
+
+struct Clocks {
+  const std::function<Instant()>& now;
+  const std::function<Duration()>& wall_clock_base;
+};
+
+namespace detail {
+
+struct MessageSource {
+  static constexpr size_t kSamples = 64;
+
+  MessageSource(const RecordSource& source, const Mark& reader_next, const Clocks& node_clocks)
+      : records(source), next(reader_next), clocks(node_clocks) {}
+
+  // When the unconsumed byte at `position` had arrived or was found missing, at the latest.
+  Instant waiting_since(Position position, Instant now) const {
+    return std::min({records.waiting_since(position), samples.find(position), now});
+  }
+
+  const RecordSource& records;
+  const Mark& next;  // While a handler runs, the end of its message.
+  Clocks clocks;
+
+  // The control thread writes these.
+  ArrivalLog samples{kSamples};
+  Shared<const ProcessName*> publisher;
+};
+
+}  // namespace detail
+}  // namespace fanfare

@@ -1,0 +1,154 @@
+// A subscriber's topics: adding them, with and without waiting, and dropping them.
+#include "config/pattern.h"
+#include "middleware/node/subscriber_state.h"
+
+namespace fanfare::detail {
+
+// All of `accept`'s work for the watchdog that can fail.
+void SubscriberState::prepare_to_watch(const std::string& pattern) {
+  for (const TopicConfig* entry : runtime_->topics().entries_for(pattern)) {
+    if (entry->deadline != kNever) entry_.deadlines.prepare();
+    watches_ |= watches_streams(*entry) || entry->deadline != kNever;
+  }
+  needs_care_ |= watches_;
+}
+
+// The topic starts here. After std::bad_alloc, nothing has changed.
+void SubscriberState::accept(const std::string& pattern) {
+  const std::vector<const TopicConfig*> entries = runtime_->topics().entries_for(pattern);
+  entry_.filter.add(pattern);
+  entry_.readers.apply_filter();
+  for (const TopicConfig* entry : entries) {
+    if (entry->deadline == kNever) continue;
+    entry_.deadlines.arm(covers(pattern, entry->pattern) ? entry->pattern : pattern, *entry, runtime_->now());
+  }
+}
+
+void SubscriberState::subscribe(const std::string& pattern) {
+  check_pattern(pattern);
+  if (entry_.filter.has(pattern)) return void(withdraw_requests(pattern));
+  prepare_to_watch(pattern);
+  std::string removal = prepare_removal(pattern);
+  const bool was_kept = std::erase(unsubscribed_, pattern) > 0;
+  uint64_t passes = 0;
+  bool joins = false;
+  try {
+    runtime_->change([&](Control& control) {
+      const size_t channels = entry_.uses.size();
+      control.subscribe(entry_, pattern, runtime_->now());
+      passes = control.passes();
+      joins = entry_.uses.size() != channels || (has_wildcard(pattern) && !was_kept);
+    });
+    const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
+    accept(pattern);
+    if (!losses.empty()) {
+      runtime_->change([&](Control& control) {
+        for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
+      });
+    }
+  } catch (const std::exception&) {
+    withdraw_requests(pattern);
+    unsubscribed_.push_back(std::move(removal));
+    if (!polling_) finish_unsubscribing();
+    throw;
+  }
+  if (!withdraw_requests(pattern) && !joins) return;
+
+  runtime_->wait_until(Subscriptions::kJoinWait, [&] {
+    return runtime_->inspect(
+        [&](Control& control) { return control.passes() > passes && control.subscriptions().is_ready(entry_); });
+  });
+  runtime_->wait_until(Subscriptions::kLocalAnswerWait, [&] {
+    return runtime_->inspect([&](Control&) { return !Subscriptions::awaits_local_answer(entry_); });
+  });
+}
+
+void SubscriberState::begin_subscribe(const std::string& pattern) {
+  std::ignore = runtime_->topics().channels_of(pattern);  // It refuses a malformed or undeclared name.
+  if (requests_.size() == limits::kPendingSubscriptions) {
+    throw Error("cannot subscribe to " + pattern + ": " + std::to_string(requests_.size()) +
+                " subscriptions are under way. Poll for their events first");
+  }
+  prepare_to_watch(pattern);
+  const auto request = std::make_shared<SubscriptionRequest>();
+  request->pattern = pattern;
+  SubscriptionRequests::List handed{request};
+  requests_.push_back(request);
+  try {
+    entry_.readers.withhold(request->pattern);
+  } catch (const std::bad_alloc&) {
+    requests_.pop_back();
+    throw;
+  }
+  std::erase(unsubscribed_, pattern);
+  needs_care_ = true;
+  runtime_->request_subscription(entry_, std::move(handed));
+}
+
+// If memory is short, the next poll tries again.
+void SubscriberState::report_answers(const Dispatcher& dispatcher) {
+  while (has_answer()) {
+    const std::shared_ptr<SubscriptionRequest> request = requests_.front();
+    const std::string& pattern = request->pattern;
+    const bool refused = !request->refusal.empty();
+    std::vector<Event> losses;
+    try {
+      if (!refused && !entry_.filter.has(pattern)) {
+        losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
+        accept(pattern);
+      }
+    } catch (const std::bad_alloc&) {
+      return;
+    }
+    requests_.pop_front();
+    entry_.readers.release(pattern);
+    entry_.alarm.raise();
+    dispatcher({.kind = refused ? EventKind::kSubscriptionRefused : EventKind::kSubscribed,
+                .channel = pattern,
+                .text = request->refusal});
+    for (const Event& loss : losses) dispatcher(loss);
+  }
+}
+
+// Returns whether there were any. What the control side has added for them stays.
+bool SubscriberState::withdraw_requests(const std::string& pattern) {
+  const auto withdraws = [&](const std::shared_ptr<SubscriptionRequest>& request) {
+    if (request->pattern != pattern) return false;
+    runtime_->inspect([&](Control&) { request->withdrawn = true; });
+    entry_.readers.release(request->pattern);
+    entry_.alarm.raise();
+    return true;
+  };
+  return std::erase_if(requests_, withdraws) > 0;
+}
+
+// Returns a copy that `unsubscribed_` takes without allocating.
+std::string SubscriberState::prepare_removal(const std::string& pattern) {
+  prepare_room(unsubscribed_, unsubscribed_.size() + 1);
+  return pattern;
+}
+
+bool SubscriberState::unsubscribe(const std::string& pattern) {
+  auto removal = prepare_removal(pattern);
+  const std::function<bool(std::string_view)> is_wanted = [this](auto name) { return entry_.filter.includes(name); };
+  if (!withdraw_requests(pattern) && !entry_.filter.has(pattern)) return false;
+  entry_.filter.remove(pattern);
+  entry_.deadlines.retain(is_wanted);
+  unsubscribed_.push_back(std::move(removal));
+  entry_.readers.apply_filter();
+  if (!polling_) finish_unsubscribing();
+  return true;
+}
+
+void SubscriberState::finish_unsubscribing() {
+  if (is_inherited()) return;
+  runtime_->change([&](Control& control) {
+    // If memory is short, the next poll tries again.
+    control.context().attempt([&] {
+      for (const std::string& pattern : unsubscribed_) control.subscriptions().remove(entry_, pattern);
+      unsubscribed_.clear();
+    });
+  });
+}
+
+}  // namespace fanfare::detail

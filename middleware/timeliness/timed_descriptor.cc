@@ -1,0 +1,29 @@
+#include "middleware/timeliness/timed_descriptor.h"
+
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "middleware/sync/system_error.h"
+
+namespace fanfare {
+
+TimedDescriptor::TimedDescriptor(int other)
+    : either_(::epoll_create1(EPOLL_CLOEXEC)), timer_(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
+  epoll_event readable{.events = EPOLLIN, .data = {}};
+  if (!either_ || !timer_ || ::epoll_ctl(get(), EPOLL_CTL_ADD, other, &readable) != 0 ||
+      ::epoll_ctl(get(), EPOLL_CTL_ADD, timer_.get(), &readable) != 0)
+    throw_resource_error("make a subscriber's timer");
+}
+
+void TimedDescriptor::wake_at(Instant due, Instant now) {
+  using namespace std::chrono_literals;
+  if (std::exchange(due_, due) == due && now < due) return;
+  const Duration wait = due == kEndOfTime ? 0ns : std::max(due - now, 1ns);  // Zero stops the timer.
+  const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = wait / 1s, .tv_nsec = (wait % 1s).count()}};
+  ::timerfd_settime(timer_.get(), 0, &once, nullptr);
+}
+
+}  // namespace fanfare
