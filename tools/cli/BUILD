@@ -71,6 +71,7 @@ fanfare_library(
         "//config",
         "//middleware:fanfare",
         "//middleware/control",
+        "//middleware/timeliness",
         "//middleware/topic",
         "//middleware/wire",
         "//transport:contract",

@@ -13,6 +13,7 @@
 #include "config/pattern.h"
 #include "config/units.h"
 #include "middleware/control/stream_memory.h"
+#include "middleware/timeliness/promise.h"
 #include "middleware/wire/record.h"
 #include "tools/cli/endpoint.h"
 #include "tools/cli/open_ports.h"
@@ -83,6 +84,22 @@ std::string describe_shared_groups(const std::vector<Mapping>& mappings) {
          format_table(table, kMargin);
 }
 
+std::string describe_timeliness(const Config& config) {
+  Table table{{"ENTRY", "SUSPECT AFTER", "GIVE UP AFTER", "VANISH AFTER", "DEADLINE", "MAX AGE", "HEARTBEAT"}};
+  const auto cell = [](Duration time) { return time == kNever ? "-" : format_duration(time); };
+  for (const TopicConfig& entry : effective_topics(config)) {
+    if (!has_timeliness_keys(entry)) continue;
+    const Promise promise = Promise::of(entry);
+    const Duration beat = promise.beats() ? std::chrono::ceil<std::chrono::microseconds>(promise.interval()) : kNever;
+    table.push_back({entry.pattern, cell(entry.suspect_after), cell(entry.give_up_after),
+                     cell(effective_vanish_after(entry)), cell(entry.deadline), cell(entry.max_age), cell(beat)});
+  }
+  if (table.size() == 1) return "";
+  return "\n# Timeliness. HEARTBEAT is how often a publisher must show that it lives, so give it these settings "
+         "too.\n" +
+         format_table(table, kMargin, 1);
+}
+
 // A publisher holds one log for each stream, and a subscriber one window of the same size on each rail.
 std::string describe_memory(const Config& config) {
   const uint64_t rails = effective_rails(config).size();
@@ -131,7 +148,7 @@ int run_check(const std::vector<std::string>& args) {
   std::cout << "# Valid. These are the effective settings, whose hash is "
             << format_hex(config_hash(config), 16).substr(2) << ".\n"
             << effective_yaml(config) << describe_channels(config, topics, mappings) << describe_shared_groups(mappings)
-            << describe_memory(config) << describe_open_ports(config, topics);
+            << describe_timeliness(config) << describe_memory(config) << describe_open_ports(config, topics);
   return kDone;
 }
 

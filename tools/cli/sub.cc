@@ -17,14 +17,25 @@ namespace {
 struct SubOptions : EndpointOptions {
   std::string pattern;
   uint64_t count = std::numeric_limits<uint64_t>::max();
-  SubscriberOptions subscriber;
+  SubscriberOptions subscriber{.names_drops = true};
   bool verbose = false;
 };
 
 // The node's log says the other events.
-bool is_in_stream_order(EventKind kind) {
-  return kind == EventKind::kStreamStarted || kind == EventKind::kLoss || kind == EventKind::kStreamEnded ||
-         kind == EventKind::kStreamVanished;
+bool is_told_only_to_subscribers(EventKind kind) {
+  switch (kind) {
+    case EventKind::kStreamStarted:
+    case EventKind::kLoss:
+    case EventKind::kStreamEnded:
+    case EventKind::kStreamVanished:
+    case EventKind::kStreamSuspect:
+    case EventKind::kStreamRecovered:
+    case EventKind::kDeadlineMissed:
+    case EventKind::kDeadlineRecovered:
+      return true;
+    default:
+      return false;
+  }
 }
 
 class Sub {
@@ -79,7 +90,7 @@ class Sub {
     if (remaining() == 0) return;
     if (event.kind == EventKind::kLoss) lost_ += event.count;
     if (event.kind == EventKind::kStreamVanished) ++vanished_;
-    if (is_in_stream_order(event.kind)) say(to_string(event));
+    if (is_told_only_to_subscribers(event.kind)) say(to_string(event));
   }
 
   std::string summary() const {
@@ -112,6 +123,10 @@ int run_sub(const std::vector<std::string>& args) {
   line.choice("from", options.subscriber.from, {"live", "oldest", "last"},
               "where to join a stream that has already begun (default: live)");
   line.flag("observe", options.subscriber.observe, "never ask for repairs, hold a publisher back or count as present");
+  line.flag("resume-at-newest", options.subscriber.resume_at_newest,
+            "when lapped, go on at the newest message, not the oldest that is left");
+  line.flag("refuse-other-types", options.subscriber.refuse_other_types,
+            "take no message from a publisher whose type differs");
   line.flag("verbose", options.verbose, "print each message's topic, stream and sequence on standard error");
   if (!line.parse(args)) return kDone;
   stop_after(options.timeout);

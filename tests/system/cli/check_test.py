@@ -73,6 +73,14 @@ class CheckTest(unittest.TestCase):
         self.assertIn("mlx5_0", printed)
         self.assertEqual(check(printed).stdout, printed)
 
+    def test_shows_timeliness_only_for_the_topics_that_ask_for_it(self):
+        printed = check("topics: {quotes: {suspect_after: 5ms, give_up_after: 20ms}, imu: {deadline: 1s}, log: {}}")
+        table = printed.stdout.partition("# Timeliness.")[2].partition("\n\n")[0]
+        self.assertCountEqual([line.split()[1:] for line in table.splitlines()[2:]],
+                              [["quotes", "5ms", "20ms", "5s", "-", "-", "1049us"],
+                               ["imu", "-", "-", "5s", "1s", "-", "-"]])
+        self.assertNotIn("Timeliness", check("topics: {log: {}}").stdout)
+
     def test_warns_of_buffers_beyond_the_memory_limit(self):
         self.assertIn("takes more than memory_limit", check("topics: {a.*: {channels: 1000}}").stdout)
 
@@ -80,6 +88,7 @@ class CheckTest(unittest.TestCase):
         for text, topics, message in [
             ("\ngrups: 1", [], '/dev/stdin:2: grups: unknown key, set to "1"; did you mean groups?'),
             ("\ntopics: {orders: {}}", ["order"], '/dev/stdin:2: topics: "order" is undeclared'),
+            ("\ntopics: {a: {suspect_after: 5s}}", [], "is not below vanish_after"),
         ]:
             done = check(text, *topics)
             self.assertEqual((done.returncode, done.stdout), (2, ""))

@@ -210,6 +210,52 @@ class FlagTest(CommandTest):
         self.assertNotIn(0, counters(sub).values())
 
 
+class TimelinessTest(CommandTest):
+    def test_each_event_is_said_once_and_its_word_nowhere_else(self):
+        config = self.config("topics: {t: {suspect_after: 50ms, vanish_after: 600s, deadline: 50ms}}")
+        sub = self.sub("t", "--counters", "--verbose", *config)
+        sub.wait_for("^t: deadline missed$")
+        path, writer = self.lab.open_pipe()
+        pub = self.fanfare("pub", "t", path, "--wait-for", 1, *config)
+        writer.write(b"tick\n")
+        sub.wait_for("^t: deadline recovered$")
+        pub.signal(signal.SIGSTOP)
+        sub.wait_until(lambda: sub.stderr.count("is suspect") > sub.stderr.count("recovered at"), "a suspect stream")
+        pub.signal(signal.SIGCONT)
+        writer.close()
+        pub.finish()
+        sub.wait_for("ended")
+        sub.signal(signal.SIGINT)
+        said, counted = sub.finish().stderr, counters(sub)
+        self.assertEqual(said.count("suspect"), counted["suspicions"])
+        self.assertEqual(said.count("recovered"), counted["recoveries"] + counted["deadline_recoveries"])
+        self.assertEqual(said.count("deadline missed"), counted["deadline_misses"])
+
+    def test_a_stream_of_another_type_can_be_refused(self):
+        strict = self.sub("t", "--refuse-other-types", *self.config("topics: {t: {type: Quote/2}}"))
+        lenient = self.sub("t", "--count", 1, *self.config("topics: {t: {type: Quote/2}}"))
+        self.fanfare("pub", "t", "--rate", 100, "--repeat", 10**9, *self.config("topics: {t: {type: Quote/1}}"),
+                     stdin=b"tick\n")
+        strict.wait_for("refused.*Quote/2")
+        self.assertEqual(lenient.finish().stdout, b"tick\n")
+        self.assertEqual(strict.stdout, b"")
+
+    def test_a_lapped_sub_can_resume_at_the_newest_message(self):
+        config = self.config("topics: {t: {buffer: 64KiB, slow_subscriber: skip}}")
+        path, writer = self.lab.open_pipe()
+        sub = self.sub("t", "--resume-at-newest", "--count", 10001, *config)
+        self.fanfare("pub", "t", path, "--wait-for", 1, *config)
+        writer.write(b"first\n")
+        sub.wait_for_bytes(6)
+        sub.signal(signal.SIGSTOP)
+        observer = self.sub("t", "--observe", *config)
+        observer.wait_for("started")
+        writer.write(numbers(10000))
+        observer.wait_for_stdout("^9999$")
+        sub.signal(signal.SIGCONT)
+        self.assertEqual(sub.finish(3).stdout, b"first\n9999\n")
+
+
 class EndingTest(CommandTest):
     def test_timeout_bounds_every_wait(self):
         silent, _ = self.lab.open_pipe()
