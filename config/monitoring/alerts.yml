@@ -22,6 +22,55 @@ groups:
         annotations:
           summary: "{{ $labels.node }} at {{ $labels.instance }} saw a publisher of {{ $labels.channel }} vanish"
 
+      - alert: FanfareStreamSuspect
+        expr: |
+          increase(fanfare_suspicions_total[1m]) > 0
+          or (fanfare_suspicions_total > 0 unless fanfare_suspicions_total offset 1m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} found a stream of {{ $labels.channel }} suspect"
+
+      # A dead publisher's stream never recovers, so only the last ten minutes' suspicions count.
+      - alert: FanfareStreamNotRecovered
+        expr: |
+          fanfare_suspicions_total - fanfare_recoveries_total
+          > ((fanfare_suspicions_total offset 10m - fanfare_recoveries_total offset 10m) or 0 * fanfare_suspicions_total)
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} has a suspect stream of {{ $labels.channel }} that has not recovered"
+
+      - alert: FanfareDeadlineMissed
+        expr: |
+          increase(fanfare_deadline_misses_total[1m]) > 0
+          or (fanfare_deadline_misses_total > 0 unless fanfare_deadline_misses_total offset 1m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} had no message within a topic's deadline"
+
+      - alert: FanfareDeadlineNotRecovered
+        expr: fanfare_problem_info{kind="deadline_missed"}
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} still has no message on a topic with a deadline. fanfare top names it"
+
+      - alert: FanfareGapsGivenUp
+        expr: |
+          increase(fanfare_gaps_given_up_total[1m]) > 0
+          or (fanfare_gaps_given_up_total > 0 unless fanfare_gaps_given_up_total offset 1m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} gave up on gaps in {{ $labels.channel }} on rail {{ $labels.rail }}"
+
+      - alert: FanfareMessagesDropped
+        expr: |
+          increase(fanfare_messages_dropped_total[1m]) > 0
+          or (fanfare_messages_dropped_total > 0 unless fanfare_messages_dropped_total offset 1m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} at {{ $labels.instance }} dropped messages of {{ $labels.channel }} instead of publishing them"
+
       - alert: FanfareNoRail
         expr: sum without (rail) (fanfare_rail_up) == 0
         labels: {severity: critical}
@@ -83,7 +132,7 @@ groups:
 
       # Every other kind, a later release's too.
       - alert: FanfareProblem
-        expr: fanfare_problem_info{kind!~"unicast_blocked|multicast_blocked|clock_skew"}
+        expr: fanfare_problem_info{kind!~"unicast_blocked|multicast_blocked|clock_skew|deadline_missed"}
         labels: {severity: warning}
         annotations:
           summary: >-

@@ -13,16 +13,11 @@ namespace {
 
 constexpr double kNotableBackPressure = 0.1;  // Of the time.
 
-constexpr std::array<std::pair<Counter, std::string_view>, 4> kLossCauses{{
-    {Counter::kLostNetwork, "not repaired in time"},
-    {Counter::kLostSlowSubscriber, "it fell a whole buffer behind"},
-    {Counter::kLostExpired, "their lifespan ran out"},
-    {Counter::kLostPublisherGone, "their publisher went away"},
-}};
-
 constexpr std::array<std::string_view, static_cast<size_t>(ProblemKind::kBackPressure) + 1> kKindNames{
     "",
     "messages_lost",
+    "stream_suspect",
+    "deadline_missed",
     "mismatch",
     "rail_down",
     "publisher_gone",
@@ -39,10 +34,18 @@ constexpr std::array<std::string_view, static_cast<size_t>(ProblemKind::kBackPre
     "send_drops",
     "back_pressure"};
 
+std::string_view name_of(ProblemKind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+
 // UD drops without counting, so there the only sign is a queue that ran dry.
 bool overflowed(const RailReport& rail, const Recent& recent) {
   const bool ran_dry = rail.receive_queue_capacity > 0 && rail.receive_queue_low_water == 0;
   return recent[Counter::kReceiveDrops] > 0 || (rail.transport == TransportKind::kVerbs && ran_dry);
+}
+
+// A lower bound: a stream that vanished was suspect first, and may or may not have come back to recover.
+uint64_t still_suspect(const CounterValues& totals) {
+  const uint64_t over = totals[Counter::kRecoveries] + totals[Counter::kStreamsVanished];
+  return totals[Counter::kSuspicions] - std::min(totals[Counter::kSuspicions], over);
 }
 
 class Finder {
@@ -57,6 +60,7 @@ class Finder {
     for (const ChannelActivity& channel : node.channels) {
       examine_publishing(node, channel);
       examine_receiving(node, channel);
+      examine_suspicions(node, channel);
     }
   }
 
@@ -90,6 +94,15 @@ class Finder {
                            .name = stated.kind,
                            .detail = stated.detail,
                            .peer = stated.peer});
+    }
+    // While a deadline stays missed, the node states that itself, with the topic.
+    const bool stands = std::any_of(node.report->problems.begin(), node.report->problems.end(), [](const auto& stated) {
+      return stated.kind == name_of(ProblemKind::kDeadlineMissed);
+    });
+    if (const uint64_t count = node.counters[Counter::kDeadlineMisses]; count > 0 && !stands) {
+      add(ProblemKind::kDeadlineMissed, here, count,
+          "missed " + counted(count, "deadline") + ", and recovered from " +
+              std::to_string(node.counters[Counter::kDeadlineRecoveries]));
     }
     if (const uint64_t count = node.report->counters[Counter::kMismatches]) {
       add(ProblemKind::kMismatch, here, count, "has disagreed with a peer's settings; its log gives both values");
@@ -171,7 +184,7 @@ class Finder {
   void examine_receiving(const NodeActivity& node, const ChannelActivity& channel) {
     const std::string& name = channel.report->name;
     const uint64_t id = node.report->node;
-    for (const auto& [counter, cause] : kLossCauses) {
+    for (const auto& [counter, cause] : kLossCounters) {
       if (const uint64_t count = channel.counters[counter]) {
         add(ProblemKind::kMessagesLost, {id, name}, count,
             "lost " + counted(count, "message") + " of " + name + ": " + std::string{cause});
@@ -194,6 +207,20 @@ class Finder {
     }
   }
 
+  void examine_suspicions(const NodeActivity& node, const ChannelActivity& channel) {
+    const ChannelReport& report = *channel.report;
+    const Place place{node.report->node, report.name};
+    const uint64_t standing = report.subscribers + report.observers > 0 ? still_suspect(report.counters) : 0;
+    if (standing > 0) {
+      add(ProblemKind::kStreamSuspect, place, standing,
+          "has " + counted(standing, "suspect stream") + " of " + report.name + ", not yet recovered");
+    } else if (const uint64_t count = channel.counters[Counter::kSuspicions]) {
+      add(ProblemKind::kStreamSuspect, place, count,
+          "found " + report.name + " suspect " + counted(count, "time") + ", and recovered from " +
+              std::to_string(channel.counters[Counter::kRecoveries]));
+    }
+  }
+
   // Both ends may notice a slow subscriber.
   void add_slow(const Place& place, uint64_t size, const std::string& text,
                 ProblemKind kind = ProblemKind::kSlowSubscriber) {
@@ -205,7 +232,7 @@ class Finder {
     const auto known = processes_.find(place.node);
     const std::string process = known != processes_.end() ? known->second : "node " + id_text(place.node);
     problems_.push_back({kind, place.node, process, std::string{place.channel}, place.rail, static_cast<double>(size),
-                         process + " " + text, std::string{kKindNames[static_cast<size_t>(kind)]}});
+                         process + " " + text, std::string{name_of(kind)}});
   }
 
   std::map<uint64_t, std::string> processes_;

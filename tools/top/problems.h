@@ -1,6 +1,7 @@
 // Names what is wrong, and where. docs/troubleshooting.md gives each kind's cure.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@ namespace fanfare::top {
 enum class ProblemKind {
   kStated,  // By a node itself, under a name of its own. It is a cause, where the rest are mostly symptoms.
   kMessagesLost,
+  kStreamSuspect,
+  kDeadlineMissed,
   kMismatch,
   kRailDown,
   kPublisherGone,
@@ -42,6 +45,19 @@ struct Problem {
   std::string detail;  // A stated problem's.
   uint64_t peer = 0;   // Likewise.
 };
+
+struct LossCounter {
+  Counter counter;
+  std::string_view cause;
+};
+
+inline constexpr std::array<LossCounter, 5> kLossCounters{{
+    {Counter::kLostNetwork, "not repaired in time"},
+    {Counter::kLostSlowSubscriber, "it fell a whole buffer behind"},
+    {Counter::kLostExpired, "their lifespan or max_age ran out"},
+    {Counter::kLostPublisherGone, "their publisher went away"},
+    {Counter::kLostDropped, "their publisher dropped them"},
+}};
 
 // "name (host, pid N)".
 std::string process_of(const NodeReport& node);

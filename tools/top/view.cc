@@ -58,8 +58,8 @@ void add_members(const NodeReport& node, const ChannelActivity& channel, Channel
     row.byte_rate += recent.rate(Counter::kBytesPublished);
   }
   if (report.subscribers + report.observers > 0) {
-    const uint64_t lost = recent[Counter::kLostNetwork] + recent[Counter::kLostSlowSubscriber] +
-                          recent[Counter::kLostExpired] + recent[Counter::kLostPublisherGone];
+    uint64_t lost = 0;
+    for (const LossCounter& loss : kLossCounters) lost += recent[loss.counter];
     row.subscribers.push_back(
         {node.node, node.name, node.host, recent.rate(Counter::kMessagesDelivered), 0, lost, report.subscribers == 0});
     row.lost += lost;

@@ -306,3 +306,95 @@ tests:
           - exp_labels: {severity: warning, node: feed, instance: a, kind: kernel_drops, detail: rp_filter}
             exp_annotations:
               summary: "feed at a reports kernel_drops rp_filter. Its log gives the cure"
+
+  - name: a stream is suspect and recovers
+    interval: 15s
+    input_series:
+      - series: 'fanfare_suspicions_total{node="risk", instance="b", channel="orders"}'
+        values: 0x7 1x12
+      - series: 'fanfare_recoveries_total{node="risk", instance="b", channel="orders"}'
+        values: 0x8 1x11
+    alert_rule_test:
+      - {alertname: FanfareStreamSuspect, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareStreamNotRecovered, eval_time: 2m30s, exp_alerts: []}
+      - alertname: FanfareStreamSuspect
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: risk, instance: b, channel: orders}
+            exp_annotations: {summary: "risk at b found a stream of orders suspect"}
+
+  - name: a stream never recovers, which hides no later one
+    interval: 15s
+    input_series:
+      - series: 'fanfare_suspicions_total{node="risk", instance="b", channel="orders"}'
+        values: 0x7 1x51 2x12
+      - series: 'fanfare_recoveries_total{node="risk", instance="b", channel="orders"}'
+        values: 0x72
+    alert_rule_test:
+      - {alertname: FanfareStreamNotRecovered, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareStreamNotRecovered
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: risk, instance: b, channel: orders}
+            exp_annotations: {summary: "risk at b has a suspect stream of orders that has not recovered"}
+      - {alertname: FanfareStreamNotRecovered, eval_time: 14m, exp_alerts: []}
+      - alertname: FanfareStreamNotRecovered
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: risk, instance: b, channel: orders}
+            exp_annotations: {summary: "risk at b has a suspect stream of orders that has not recovered"}
+
+  - name: a deadline is missed and stays so
+    interval: 15s
+    input_series:
+      - series: 'fanfare_deadline_misses_total{node="risk", instance="b"}'
+        values: 0x7 1x12
+      - series: 'fanfare_problem_info{node="risk", instance="b", kind="deadline_missed"}'
+        values: _x8 1x12
+    alert_rule_test:
+      - {alertname: FanfareDeadlineMissed, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareDeadlineNotRecovered, eval_time: 1m, exp_alerts: []}
+      - {alertname: FanfareProblem, eval_time: 2m30s, exp_alerts: []}
+      - alertname: FanfareDeadlineMissed
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: risk, instance: b}
+            exp_annotations: {summary: "risk at b had no message within a topic's deadline"}
+      - alertname: FanfareDeadlineNotRecovered
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: risk, instance: b, kind: deadline_missed}
+            exp_annotations: {summary: "risk at b still has no message on a topic with a deadline. fanfare top names it"}
+
+  - name: a gap is given up
+    interval: 15s
+    input_series:
+      - series: 'fanfare_gaps_given_up_total{node="risk", instance="b", channel="orders", rail="0"}'
+        values: 0x7 1x12
+    alert_rule_test:
+      - {alertname: FanfareGapsGivenUp, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareGapsGivenUp
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: risk, instance: b, channel: orders, rail: "0"}
+            exp_annotations: {summary: "risk at b gave up on gaps in orders on rail 0"}
+
+  - name: a publisher drops messages
+    interval: 15s
+    input_series:
+      - series: 'fanfare_messages_dropped_total{node="risk", instance="b", channel="orders"}'
+        values: 0x7 3x12
+      - series: 'fanfare_messages_lost_total{node="risk", instance="b", channel="orders", cause="dropped"}'
+        values: 0x7 3x12
+    alert_rule_test:
+      - {alertname: FanfareMessagesDropped, eval_time: 1m, exp_alerts: []}
+      - alertname: FanfareMessagesDropped
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, node: risk, instance: b, channel: orders}
+            exp_annotations: {summary: "risk at b dropped messages of orders instead of publishing them"}
+      - alertname: FanfareMessagesLost
+        eval_time: 2m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, node: risk, instance: b, channel: orders, cause: dropped}
+            exp_annotations: {summary: "risk at b lost messages of orders (dropped)"}

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 
 from tests.support.harness import Direction, wait_until
 from tests.system.monitoring.deployment import FANFARE, Deployment, total
@@ -98,6 +99,23 @@ class OneRail(StagedFaults):
         view = self.watch(self.c, lambda view: any(p["kind"] == "publisher_gone" for p in view["problems"]), "its end")
         self.assertEqual([problem["channel"] for problem in view["problems"]], ["orders"])
         self.assertEqual(total(self.scrape(self.c, self.b), "fanfare_streams_vanished_total"), 1)
+
+    def test_a_stopped_publisher_leaves_its_stream_suspect_and_its_deadline_missed(self):
+        topic = "{suspect_after: 50ms, deadline: 50ms, vanish_after: 600s}"
+        subscriber = self.subscribe(self.b, self.config("risk", topic))
+        publisher = self.publish(self.a, self.config("feed", topic))
+        subscriber.wait_for_bytes(1)
+        publisher.signal(signal.SIGSTOP)
+
+        def both_stand(view):
+            said = {problem["kind"]: problem["text"] for problem in view["problems"]}
+            return ("1 suspect stream of orders" in said.get("stream_suspect", "") and
+                    "deadline missed on orders" in said.get("deadline_missed", ""))
+
+        self.watch(self.c, both_stand, "a suspect stream and a missed deadline")
+        risk = self.scrape(self.c, self.b)
+        self.assertEqual(total(risk, "fanfare_suspicions_total") - total(risk, "fanfare_recoveries_total"), 1)
+        self.assertEqual(total(risk, "fanfare_problem_info", 'kind="deadline_missed"'), 1)
 
     def test_a_mismatch_is_told_to_both_sides_with_both_values(self):
         subscriber = self.subscribe(self.b, self.config("risk"), "md.*")

@@ -129,6 +129,42 @@ TEST_F(Top, OldLossOnAChannelThatWasOnlyJustHeardOfIsNoProblem) {
   EXPECT_EQ(problems(), Texts{});
 }
 
+TEST_F(Top, WhatAPublisherDroppedIsLostToItsSubscribers) {
+  risk_.channels[0].counters[Counter::kLostDropped] = 2;
+  EXPECT_EQ(problems(),
+            Texts{"messages_lost: risk (b, pid 7) lost 2 messages of orders: their publisher dropped them"});
+  EXPECT_EQ(announce().channels.at(0).lost, 2U);
+}
+
+TEST_F(Top, ASuspectStreamIsShownUntilItRecoversAndABriefOneForAWindow) {
+  CounterValues& counters = risk_.channels[0].counters;
+  counters[Counter::kSuspicions] = 1;
+  announce();
+  announce();
+  EXPECT_EQ(problems(), Texts{"stream_suspect: risk (b, pid 7) has 1 suspect stream of orders, not yet recovered"});
+  counters[Counter::kSuspicions] = counters[Counter::kRecoveries] = 3;
+  EXPECT_EQ(problems(), Texts{"stream_suspect: risk (b, pid 7) found orders suspect 2 times, and recovered from 3"});
+  announce();
+  EXPECT_EQ(problems(), Texts{});
+}
+
+TEST_F(Top, AStreamThatVanishedDoesNotStaySuspect) {
+  risk_.channels[0].counters[Counter::kSuspicions] = risk_.channels[0].counters[Counter::kStreamsVanished] = 1;
+  EXPECT_EQ(problems().size(), 2U);
+  announce();
+  EXPECT_EQ(problems(), Texts{});
+}
+
+TEST_F(Top, AMissedDeadlineHasOneLineWhileItStandsAndOneAfterwards) {
+  risk_.counters[Counter::kDeadlineMisses] = 1;
+  risk_.problems = {{.kind = "deadline_missed", .text = "deadline missed on orders"}};
+  EXPECT_EQ(problems(), Texts{"deadline_missed: risk (b, pid 7) says: deadline missed on orders"});
+  risk_.counters[Counter::kDeadlineRecoveries] = 1;
+  risk_.problems.clear();
+  EXPECT_EQ(problems(), Texts{"deadline_missed: risk (b, pid 7) missed 1 deadline, and recovered from 1"});
+  EXPECT_EQ(problems(), Texts{});
+}
+
 TEST_F(Top, TheWorstComesFirst) {
   risk_.channels.push_back({.name = "quiet", .subscribers = 1});
   announce();
