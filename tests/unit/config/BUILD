@@ -10,6 +10,7 @@ fanfare_test(
         "peers_test.cc",
         "placeholders_test.cc",
         "segment_test.cc",
+        "timeliness_test.cc",
         "values_test.cc",
     ],
     data = [
