@@ -94,10 +94,11 @@ class Namespaces(examples.ExampleTest):
         command = [SENSOR_FUSION, "--config", config, "--seconds", 600, "--shrink", 500]
         sensors, fusion = self.a.start(*command, "sensors"), self.b.start(*command, "fusion")
         fusion.wait_for("ready")
-        sensors.signal(signal.SIGSTOP)
-        fusion.wait_until(lambda: dead_sensors(fusion) >= {"imu", "camera.0", "camera.1", "lidar.0"}, "dead sensors")
-        sensors.signal(signal.SIGCONT)
-        fusion.wait_until(lambda: not dead_sensors(fusion), "every sensor to be back")
+        for _ in range(2):  # The first stop may come before a sensor's first message. The second cannot.
+            sensors.signal(signal.SIGSTOP)
+            fusion.wait_until(lambda: dead_sensors(fusion) >= {"imu", "camera.0", "camera.1", "lidar.0"}, "all dead")
+            sensors.signal(signal.SIGCONT)
+            fusion.wait_until(lambda: not dead_sensors(fusion), "every sensor to be back")
 
     def test_a_strategy_fails_on_quotes_that_it_did_not_expect(self) -> None:
         strategy = self.a.start(MARKET_DATA, "--symbols", 3, "--rounds", 1, "index")
