@@ -47,8 +47,8 @@ class Message {
   // What the publisher attached through MessageInfo, such as the exchange's time or the shutter's.
   FANFARE_API std::optional<std::chrono::system_clock::time_point> origin_time() const;
 
-  // When it and all before it had reached this node, by this host's system clock. It is never early, and exact with
-  // SubscriberOptions::exact_receive_times. docs/timeliness.md says how late it may be without.
+  // When it and all before it had reached this node, by this host's system clock. It is never early. On the rails
+  // it is exact with SubscriberOptions::exact_receive_times; docs/timeliness.md says how late it may be otherwise.
   FANFARE_API std::chrono::system_clock::time_point receive_time() const;
 
   // Empty until the publisher's node has announced itself, which on the rails may be just after its first messages.

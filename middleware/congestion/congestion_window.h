@@ -2,6 +2,8 @@
 // out and gives it as its credit, so it also paces a publisher of release 1.0. docs/congestion.md has the reasoning.
 #pragma once
 
+#include <cmath>
+
 #include "middleware/congestion/delay_meter.h"
 #include "middleware/congestion/loss_meter.h"
 
@@ -41,12 +43,42 @@ class CongestionWindow {
   // Whether a stream should measure the round trip now. It says so to one stream in each round trip.
   bool claim_measurement(Instant now);
 
+  // Behind a deep queue, rounds take so long that the chance of the first overflow would decide the shares for many
+  // seconds. But one rail sees all its windows, and those that show the same queue share a port, so this moves them a
+  // part of the way to their mean. Their sum stays. Call it every kLevellingGap.
+  template <typename Rows>
+  static void level(Rows& rows, Instant now) {
+    double count = 0;
+    double packets = 0;
+    double queue = 0;
+    for (const auto& row : rows) {
+      if (!row.window.competes(now)) continue;
+      ++count;
+      queue += static_cast<double>(row.window.queue_.count());
+    }
+    if (count < 2) return;
+    const auto is_alike = [usual = queue / count, now](const CongestionWindow& window) {
+      return window.competes(now) && std::abs(static_cast<double>(window.queue_.count()) - usual) < usual / 4;
+    };
+    count = 0;
+    for (const auto& row : rows) {
+      if (!is_alike(row.window)) continue;
+      ++count;
+      packets += row.window.window_;
+    }
+    for (auto& row : rows) {
+      if (is_alike(row.window)) row.window.window_ += (packets / count - row.window.window_) / 8;
+    }
+  }
+  static constexpr Duration kLevellingGap = std::chrono::milliseconds{100};
+
  private:
   static constexpr double kOpen = 1 << 20;
 
   Duration least_round_trip() const;
   Duration tolerated_queue() const;
   bool has_queue(Instant now) const;
+  bool competes(Instant now) const { return cuts_ > 0 && !recovering_ && has_queue(now); }
   double cut_for(const LossSample& sample, uint32_t credit, Instant now);
   void limit_to(double packets, Share share);
   void end_recovery(const DelaySample& sample, Share share, Instant now);

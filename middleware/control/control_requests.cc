@@ -15,9 +15,13 @@ Instant Control::serve_requests(Instant now) {
   bool more = false;
   for (const auto& [id, entry] : subscriptions_.entries()) {
     SubscriptionRequests::List& requests = entry->requests.open();
-    requests.remove_if([closing = entry->closing](const auto& request) { return closing || request->withdrawn; });
+    requests.remove_if([closing = entry->closing](const auto& request) {
+      return closing || request->acceptance.get() == Acceptance::kDropped;
+    });
     for (const auto& request : requests) {
-      if (request->added_at == kEndOfTime) add_requested(*entry, *request, now);
+      if (request->added_at != kEndOfTime) continue;
+      entry->requests.await(request);
+      add_requested(*entry, *request, now);
     }
     if (requests.empty()) continue;
     const bool joined = subscriptions_.is_ready(*entry);

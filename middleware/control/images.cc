@@ -16,7 +16,7 @@ static_assert(sizeof(ReceiverTimers) + kExactArrivals * 16 < stream_memory::kFor
 static_assert(sizeof(Image) + sizeof(RecvStream) + sizeof(Reader) + sizeof(FilteredHistory) + 4096 <
               stream_memory::kForStream);
 static_assert(sizeof(RailWindow) + sizeof(ReceiverLink) + Gaps::kCapacity * sizeof(Gap) + 4096 <
-              stream_memory::kForRail);
+              stream_memory::kForWindow);
 
 Images::Images(Context& context, LogClient* local, DormantStreams& dormant, PublisherChecks& publishers)
     : context_(context),
@@ -45,21 +45,19 @@ JoinRequest Images::request_of(const SubscriberEntry& entry, uint64_t stream, ui
 bool Images::awaits_type(SubscriberEntry& entry, const LogClient::Offer& offer, bool verified, Instant now) {
   if (!entry.options.refuse_other_types || !is_open_to(entry, offer.stream)) return false;
   const Channel& channel = entry.uses.at(offer.channel).state->channel;
-  if (channel.settings->type.empty() || entry.past.get(offer.stream).reported) return false;
+  const PastStreams::Past before = entry.past.get(offer.stream);
+  if (channel.settings->type.empty() || (before.reported && !before.missed)) return false;
   const std::optional<uint64_t> type = offer.type_hash ? offer.type_hash : publishers_.type_of(offer.node, channel);
   PastStreams::Past& past = verified ? entry.past[offer.stream] : entry.past.doubtful(offer.stream);
   const Instant since = std::min(std::exchange(past.type_awaited_since, kEndOfTime), now);
   // As for kMismatch, a side that declares no type agrees with any.
   if (type == 0 || type == hash_type(channel.settings->type)) return false;
-  if (!type && now < since + kTypeWait) {
-    past.type_awaited_since = since;
-    return true;
-  }
+  if (!type) past.type_awaited_since = since;
+  if (!type && now < since + kTypeWait) return true;
   const std::string reason = publishers_.type_refusal(offer.node, channel, type.has_value());
-  past.refusal_reported = false;
-  past.ended = past.reported = true;
+  if (type) past = {.ended = true, .reported = true};
   refuse(entry, offer.stream, channel.name, reason, verified);
-  return false;
+  return !type;
 }
 
 bool Images::consider(SubscriberEntry& entry, const Discovery& discovery, Instant now) {
@@ -201,7 +199,9 @@ void Images::map_log(SubscriberEntry& entry, Image& image, const LocalMessage& g
   auto source = std::make_unique<LogSource>(
       RingMemory::map_read_only(log, grant.capacity, placement), grant.has(LocalMessage::kInPlace), placement,
       entry.progress_page->progress(*image.progress_slot), image.presence, timing);
-  if (!start.guaranteed && entry.options.from != From::kLive) start.live_from = source->head(start.mark).sequence;
+  const Mark head = source->head(start.mark);
+  start.head = head.position;
+  if (!start.guaranteed && entry.options.from != From::kLive) start.live_from = head.sequence;
   hand_over(entry, image, std::move(source), start);
   // Only now may the publisher count the subscriber as served.
   entry.progress_page->progress(*image.progress_slot).mapped.set(1);
@@ -305,8 +305,9 @@ Images::Start Images::make_windows(SubscriberEntry& entry, Image& image, const D
     recv_stream.timeliness = settings;
   recv_stream.promise = Promise::read(beat.interval_log2, (beat.flags & wire::Heartbeat::kStamped) != 0);
   recv_stream.suspicion.connect(context_.rails.size(), entry.alarm);
-  recv_stream.birth.heard_by.set(discovery.verified ? discovery.born : std::min(discovery.born, discovery.born_after));
-  recv_stream.birth.round_trip.set(discovery.verified ? discovery.round_trip : -1ns);
+  const bool measured = discovery.round_trip > 0ns;
+  recv_stream.birth.heard_by.set(measured ? discovery.born : std::min(discovery.born, discovery.born_after));
+  recv_stream.birth.round_trip.set(measured ? discovery.round_trip : -1ns);
   recv_stream.lost.set(entry.past.get(beat.stream).lost);
   context_.environment.before_mapping();
   const Rails& rails = context_.rails;
@@ -322,7 +323,7 @@ Images::Start Images::make_windows(SubscriberEntry& entry, Image& image, const D
   JoinRequest live = request;
   live.from = From::kLive;
   const Mark live_start = choose_start(live, discovery.born, beat.origin, beat.oldest, {beat.head, beat.newest});
-  return {recv_stream.start, guaranteed, live_start.sequence, recv_stream.promise};
+  return {recv_stream.start, guaranteed, live_start.sequence, recv_stream.promise, beat.head.position};
 }
 
 void Images::hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, const Start& start) {
@@ -334,6 +335,8 @@ void Images::hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<Rec
   reader->settings = channel.settings;
   reader->names_drops = entry.options.names_drops || has_timeliness_keys(*channel.settings);
   reader->suspect = entry.past.get(image.stream).suspect;
+  reader->recover_at = start.head;
+  reader->awaited_patterns = entry.requests.awaited_among(entry.uses.at(channel.id).patterns);
   reader->live_from = start.live_from;
   if (channel.settings->deadline != kNever) reader->deadlines = &entry.deadlines;
   reader->stream = image.stream;

@@ -56,6 +56,7 @@ class Images {
     bool guaranteed = false;
     Sequence live_from = 0;
     Promise promise;
+    Position head = 0;  // A stream that vanished while suspect has recovered only from here on.
   };
   void hand_over(SubscriberEntry& entry, Image& image, std::unique_ptr<RecordSource> source, const Start& start);
   bool reserve_windows(SubscriberEntry& entry, Image& image, bool verified);

@@ -47,14 +47,15 @@ void PublisherChecks::check_promise(uint64_t node, const Channel& channel, Promi
   const TopicConfig& topic = *channel.settings;
   const Duration wanted = std::min(topic.suspect_after, topic.vanish_after.value_or(kNever));
   const Duration noticed = shared_memory && !promise.beats() ? timing::kVanish : promise.silence(wanted);
-  const bool too_quiet = noticed > wanted;
+  const bool too_quiet =
+      noticed > wanted || (shared_memory && !promise.beats() && effective_vanish_after(topic) != noticed);
   const bool unstamped = topic.max_age != kNever && !promise.stamps;
   if ((!too_quiet && !unstamped) || reported_.contains({node, &topic})) return;
 
   std::string text = "on " + topic.pattern + ", " + describe(node);
   if (too_quiet) {
-    text += " shows that it lives too seldom for a silence of " + format_duration(wanted) + " to be noticed before " +
-            format_duration(std::chrono::ceil<std::chrono::milliseconds>(noticed));
+    text += " does not show often enough that it lives, so a silence of " + format_duration(wanted) +
+            " is noticed after " + format_duration(std::chrono::ceil<std::chrono::milliseconds>(noticed));
   }
   if (unstamped) text += std::string{too_quiet ? ", and" : ""} + " does not date its messages, so max_age cannot apply";
   context_.router.emit_mismatch(has_wildcard(topic.pattern) ? "" : channel.name,

@@ -44,6 +44,14 @@ class Rails {
   bool is_backed_up(size_t rail) const { return !entries_[rail].unposted.empty(); }
 
   bool any_backed_up() const;
+  // Any thread, without the node's lock. Wakes each rail that has not polled since then, and returns the earliest of
+  // their last polls.
+  Instant poll_since(Instant time) const {
+    Instant earliest = kEndOfTime;
+    for (size_t rail = 0; rail < size(); ++rail) earliest = std::min(earliest, (*this)[rail].poll_since(time));
+    return earliest;
+  }
+
   bool has_rail_events() const;
 
   CommandFence fence() const;

@@ -7,7 +7,8 @@
 namespace fanfare::stream_memory {
 
 inline constexpr uint64_t kForStream = 16 << 10;
-inline constexpr uint64_t kForRail = 84 << 10;       // Mostly a sender's table of repairs, or a receiver's of gaps.
+inline constexpr uint64_t kForRail = 80 << 10;  // Mostly a sender's table of repairs, or a receiver's of gaps.
+inline constexpr uint64_t kForWindow = kForRail + (4 << 10);  // A receiver also logs its repairs.
 inline constexpr uint64_t kForTimedRail = 20 << 10;  // A receiver's timers and arrival times, where they are asked for.
 inline constexpr uint64_t kForSubscriber = 512;      // A publisher's rows for each subscriber.
 
@@ -18,7 +19,7 @@ constexpr uint64_t of_local_reader(uint64_t capacity, bool in_place) {
 }
 
 constexpr uint64_t of_windows(uint64_t capacity, uint64_t rails, bool timed = false) {
-  return kForStream + rails * (capacity + kForRail + (timed ? kForTimedRail : 0));
+  return kForStream + rails * (capacity + kForWindow + (timed ? kForTimedRail : 0));
 }
 
 }  // namespace fanfare::stream_memory

@@ -114,7 +114,9 @@ struct SubscriberEntry {
         progress_page(context.rendezvous ? std::make_unique<ProgressPage>() : nullptr),
         sleeper(progress_page ? &progress_page->sleeps() : &sleeps),
         deadlines(context.tables.deadline_topics),
-        readers(filter, context.environment.now) {}
+        readers(filter, context.environment.now),
+        watchdog(readers, deadlines, alarm,
+                 [&rails = context.rails](Instant since) { return rails.poll_since(since); }) {}
 
   // Since when the subscriber has wanted the channel, or kEndOfTime if it does not.
   Instant wants_since(const Channel& channel) const {
@@ -138,7 +140,7 @@ struct SubscriberEntry {
   TopicFilter filter;
   Deadlines deadlines;
   Readers readers;
-  Watchdog watchdog{readers, deadlines, alarm};
+  Watchdog watchdog;
   SubscriptionRequests requests;
 
   // Under the node's lock.

@@ -170,6 +170,11 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
     lose_until(reader, first, LossCause::kNetwork);
     emit_unreported(reader);
   }
+  // Before the filter has its last word, since a handler may unsubscribe here too.
+  if (reader.deadlines != nullptr && header.sequence >= reader.live_from && withheld == LossCause::kNone &&
+      wants(reader, message.topic_))
+    reader.deadlines->on_message(message.topic_, *reader.settings, reader.details.clocks.now(),
+                                 Callback<Event>::to(*this));
   if (!wants(reader, message.topic_)) {
     if (reader.filtered) reader.filtered->add(message.topic_, header.sequence);
     reader.reported = reader.next.sequence = header.sequence + 1;
@@ -181,9 +186,6 @@ bool Dispatcher::accept(Reader& reader, const RecordHeader& header, const std::b
     reader.withholds = true;
     return false;
   }
-  if (reader.deadlines != nullptr && header.sequence >= reader.live_from)
-    reader.deadlines->on_message(message.topic_, *reader.settings, reader.details.clocks.now(),
-                                 Callback<Event>::to(*this));
   if ((header.flags & RecordHeader::kTimestamped) != 0) {
     const auto since_epoch = wire::load<uint64_t>(record + sizeof header) % wire::kPositionLimit;
     message.send_time_ = std::chrono::system_clock::time_point{Duration{since_epoch}};

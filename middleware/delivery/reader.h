@@ -15,6 +15,9 @@
 
 namespace fanfare {
 
+// Whether a subscriber's filter has taken in a pattern that it began to subscribe to.
+enum class Acceptance : uint8_t { kPending, kAccepted, kDropped };
+
 // It is in its subscriber's list of suspects while it is one.
 struct Reader : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
   // Which of the stream's messages the subscriber wants. kEach is all of them, on a topic with a deadline.
@@ -72,6 +75,9 @@ struct Reader : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boo
   std::string shared_pattern;  // The entry that spreads topics over this channel. Empty if it has one topic.
   std::unique_ptr<FilteredHistory> filtered;  // On a shared channel, for a subscriber that starts with history.
   Counters counters;
+
+  // If only such patterns want the channel, the stream is not read before one of them starts.
+  std::vector<std::shared_ptr<const Shared<Acceptance>>> awaited_patterns;
 
   detail::MessageSource details;
 

@@ -12,6 +12,14 @@ constexpr Duration kHotTime = 100ms;
 // A caller that polls rarely checks them all.
 constexpr Duration kTimePerColdStream = 512ns;
 
+bool is_withheld(const Reader& reader) {
+  const auto any_is = [&](Acceptance wanted) {
+    return std::any_of(reader.awaited_patterns.begin(), reader.awaited_patterns.end(),
+                       [wanted](const auto& acceptance) { return acceptance->get() == wanted; });
+  };
+  return any_is(Acceptance::kPending) && !any_is(Acceptance::kAccepted);
+}
+
 }  // namespace
 
 Readers::Readers(const TopicFilter& filter, const std::function<Instant()>& now) : filter_(filter), now_(now) {
@@ -38,20 +46,7 @@ void Readers::start_reading(Reader& reader) {
     reader.deadlines->arm(reader.channel, *reader.settings, now_());
 }
 
-bool Readers::is_withheld(const Reader& reader) const {
-  const std::string& topics = reader.shared_pattern.empty() ? reader.channel : reader.shared_pattern;
-  return std::any_of(withheld_patterns_.begin(), withheld_patterns_.end(),
-                     [&](std::string_view pattern) { return overlaps(pattern, topics); });
-}
-
-void Readers::withhold(std::string_view pattern) {
-  withheld_.reserve(limits::kStreams);
-  withheld_patterns_.push_back(pattern);
-}
-
-void Readers::release(std::string_view pattern) {
-  const auto is_that_view = [&](std::string_view kept) { return kept.data() == pattern.data(); };
-  withheld_patterns_.erase(std::find_if(withheld_patterns_.begin(), withheld_patterns_.end(), is_that_view));
+void Readers::release_withheld() {
   std::erase_if(withheld_, [this](Reader* reader) {
     const bool free = !is_withheld(*reader);
     if (free) start_reading(*reader);

@@ -4,7 +4,6 @@
 #include <fanfare/subscriber.h>
 
 #include <functional>
-#include <list>
 
 #include "config/limits.h"
 #include "middleware/delivery/dispatcher.h"
@@ -34,10 +33,10 @@ class Readers {
   void admit();
   const std::vector<Reader*>& all() const { return all_; }
 
-  // New streams that `pattern` may cover are not read until it is released. Only the first of these allocates, and it
-  // keeps the view.
-  void withhold(std::string_view pattern);
-  void release(std::string_view pattern);
+  // For streams that wait for a begun subscription. Call the first before one may come, and the second after each
+  // answer.
+  void prepare_to_withhold() { withheld_.reserve(limits::kStreams); }
+  void release_withheld();
 
   // After the filter has changed.
   void apply_filter();
@@ -56,7 +55,6 @@ class Readers {
   static constexpr size_t kFew = 16;
 
   void start_reading(Reader& reader);
-  bool is_withheld(const Reader& reader) const;
   void poll_all(detail::Dispatcher& dispatcher);
   void read_in_turn(detail::Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count);
   void poll_many(detail::Dispatcher& dispatcher);
@@ -69,7 +67,6 @@ class Readers {
   std::vector<Reader*> all_;
   std::vector<Reader*> hot_;
   std::vector<Reader*> withheld_;
-  std::list<std::string_view> withheld_patterns_;
   size_t turn_ = 0;
   size_t hot_turn_ = 0;
   Instant swept_at_;

@@ -42,10 +42,11 @@ class TopicFilter {
     return std::any_of(patterns_.begin(), patterns_.end(), covering) ? all : Reader::Wants::kByTopic;
   }
 
-  // Whether a topic is accepted, or all the topics of a pattern are.
+  // Whether a topic is accepted, or a wildcard here shares topics with a pattern.
   bool includes(std::string_view name) const {
     if (!has_wildcard(name)) return accepts(name);
-    return std::any_of(patterns_.begin(), patterns_.end(), [&](const auto& pattern) { return covers(pattern, name); });
+    return std::any_of(patterns_.begin(), patterns_.end(),
+                       [&](const auto& pattern) { return overlaps(pattern, name); });
   }
 
  private:

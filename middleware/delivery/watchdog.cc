@@ -3,8 +3,8 @@
 namespace fanfare {
 namespace {
 
-// What the rails get at least, after a deadline, to bring what came while the whole process was held up.
-constexpr Duration kLongestRailWait = 500us;
+// How long a rail's thread gets, after a deadline, to bring what came while the whole process was held up.
+constexpr Duration kLongestRailWait = 100ms;
 
 }  // namespace
 
@@ -67,8 +67,9 @@ void Watchdog::after_reading(detail::Dispatcher& dispatcher, Instant now) {
 
 bool Watchdog::has_missed_deadline(Instant now) {
   if (!judging_) {
-    const Duration length = deadlines_.shortest();
-    if (!deadline_.confirms(deadlines_.due(), length, now, now, std::min(length / 8, kLongestRailWait))) return false;
+    const Instant due = deadlines_.due();
+    const Instant read_up_to = now < due ? now : poll_rails_(std::min(deadline_.noticed_at(), now));
+    if (!deadline_.confirms(due, deadlines_.shortest(), read_up_to, now, kLongestRailWait)) return false;
     judging_ = true;
     readers_.admit();
     for (Reader* reader : readers_.all()) {

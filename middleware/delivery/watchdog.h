@@ -9,8 +9,11 @@ namespace fanfare {
 
 class Watchdog {
  public:
-  Watchdog(Readers& readers, Deadlines& deadlines, Alarm& alarm)
-      : readers_(readers), deadlines_(deadlines), alarm_(alarm) {}
+  // Has each rail poll that has not since the time given, and returns the time since which all have.
+  using PollRails = std::function<Instant(Instant since)>;
+
+  Watchdog(Readers& readers, Deadlines& deadlines, Alarm& alarm, PollRails poll_rails)
+      : readers_(readers), deadlines_(deadlines), alarm_(alarm), poll_rails_(std::move(poll_rails)) {}
 
   // A suspect is reported before its backlog is delivered, and a deadline only after.
   void before_reading(detail::Dispatcher& dispatcher, Instant now);
@@ -30,6 +33,7 @@ class Watchdog {
   Readers& readers_;
   Deadlines& deadlines_;
   Alarm& alarm_;
+  PollRails poll_rails_;
   boost::intrusive::list<Reader, boost::intrusive::constant_time_size<false>> suspects_;
   Instant streams_due_ = kEndOfTime;
   bool alarms_untold_ = false;

@@ -43,6 +43,7 @@ class SubscriberState {
   void prepare_to_watch(const std::string& pattern);
   void accept(const std::string& pattern);
   bool has_answer() const { return !requests_.empty() && requests_.front()->answered.get(); }
+  void settle(SubscriptionRequest& request, Acceptance acceptance);
   void report_answers(const Dispatcher& dispatcher);
   bool withdraw_requests(const std::string& pattern);
   std::string prepare_removal(const std::string& pattern);

@@ -13,14 +13,20 @@ void SubscriberState::prepare_to_watch(const std::string& pattern) {
   needs_care_ |= watches_;
 }
 
-// The topic starts here. After std::bad_alloc, nothing has changed.
+// The topic starts here. It takes the node's lock only to report history that was filtered out.
 void SubscriberState::accept(const std::string& pattern) {
   const std::vector<const TopicConfig*> entries = runtime_->topics().entries_for(pattern);
+  const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
   entry_.filter.add(pattern);
+  if (!losses.empty()) {
+    runtime_->change([&](Control& control) {
+      for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
+    });
+  }
   entry_.readers.apply_filter();
   for (const TopicConfig* entry : entries) {
     if (entry->deadline == kNever) continue;
-    entry_.deadlines.arm(covers(pattern, entry->pattern) ? entry->pattern : pattern, *entry, runtime_->now());
+    entry_.deadlines.arm(covers(entry->pattern, pattern) ? pattern : entry->pattern, *entry, runtime_->now());
   }
 }
 
@@ -39,13 +45,7 @@ void SubscriberState::subscribe(const std::string& pattern) {
       passes = control.passes();
       joins = entry_.uses.size() != channels || (has_wildcard(pattern) && !was_kept);
     });
-    const std::vector<Event> losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
     accept(pattern);
-    if (!losses.empty()) {
-      runtime_->change([&](Control& control) {
-        for (const Event& loss : losses) control.context().router.post_for_certain(entry_.events, loss);
-      });
-    }
   } catch (const std::exception&) {
     withdraw_requests(pattern);
     unsubscribed_.push_back(std::move(removal));
@@ -70,19 +70,23 @@ void SubscriberState::begin_subscribe(const std::string& pattern) {
                 " subscriptions are under way. Poll for their events first");
   }
   prepare_to_watch(pattern);
+  entry_.readers.prepare_to_withhold();
   const auto request = std::make_shared<SubscriptionRequest>();
   request->pattern = pattern;
   SubscriptionRequests::List handed{request};
-  requests_.push_back(request);
-  try {
-    entry_.readers.withhold(request->pattern);
-  } catch (const std::bad_alloc&) {
-    requests_.pop_back();
-    throw;
-  }
+  // A pattern that a handler has only just dropped still has its streams, whose events must not be passed over.
+  if (std::count(unsubscribed_.begin(), unsubscribed_.end(), pattern) > 0) accept(pattern);
   std::erase(unsubscribed_, pattern);
+  if (entry_.filter.has(pattern)) request->acceptance.set(Acceptance::kAccepted);
+  requests_.push_back(request);
   needs_care_ = true;
   runtime_->request_subscription(entry_, std::move(handed));
+}
+
+void SubscriberState::settle(SubscriptionRequest& request, Acceptance acceptance) {
+  request.acceptance.set(acceptance);
+  entry_.readers.release_withheld();
+  entry_.alarm.raise();
 }
 
 // If memory is short, the next poll tries again.
@@ -91,22 +95,16 @@ void SubscriberState::report_answers(const Dispatcher& dispatcher) {
     const std::shared_ptr<SubscriptionRequest> request = requests_.front();
     const std::string& pattern = request->pattern;
     const bool refused = !request->refusal.empty();
-    std::vector<Event> losses;
     try {
-      if (!refused && !entry_.filter.has(pattern)) {
-        losses = entry_.readers.pass_over_history(pattern, entry_.options.from);
-        accept(pattern);
-      }
+      if (!refused && !entry_.filter.has(pattern)) accept(pattern);
     } catch (const std::bad_alloc&) {
       return;
     }
     requests_.pop_front();
-    entry_.readers.release(pattern);
-    entry_.alarm.raise();
+    settle(*request, refused ? Acceptance::kDropped : Acceptance::kAccepted);
     dispatcher({.kind = refused ? EventKind::kSubscriptionRefused : EventKind::kSubscribed,
                 .channel = pattern,
                 .text = request->refusal});
-    for (const Event& loss : losses) dispatcher(loss);
   }
 }
 
@@ -114,9 +112,7 @@ void SubscriberState::report_answers(const Dispatcher& dispatcher) {
 bool SubscriberState::withdraw_requests(const std::string& pattern) {
   const auto withdraws = [&](const std::shared_ptr<SubscriptionRequest>& request) {
     if (request->pattern != pattern) return false;
-    runtime_->inspect([&](Control&) { request->withdrawn = true; });
-    entry_.readers.release(request->pattern);
-    entry_.alarm.raise();
+    runtime_->inspect([&](Control&) { settle(*request, Acceptance::kDropped); });
     return true;
   };
   return std::erase_if(requests_, withdraws) > 0;

@@ -68,6 +68,13 @@ class Rail {
   uint32_t receive_capacity() const { return receiving_.queue_capacity(); }
   Duration longest_pause() const { return pauses_.longest(); }
 
+  // Has the rail poll soon, unless it has since then. Returns when it last did.
+  Instant poll_since(Instant time) {
+    const Instant last = polled_at();
+    if (last < time) liveness_.probe(plan_.index, time);
+    return last;
+  }
+
  private:
   // A status or LEAVE on its way to the primary rail.
   struct Progress {

@@ -210,6 +210,10 @@ CongestionWindow::Share ReceiveSide::credit_share(Instant now) {
     active_before_ = period == period_ + 1 ? active_ : 0;
     active_ = 0;
     period_ = period;
+    if (now >= level_at_) {
+      level_at_ = now + CongestionWindow::kLevellingGap;
+      CongestionWindow::level(sources_, now);
+    }
     queue_capacity_.update(transport_.receive_capacity());
   }
   const uint32_t streams = std::max({active_, active_before_, 1U});

@@ -100,6 +100,7 @@ class ReceiveSide {
   IdTable<Interest> interests_;
   IdTable<Entry> remote_streams_;
   IdTable<Source> sources_;
+  Instant level_at_;
   std::vector<Slot> slots_;  // Never reallocated.
   std::vector<Slot*> free_slots_;
   size_t next_victim_ = 0;

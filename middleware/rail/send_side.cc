@@ -148,7 +148,11 @@ bool SendSide::run_publications(Instant now) {
       if (slot < by_slot_.size() && by_slot_[slot] != nullptr) wake(*by_slot_[slot]);
     });
   }
-  while (RailPublication* publication = timers_.pop(now)) wake(*publication);
+  while (RailPublication* publication = timers_.pop(now)) {
+    wake(*publication);
+    if (publication->sender.send_stream().promise.beats() && priority_of(*publication) != top_priority_)
+      keep_promise(*publication, now);
+  }
 
   // One burst of data ends the pass, so that new data of a higher priority is seen before the next burst.
   size_t steps = 0;
@@ -166,6 +170,13 @@ bool SendSide::run_publications(Instant now) {
   if (egress_.stalled() && now >= release_at_) release_logs(now);
   runnable_ = std::any_of(queues_.begin(), queues_.end(), [](const Queue& queue) { return !queue.empty(); });
   return packets > 0;
+}
+
+// Data of a higher priority may keep a stream from its turn for long, but not from its promised heartbeats.
+void SendSide::keep_promise(RailPublication& publication, Instant now) {
+  egress_.make_room(now);
+  on_timer(publication, 0, now);
+  timers_.wake_by(publication, publication.sender.send_stream().promise.next_beat(now));
 }
 
 // While the device's queue is full, the logs must still move on for the other rails and the local readers.

@@ -81,6 +81,7 @@ class SendSide {
   void watch_logs(Instant now);
   bool keep_polling(RailPublication& publication, Instant now);
   bool run_publications(Instant now);
+  [[gnu::noinline]] void keep_promise(RailPublication& publication, Instant now);
   void release_logs(Instant now);
   Instant conduct(RailPublication& publication, Instant now);
   void count_priority(const RailPublication& publication, int change);

@@ -18,7 +18,7 @@ struct Discovery {
   Instant gone_at = kEndOfTime;         // When its publisher said goodbye.
   Instant heard_at;
   Mark first_heard;
-  Duration round_trip{};  // If `verified`.
+  Duration round_trip{};  // 0 until the publisher has answered.
   uint64_t node = 0;
   uint64_t generation = 0;  // Of the channel's subscriptions, as the rail knows them.
   bool verified = false;    // Its publisher has answered a probe, so it is no stray packet.

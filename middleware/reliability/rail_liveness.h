@@ -39,7 +39,7 @@ class RailLiveness {
   };
 
   Shared<Instant> polled_at_;
-  std::array<Probe, limits::kRails> probes_;  // Each written by the rail of that index.
+  std::array<Probe, limits::kRails> probes_;  // Each written by the rail of that index, and its own by subscribers.
   Waker& waker_;
 };
 

@@ -262,7 +262,8 @@ Instant StreamSender::on_timer(Outbox& outbox, bool usable, const RailConditions
   if (const bool asking = send_stream_.wants_status.get(); asking != std::exchange(asking_, asking) && asking) {
     heartbeats_.hurry(burst_end_delay(), now);
   }
-  if (now >= std::min(heartbeats_.due(), promised_heartbeat_due_)) send_heartbeat(outbox, blocked, conditions, now);
+  if (now >= heartbeats_.due()) send_heartbeat(outbox, blocked, conditions, now);
+  if (now >= promised_heartbeat_due_) send_promised_heartbeat(outbox, now);
 
   due = std::min({due, heartbeats_.due(), promised_heartbeat_due_, burst_at});
   if (retransmits_.pending()) due = std::min(due, retransmits_.due());
@@ -351,6 +352,13 @@ void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailCondit
   const Duration longest = blocked ? 1ms : awaits_statuses ? 20ms : timing::kIdleHeartbeat;
   heartbeats_.on_sent(std::max(longest, burst_end_delay()), blocked ? 2 : 4, send_stream_.group, now);
   if (rest_.state() == SenderRest::State::kResting) heartbeats_.suspend();
+}
+
+// It asks for no status, since an answer from every subscriber to each of these could fill a slow link.
+void StreamSender::send_promised_heartbeat(Outbox& outbox, Instant now) {
+  outbox.add_entry({.group = send_stream_.group, .reach = reach_}, wire::Type::kHeartbeat, heartbeat(now));
+  counters_.add(Counter::kHeartbeatsSent);
+  promised_heartbeat_due_ = send_stream_.promise.next_beat(now);
 }
 
 void StreamSender::answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const {

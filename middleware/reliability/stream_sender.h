@@ -144,6 +144,7 @@ class StreamSender {
   void review_rest(const RailConditions& conditions, Instant now);
 
   void send_heartbeat(Outbox& outbox, bool blocked, const RailConditions& conditions, Instant now);
+  void send_promised_heartbeat(Outbox& outbox, Instant now);
   void answer(const Remote& to, uint32_t timestamp, Outbox& outbox, Instant now) const;
   wire::Heartbeat heartbeat(Instant now) const;
   wire::Heartbeat answer_to(uint32_t timestamp, Instant now) const;

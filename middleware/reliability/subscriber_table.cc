@@ -211,13 +211,16 @@ Instant SubscriberTable::check_silence(Follower& follower, bool& eviction_near, 
   if (!limit || follower.local != nullptr || follower.state.status != SubscriberStatus::kActive ||
       (send_stream_.log.closed() && follower.received >= send_stream_.log.head()))
     return kEndOfTime;
-  if (follower.silence.confirms(follower.heard_at + *limit, *limit, now, now)) {
+  // Routine statuses may be a second apart, so they are asked for. The answer gets its time, however late that began.
+  const Duration third = *limit / Promise::kBeatsInASilence;
+  const Instant ask_at = follower.heard_at + third;
+  follower.asked_since = now < ask_at ? kEndOfTime : std::min(follower.asked_since, now);
+  const Instant evict_at = std::max(follower.heard_at + *limit, after(follower.asked_since, third));
+  if (follower.silence.confirms(evict_at, *limit, now, now)) {
     follower.silent = true;
     evict(follower);
     return kEndOfTime;
   }
-  // Routine statuses may be a second apart, so they are asked for.
-  const Instant ask_at = follower.heard_at + *limit / Promise::kBeatsInASilence;
   eviction_near |= now >= ask_at;
   return now < ask_at ? ask_at : follower.silence.due();
 }

@@ -59,6 +59,7 @@ class SubscriberTable {
     bool saw_close = false;
     bool silent = false;  // Evicted for that, so any status may bring it back.
     Confirmation silence;
+    Instant asked_since = kEndOfTime;
     bool changed = true;  // The state has a change that must be reported at once.
   };
 

@@ -11,7 +11,8 @@ namespace fanfare {
 class Confirmation {
  public:
   // The timeout, of this `length`, runs out at `expires_at`. All that arrived before `read_up_to` has been read.
-  bool confirms(Instant expires_at, Duration length, Instant read_up_to, Instant now, Duration least_wait = {}) {
+  // A queue that never empties puts it off by at most `length`, or by `patience` if that is more.
+  bool confirms(Instant expires_at, Duration length, Instant read_up_to, Instant now, Duration patience = {}) {
     if (now < expires_at) {
       *this = {};
       due_ = expires_at;
@@ -20,12 +21,11 @@ class Confirmation {
     if (confirmed_) return true;
     if (noticed_at_ == kEndOfTime) {
       noticed_at_ = now;
-      due_ = now + std::max(std::min(now - expires_at, length / 2), least_wait);
+      due_ = now + std::min(now - expires_at, length / 2);
     }
     if (now < due_) return false;
-    // A queue that never empties must not put it off for good.
-    confirmed_ = read_up_to >= noticed_at_ || now - noticed_at_ >= length;
-    due_ = confirmed_ ? kEndOfTime : now + kReadAgain;
+    confirmed_ = read_up_to >= noticed_at_ || now - noticed_at_ >= std::max(length, patience);
+    due_ = confirmed_ ? kEndOfTime : now + std::max(kReadAgain, (now - noticed_at_) / 8);
     return confirmed_;
   }
 

@@ -60,15 +60,20 @@ void Deadlines::retain(const std::function<bool(std::string_view)>& is_wanted) {
   }
 }
 
-// A handler may throw or subscribe, so each step is finished before its event, and nothing is held across one.
+// A handler may throw, subscribe or unsubscribe, so each step is finished before its event, and nothing is held across
+// one.
 void Deadlines::on_message(std::string_view topic, const TopicConfig& settings, Instant now, OnEvent on_event) {
+  Topic* watched = find_or_add(topic, settings, now);
   for (auto next = patterns_.begin(); next != patterns_.end();) {
     Topic& pattern = *next++;
-    if (pattern.settings != &settings || !matches(pattern.name.text(), topic) || !remove(pattern)) continue;
+    if (pattern.settings != &settings || !matches(pattern.name.text(), topic) || &pattern == watched ||
+        !remove(pattern))
+      continue;
     emit(EventKind::kDeadlineRecovered, pattern.name, on_event);
     next = patterns_.begin();
+    const auto still_there = by_name_.find(topic);
+    watched = still_there != by_name_.end() ? &*still_there : nullptr;
   }
-  Topic* watched = find_or_add(topic, settings, now);
   if (watched == nullptr) return;
   const bool missed = stop_waiting(*watched);
   watched->due = now + settings.deadline;

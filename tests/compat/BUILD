@@ -123,6 +123,11 @@ lab_test(
 )
 
 lab_test(
+    name = "timeliness_test",
+    data = INTEROP + ["//tests/support/ticker"],
+)
+
+lab_test(
     name = "symbol_names_test",
     data = INTEROP,
 )

@@ -62,19 +62,23 @@ TEST(Allocation, TenThousandTopicsTakeUnderAKibibyteEach) {
   EXPECT_LT(heap(), before + kTopics * 1024);
 }
 
-class SteadyState : public testing::TestWithParam<std::tuple<Path, Threading>> {};
+class SteadyState : public testing::TestWithParam<std::tuple<Path, Threading, bool>> {};
 
 INSTANTIATE_TEST_SUITE_P(Allocation, SteadyState,
                          testing::Combine(testing::Values(Path::kSharedMemory, Path::kUdp, Path::kFailover),
-                                          testing::Values(Threading::kDedicated, Threading::kCaller)));
+                                          testing::Values(Threading::kDedicated, Threading::kCaller), testing::Bool()));
 
 TEST_P(SteadyState, PublishingRepairingAndDeliveringAllocateNothing) {
-  const auto [path, threading] = GetParam();
+  const auto [path, threading, watched] = GetParam();
   Config config = config_for(path, {.pattern = "md.*", .channels = 2, .timestamps = true});
+  if (TopicConfig& topic = config.topics[0]; watched) {
+    topic.suspect_after = topic.deadline = 1ms;
+    topic.give_up_after = topic.max_age = 10min;
+  }
   config.threading = threading;
   PacketLoss loss;
   Node node = detail::NodeAccess::open(config, {}, lossy(open_transport, loss, 1));
-  Subscriber subscriber = node.subscriber("md.a");
+  Subscriber subscriber = node.subscriber("md.a", {.exact_receive_times = watched});
   Publisher publisher = node.publisher("md.*");
   const Topic topic = publisher.topic("md.a");
   const std::string message = payload(1, 5000);

@@ -37,7 +37,8 @@ Producer::Producer(Process& process, const std::string& topic, Truths& truths)
                       .born = now(),
                       .process = process.name(),
                       .settings = process.config().topics.front(),
-                      .has_stalled = [&process] { return process.has_stalled(); }};
+                      .has_stalled = [&process] { return process.has_stalled(); },
+                      .longest_way_back = [&process] { return process.reception().longest_status_transit(); }};
     truth_ = &truths[stream];
     random_ = Random{stream};
   }
@@ -160,7 +161,8 @@ Circumstances Consumer::circumstances(const Truth* truth) const {
           .jumps = habits_.jumps_to_newest,
           .may_be_slow = !is_quick || has_stalled || shares_host,
           .listened_from_start = truth != nullptr && checks_causes_ && listened_from_start(*truth),
-          .is_attentive = !has_stalled && habits_.message_time == 0ns,
+          .is_attentive =
+              !has_stalled && habits_.message_time == 0ns && (habits_.limit > 16 || machine.scheduling_jitter == 0ns),
           .has_stalled = has_stalled,
           .shares_host = shares_host,
           .slack = 1ms + 3 * (habits_.reaction + machine.scheduling_jitter + 64 * machine.packet_time)};

@@ -35,7 +35,8 @@ bool is_true_cause(const Event& loss, const Truth& truth, const Account& account
     case LossCause::kExpired:
       // A node that was held up, and gets no answer, cannot tell how long its packets have waited.
       return age >= truth.settings.lifespan || (truth.settings.max_age != kNever && facts.has_stalled && truth.gone) ||
-             age + facts.reception.longest_transit + facts.slack >= truth.settings.max_age;
+             age + std::max(reception.longest_transit, truth.longest_way_back()) / 2 + facts.slack >=
+                 truth.settings.max_age;
     case LossCause::kDropped:
       return std::all_of(&truth.at(loss.sequence), &truth.at(loss.sequence) + loss.count,
                          std::mem_fn(&Truth::Entry::dropped));
@@ -45,7 +46,7 @@ bool is_true_cause(const Event& loss, const Truth& truth, const Account& account
     case LossCause::kSlowSubscriber:
       return facts.may_be_slow || account.refused;
     default:
-      return !facts.listened_from_start || loss.sequence >= reception.intact_until ||
+      return truth.at(loss.sequence).dropped || !facts.listened_from_start || loss.sequence >= reception.intact_until ||
              age >= truth.settings.give_up_after || (!facts.repaired && reception.had_gap && facts.several_rails);
   }
 }

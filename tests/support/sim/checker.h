@@ -45,7 +45,8 @@ struct Truth {
   std::string process;
   TopicConfig settings;
   bool gives_origin_times = false;
-  std::function<bool()> has_stalled;  // Whether its process has ever been held up.
+  std::function<bool()> has_stalled;           // Whether its process has ever been held up.
+  std::function<Duration()> longest_way_back;  // That any status has taken to reach its process.
   bool closed = false;
   bool gone = false;  // Its publisher answers no more.
   std::vector<Entry> messages;

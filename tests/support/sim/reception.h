@@ -29,6 +29,7 @@ class Reception {
   void on_arrival(size_t rail, const Packet& packet, Arrival arrival, Instant now);
 
   Stream of(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Stream{}; }
+  Duration longest_status_transit() const { return longest_status_transit_; }
 
  private:
   // New data that has come to one rail with no gap, and in time.
@@ -53,6 +54,7 @@ class Reception {
   void on_announcement(const Packet& packet);
   void hear(uint64_t stream, const Packet& packet, Instant now);
 
+  Duration longest_status_transit_{};
   std::map<uint64_t, Stream> streams_;
   std::map<uint64_t, std::vector<Reported>> reports_;
   std::map<std::pair<uint64_t, size_t>, Run> runs_;  // By stream and rail.

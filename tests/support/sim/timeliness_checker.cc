@@ -62,7 +62,7 @@ void TimelinessChecker::check_suspicion(const Event& event, const Truth& truth, 
   const Reception::Stream& reception = facts.reception;
   // A subscriber that jumps may have passed the gap since the alarm.
   const bool lacks =
-      facts.jumps || event.sequence < truth.end() && facts.now - truth.at(event.sequence).published_at >= limit;
+      facts.jumps || (event.sequence < truth.end() && facts.now - truth.at(event.sequence).published_at >= limit);
   const Duration silence = std::max(reception.longest_silence, facts.now - reception.heard_at);
   // A rail that is slow to read its packets hears the publisher late.
   const bool silent = truth.gone || facts.has_stalled || (facts.shares_host && truth.has_stalled()) ||
@@ -79,6 +79,9 @@ void TimelinessChecker::on_stream_event(const Event& event, const Truth& truth, 
     throw Violation("the event is out of turn: " + to_string(event));
   if (event.kind == EventKind::kStreamSuspect) check_suspicion(event, truth, facts);
   if (event.kind == EventKind::kStreamStarted) stream.started_at = facts.now;
+  if (event.kind == EventKind::kStreamRecovered && facts.is_attentive && account.next < truth.end() &&
+      facts.now - truth.at(account.next).published_at > longest_unreported(settings_.suspect_after, facts))
+    throw Violation("it is not at the head: " + to_string(event));
   if (event.kind == EventKind::kStreamRecovered) stream.suspect = false;
   if (event.kind == EventKind::kStreamStarted || event.kind == EventKind::kStreamRecovered)
     stream.silence_before = facts.reception.longest_silence;
