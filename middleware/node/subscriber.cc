@@ -46,15 +46,14 @@ SubscriberState::~SubscriberState() {
 
 template <bool kWatched>
 inline size_t SubscriberState::deliver(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
-  if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
+  // The dispatcher comes first, so that the handlers need not be kept across the rails' poll as well.
   Dispatcher dispatcher{entry_.filter, process_, on_message, on_event, limit};
+  if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
   try {
     const ScopedFlag polling{polling_};
     // These come first, so that a stream's refusal is told before the start that ended it.
-    if (!entry_.events.empty()) [[unlikely]] {
-      entry_.events.deliver(on_event);
-      dispatcher.leave_if_forked();
-    }
+    if (!entry_.events.empty()) [[unlikely]]
+      entry_.events.deliver(Callback<Event>::to(dispatcher));
     const Instant now = kWatched ? runtime_->now() : Instant{};
     if (kWatched) {
       report_answers(dispatcher);
@@ -71,14 +70,13 @@ inline size_t SubscriberState::deliver(Callback<Message> on_message, Callback<Ev
 }
 
 size_t SubscriberState::poll(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
-  if (!process_.is_own()) [[unlikely]]
-    return poll_in_child(on_event);
-  if (needs_care_) [[unlikely]]
+  if (!process_.is_own() || needs_care_) [[unlikely]]
     return poll_with_care(on_message, on_event, limit);
   return deliver<false>(on_message, on_event, limit);
 }
 
 size_t SubscriberState::poll_with_care(Callback<Message> on_message, Callback<Event> on_event, size_t limit) {
+  if (!process_.is_own()) return poll_in_child(on_event);
   if (std::exchange(armed_, false)) {
     entry_.sleeper.end_sleep();
     entry_.readers.sweep_all();

@@ -4,13 +4,20 @@ namespace fanfare {
 
 using wire::Heartbeat;
 
-void StreamReceiver::on_repair(wire::DataPacket packet, Instant now) {
+bool StreamReceiver::add_and_share(wire::DataPacket packet, Instant now) {
+  const bool is_repair = packet.has(wire::DataHeader::kRepair);
+  if (is_repair) log_repair(packet.range());
+  if (state_.assembler.add(packet, now) && is_repair) naks_.on_repair(packet, now);
+  share_arrivals(now);
+  if (state_.several_rails) share_progress(packet, now);
+  return needs_timer();
+}
+
+void StreamReceiver::log_repair(Range range) {
   Assembler& assembler = state_.assembler;
-  const Range range = packet.range();
   const Gap* gap = assembler.gaps().next(range.begin);
   const Range missing{std::max(range.begin, gap != nullptr ? gap->range.begin : assembler.seen()), range.end};
   if (!missing.empty()) state_.rail_window.repairs.add(missing, state_.recv_stream.consumed.get());
-  if (assembler.add(packet, now)) naks_.on_repair(packet, now);
 }
 
 void StreamReceiver::share_arrivals(Instant now) {
@@ -20,8 +27,6 @@ void StreamReceiver::share_arrivals(Instant now) {
 }
 
 void StreamReceiver::share_progress(wire::DataPacket packet, Instant now) {
-  share_arrivals(now);
-  if (!state_.several_rails) return;
   RailWindow& rail_window = state_.rail_window;
   if (packet.range().begin > rail_window.seen.get()) state_.choice.on_missed_data(now);
   if (rail_window.started_at.get() == RailWindow::kOpen) rail_window.started_at.update(rail_window.window.newest());

@@ -20,14 +20,10 @@ class StreamReceiver {
 
   // Returns whether `on_timer` should follow at once.
   [[gnu::always_inline]] bool on_data(wire::DataPacket packet, Instant now) {
-    Assembler& assembler = state_.assembler;
-    if (packet.has(wire::DataHeader::kRepair)) [[unlikely]] {
-      on_repair(packet, now);
-    } else {
-      assembler.add(packet, now);
-    }
-    if (state_.shares_each_packet) share_progress(packet, now);
-    return !assembler.is_whole() || assembler.seen() >= progress_.attention_at();
+    if (packet.has(wire::DataHeader::kRepair) || state_.shares_each_packet) [[unlikely]]
+      return add_and_share(packet, now);
+    state_.assembler.add(packet, now);
+    return needs_timer();
   }
 
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
@@ -61,7 +57,11 @@ class StreamReceiver {
   Instant on_timer(const Path& path, Outbox& outbox, Instant now);
 
  private:
-  void on_repair(wire::DataPacket packet, Instant now);
+  bool needs_timer() const {
+    return !state_.assembler.is_whole() || state_.assembler.seen() >= progress_.attention_at();
+  }
+  bool add_and_share(wire::DataPacket packet, Instant now);
+  void log_repair(Range range);
   void share_progress(wire::DataPacket packet, Instant now);
   void share_arrivals(Instant now);
   Instant run_timers(ReceiverTimers& timers, const Path& path, Instant now);
