@@ -67,7 +67,8 @@ def count_false_alarms(lab: Lab, config: Path, seconds: int) -> None:
     for path, subscriber in (("veth", remote), ("shared memory", local)):
         subscriber.wait_for(command.STARTED)
         alarms = [int(at) for at in re.findall(SUSPECT, subscriber.stderr, re.MULTILINE) if int(at) > began]
-        print(f"{path}: {len(alarms)} alarms in {seconds} quiet seconds, at", *(f"{(at - began) / 1e9:.3f}" for at in alarms[:50]))
+        times = (f"{(at - began) / 1e9:.3f}" for at in alarms[:50])
+        print(f"{path}: {len(alarms)} alarms in {seconds} quiet seconds, at", *times)
 
 
 def main() -> None:
@@ -79,14 +80,16 @@ def main() -> None:
     options = parser.parse_args()
     with Lab() as lab:
         source, sink = lab.namespaces("source", "sink")
-        config = command.write_config(lab, [{"transport": "udp"}], topics={"t": {"suspect_after": options.suspect_after}})
+        topics = {"t": {"suspect_after": options.suspect_after}}
+        config = command.write_config(lab, [{"transport": "udp"}], topics=topics)
         print(f"{'':15}{'fault':20}{'least ms':>10}{'median ms':>10}{'worst ms':>10}")
         for path, host in (("veth", sink), ("shared memory", source)):
             for name, fault in FAULTS.items():
                 if options.trials == 0 or (fault is cut_link and host is source):
                     continue
                 times = [measure_milliseconds(lab, host, config, fault) for _ in range(options.trials)]
-                print(f"{path:15}{name:20}{min(times):10.1f}{statistics.median(times):10.1f}{max(times):10.1f}", flush=True)
+                figures = (f"{of(times):10.1f}" for of in (min, statistics.median, max))
+                print(f"{path:15}{name:20}", *figures, sep="", flush=True)
         if options.quiet_seconds > 0:
             count_false_alarms(lab, config, options.quiet_seconds)
 

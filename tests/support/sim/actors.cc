@@ -165,6 +165,7 @@ Circumstances Consumer::circumstances(const Truth* truth) const {
               !has_stalled && habits_.message_time == 0ns && (habits_.limit > 16 || machine.scheduling_jitter == 0ns),
           .has_stalled = has_stalled,
           .shares_host = shares_host,
+          .is_remote = truth != nullptr && !process().shares_host_with(truth->node),
           .slack = 1ms + 3 * (habits_.reaction + machine.scheduling_jitter + 64 * machine.packet_time)};
 }
 

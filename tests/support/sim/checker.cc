@@ -33,8 +33,10 @@ bool is_true_cause(const Event& loss, const Truth& truth, const Account& account
     case LossCause::kPassedOver:
       return facts.jumps;
     case LossCause::kExpired:
-      // A node that was held up, and gets no answer, cannot tell how long its packets have waited.
-      return age >= truth.settings.lifespan || (truth.settings.max_age != kNever && facts.has_stalled && truth.gone) ||
+      // Until it has an answer, a node that slept or was held up cannot tell how long its packets have waited.
+      return age >= truth.settings.lifespan ||
+             (truth.settings.max_age != kNever && facts.is_remote &&
+              facts.now - facts.slack < reception.first_answered_at) ||
              age + std::max(reception.longest_transit, truth.longest_way_back()) / 2 + facts.slack >=
                  truth.settings.max_age;
     case LossCause::kDropped:

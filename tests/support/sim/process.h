@@ -78,6 +78,9 @@ class Process {
 
   const Config& config() const { return config_; }
   bool has_neighbours() const { return neighbours_.size() > 1; }
+  bool shares_host_with(uint64_t node) const {
+    return std::ranges::any_of(neighbours_, [node](const Process* neighbour) { return neighbour->id() == node; });
+  }
   size_t threads() const { return threads_.size(); }
   const Reception& reception() const { return reception_; }
   Instant killed_at() const { return killed_at_; }

@@ -29,6 +29,8 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
     const auto beat = packet.read<wire::Heartbeat>(at);
     hear(beat.stream, packet, now);
     on_heartbeat(beat, now);
+    Instant& answered_at = streams_[beat.stream].first_answered_at;
+    if ((beat.flags & wire::Heartbeat::kAnswer) != 0) answered_at = std::min(answered_at, now);
     Run& run = runs_[{beat.stream, rail}];
     const bool reports_data = (beat.flags & (wire::Heartbeat::kAnswer | wire::Heartbeat::kStandby)) == 0;
     run.broken |= reports_data && beat.sent > std::max(run.end, beat.origin.position);

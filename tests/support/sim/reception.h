@@ -21,6 +21,7 @@ class Reception {
     bool had_gap = false;
 
     Instant heard_at;
+    Instant first_answered_at = kEndOfTime;
     Duration longest_silence{};
     Duration longest_transit{};
   };

@@ -5,6 +5,8 @@
 namespace fanfare {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr Instant kNow{1h};
 
 TEST(Expiry, IsNeverEarlyAndAtMostAThirtySecondLate) {
