@@ -12,19 +12,21 @@ constexpr Duration kHotTime = 100ms;
 // A caller that polls rarely checks them all.
 constexpr Duration kTimePerColdStream = 512ns;
 
-bool is_withheld(const Reader& reader) {
-  const auto any_is = [&](Acceptance wanted) {
-    return std::any_of(reader.awaited_patterns.begin(), reader.awaited_patterns.end(),
-                       [wanted](const auto& acceptance) { return acceptance->get() == wanted; });
-  };
-  return any_is(Acceptance::kPending) && !any_is(Acceptance::kAccepted);
-}
-
 }  // namespace
 
 Readers::Readers(const TopicFilter& filter, const std::function<Instant()>& now) : filter_(filter), now_(now) {
   all_.reserve(limits::kStreams);
   hot_.reserve(limits::kStreams);
+}
+
+// A stream whose own requests were dropped may be on the channel of one that was begun after it was handed over.
+bool Readers::is_withheld(const Reader& reader) const {
+  const auto any_is = [&](Acceptance wanted) {
+    return std::any_of(reader.awaited_patterns.begin(), reader.awaited_patterns.end(),
+                       [wanted](const auto& acceptance) { return acceptance->get() == wanted; });
+  };
+  if (reader.awaited_patterns.empty() || any_is(Acceptance::kAccepted)) return false;
+  return any_is(Acceptance::kPending) || (requests_open_ && filter_.wants(reader) == Reader::Wants::kNone);
 }
 
 void Readers::admit() {
@@ -46,7 +48,8 @@ void Readers::start_reading(Reader& reader) {
     reader.deadlines->arm(reader.channel, *reader.settings, now_());
 }
 
-void Readers::release_withheld() {
+void Readers::release_withheld(bool requests_open) {
+  requests_open_ = requests_open;
   std::erase_if(withheld_, [this](Reader* reader) {
     const bool free = !is_withheld(*reader);
     if (free) start_reading(*reader);

@@ -35,8 +35,11 @@ class Readers {
 
   // For streams that wait for a begun subscription. Call the first before one may come, and the second after each
   // answer.
-  void prepare_to_withhold() { withheld_.reserve(limits::kStreams); }
-  void release_withheld();
+  void prepare_to_withhold() {
+    withheld_.reserve(limits::kStreams);
+    requests_open_ = true;
+  }
+  void release_withheld(bool requests_open);
 
   // After the filter has changed.
   void apply_filter();
@@ -54,6 +57,7 @@ class Readers {
   // Up to this many readers are all read at each poll.
   static constexpr size_t kFew = 16;
 
+  bool is_withheld(const Reader& reader) const;
   void start_reading(Reader& reader);
   void poll_all(detail::Dispatcher& dispatcher);
   void read_in_turn(detail::Dispatcher& dispatcher, std::vector<Reader*>& readers, size_t& turn, size_t count);
@@ -67,6 +71,7 @@ class Readers {
   std::vector<Reader*> all_;
   std::vector<Reader*> hot_;
   std::vector<Reader*> withheld_;
+  bool requests_open_ = false;
   size_t turn_ = 0;
   size_t hot_turn_ = 0;
   Instant swept_at_;

@@ -51,14 +51,12 @@ inline size_t SubscriberState::deliver(Callback<Message> on_message, Callback<Ev
   if (runtime_->caller_drives()) runtime_->caller().drive_for_subscriber();
   try {
     const ScopedFlag polling{polling_};
-    // These come first, so that a stream's refusal is told before the start that ended it.
+    if (kWatched) report_answers(dispatcher);  // It may add to the events.
+    // These come before the streams, so that a stream's refusal is told before the start that ended it.
     if (!entry_.events.empty()) [[unlikely]]
       entry_.events.deliver(Callback<Event>::to(dispatcher));
     const Instant now = kWatched ? runtime_->now() : Instant{};
-    if (kWatched) {
-      report_answers(dispatcher);
-      entry_.watchdog.before_reading(dispatcher, now);
-    }
+    if (kWatched) entry_.watchdog.before_reading(dispatcher, now);
     entry_.readers.poll(dispatcher);
     if (kWatched) entry_.watchdog.after_reading(dispatcher, now);
   } catch (const Dispatcher::Forked&) {

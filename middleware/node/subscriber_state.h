@@ -34,6 +34,11 @@ class SubscriberState {
   bool unsubscribe(const std::string& pattern);
 
  private:
+  struct Removal {
+    std::string pattern;
+    bool was_accepted = false;  // So the control side still has it, with its streams.
+  };
+
   template <bool kWatched>
   [[gnu::always_inline]] size_t deliver(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
   [[gnu::noinline]] size_t poll_with_care(Callback<Message> on_message, Callback<Event> on_event, size_t limit);
@@ -43,10 +48,11 @@ class SubscriberState {
   void prepare_to_watch(const std::string& pattern);
   void accept(const std::string& pattern);
   bool has_answer() const { return !requests_.empty() && requests_.front()->answered.get(); }
-  void settle(SubscriptionRequest& request, Acceptance acceptance);
+  void on_requests_settled();
   void report_answers(const Dispatcher& dispatcher);
   bool withdraw_requests(const std::string& pattern);
-  std::string prepare_removal(const std::string& pattern);
+  Removal prepare_removal(const std::string& pattern);
+  bool cancel_removal(const std::string& pattern);
   void finish_unsubscribing();
   [[gnu::cold]] size_t poll_in_child(Callback<Event> on_event);
 
@@ -62,7 +68,7 @@ class SubscriberState {
   Interruption interruption_;
   std::deque<std::shared_ptr<SubscriptionRequest>> requests_;
   // Patterns that a handler removed. They wait, because its message must stay valid until it returns.
-  std::vector<std::string> unsubscribed_;
+  std::vector<Removal> unsubscribed_;
 };
 
 }  // namespace fanfare::detail

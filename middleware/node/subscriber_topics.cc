@@ -34,8 +34,8 @@ void SubscriberState::subscribe(const std::string& pattern) {
   check_pattern(pattern);
   if (entry_.filter.has(pattern)) return void(withdraw_requests(pattern));
   prepare_to_watch(pattern);
-  std::string removal = prepare_removal(pattern);
-  const bool was_kept = std::erase(unsubscribed_, pattern) > 0;
+  Removal removal = prepare_removal(pattern);
+  const bool was_kept = cancel_removal(pattern);
   uint64_t passes = 0;
   bool joins = false;
   try {
@@ -75,17 +75,17 @@ void SubscriberState::begin_subscribe(const std::string& pattern) {
   request->pattern = pattern;
   SubscriptionRequests::List handed{request};
   // A pattern that a handler has only just dropped still has its streams, whose events must not be passed over.
-  if (std::count(unsubscribed_.begin(), unsubscribed_.end(), pattern) > 0) accept(pattern);
-  std::erase(unsubscribed_, pattern);
+  const auto has_streams = [&](const Removal& removal) { return removal.was_accepted && removal.pattern == pattern; };
+  if (std::any_of(unsubscribed_.begin(), unsubscribed_.end(), has_streams)) accept(pattern);
+  cancel_removal(pattern);
   if (entry_.filter.has(pattern)) request->acceptance.set(Acceptance::kAccepted);
   requests_.push_back(request);
   needs_care_ = true;
   runtime_->request_subscription(entry_, std::move(handed));
 }
 
-void SubscriberState::settle(SubscriptionRequest& request, Acceptance acceptance) {
-  request.acceptance.set(acceptance);
-  entry_.readers.release_withheld();
+void SubscriberState::on_requests_settled() {
+  entry_.readers.release_withheld(!requests_.empty());
   entry_.alarm.raise();
 }
 
@@ -101,7 +101,8 @@ void SubscriberState::report_answers(const Dispatcher& dispatcher) {
       return;
     }
     requests_.pop_front();
-    settle(*request, refused ? Acceptance::kDropped : Acceptance::kAccepted);
+    request->acceptance.set(refused ? Acceptance::kDropped : Acceptance::kAccepted);
+    on_requests_settled();
     dispatcher({.kind = refused ? EventKind::kSubscriptionRefused : EventKind::kSubscribed,
                 .channel = pattern,
                 .text = request->refusal});
@@ -112,16 +113,22 @@ void SubscriberState::report_answers(const Dispatcher& dispatcher) {
 bool SubscriberState::withdraw_requests(const std::string& pattern) {
   const auto withdraws = [&](const std::shared_ptr<SubscriptionRequest>& request) {
     if (request->pattern != pattern) return false;
-    runtime_->inspect([&](Control&) { settle(*request, Acceptance::kDropped); });
+    runtime_->inspect([&](Control&) { request->acceptance.set(Acceptance::kDropped); });
     return true;
   };
-  return std::erase_if(requests_, withdraws) > 0;
+  if (std::erase_if(requests_, withdraws) == 0) return false;
+  on_requests_settled();
+  return true;
 }
 
 // Returns a copy that `unsubscribed_` takes without allocating.
-std::string SubscriberState::prepare_removal(const std::string& pattern) {
+SubscriberState::Removal SubscriberState::prepare_removal(const std::string& pattern) {
   prepare_room(unsubscribed_, unsubscribed_.size() + 1);
-  return pattern;
+  return {pattern, entry_.filter.has(pattern)};
+}
+
+bool SubscriberState::cancel_removal(const std::string& pattern) {
+  return std::erase_if(unsubscribed_, [&](const Removal& removal) { return removal.pattern == pattern; }) > 0;
 }
 
 bool SubscriberState::unsubscribe(const std::string& pattern) {
@@ -141,7 +148,7 @@ void SubscriberState::finish_unsubscribing() {
   runtime_->change([&](Control& control) {
     // If memory is short, the next poll tries again.
     control.context().attempt([&] {
-      for (const std::string& pattern : unsubscribed_) control.subscriptions().remove(entry_, pattern);
+      for (const Removal& removal : unsubscribed_) control.subscriptions().remove(entry_, removal.pattern);
       unsubscribed_.clear();
     });
   });

@@ -12,6 +12,7 @@ constexpr Duration kLastingOverload = 250ms;
 constexpr Duration kGiveUpGap = 5ms;
 constexpr Duration kTimeToWake = 1s;
 constexpr uint64_t kRepeatedShare = 16;
+constexpr int kQuestionsInASilence = 12;  // The most promised heartbeats that ask for a status within `vanish_after`.
 
 FlowControl::Pace pace_of(const SendStream& send_stream) {
   if (!send_stream.reliable()) return FlowControl::Pace::kUnpaced;
@@ -354,9 +355,15 @@ void StreamSender::send_heartbeat(Outbox& outbox, bool blocked, const RailCondit
   if (rest_.state() == SenderRest::State::kResting) heartbeats_.suspend();
 }
 
-// It asks for no status, since an answer from every subscriber to each of these could fill a slow link.
+// Steady data puts off the other heartbeats, so these ask for a status before `vanish_after` evicts anyone. Only a few
+// do, since an answer from every subscriber to each could fill a slow link.
 void StreamSender::send_promised_heartbeat(Outbox& outbox, Instant now) {
-  outbox.add_entry({.group = send_stream_.group, .reach = reach_}, wire::Type::kHeartbeat, heartbeat(now));
+  Heartbeat beat = heartbeat(now);
+  if (const auto limit = send_stream_.settings->vanish_after; limit && asking_ && now >= promised_question_due_) {
+    beat.flags |= Heartbeat::kWantsStatus;
+    promised_question_due_ = after(now, *limit / kQuestionsInASilence);
+  }
+  outbox.add_entry({.group = send_stream_.group, .reach = reach_}, wire::Type::kHeartbeat, beat);
   counters_.add(Counter::kHeartbeatsSent);
   promised_heartbeat_due_ = send_stream_.promise.next_beat(now);
 }

@@ -179,6 +179,7 @@ class StreamSender {
   uint32_t number_at_last_timer_ = 0;
   HeartbeatSchedule heartbeats_;
   Instant promised_heartbeat_due_ = send_stream_.promise.beats() ? kLongAgo : kEndOfTime;
+  Instant promised_question_due_ = kLongAgo;
   Instant host_heartbeat_due_ = kLongAgo;  // Until then, heartbeats go only as far as the data.
   SenderRest rest_;
   Instant aware_by_ = kEndOfTime;  // By when every node should have shown that it knows the rest is over.

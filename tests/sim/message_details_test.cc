@@ -185,6 +185,32 @@ TEST_F(Simulation, DetailsHoldNoStreamOfAnAcceptedTopicForOneThatIsBegun) {
   EXPECT_EQ(consumer().count(EventKind::kSubscribed), 1U);
 }
 
+// The stream comes through shared memory while the slow join keeps both requests open.
+TEST_F(Simulation, DetailsKeepAStreamsStartForALaterRequestWhenTheFirstIsDropped) {
+  const Config config = make_config({.pattern = "s.*"});
+  world.subscribe(world.start(config, {.host = 1}), "s.a");
+  world.publish(world.start(config, {.host = 1}), "s.b");
+  world.run_for(300ms);
+  consumer().stop_polling();
+  receiver().port().link.join_time = 2s;
+  Subscriber& subscriber = consumer().subscriber();
+  std::vector<EventKind> told;
+  const auto run_and_poll = [&](Duration time) {
+    receiver().after_set_up();
+    world.run_for(time);
+    subscriber.poll([](const Message&) {}, [&](const Event& event) { told.push_back(event.kind); });
+  };
+  for (const char* pattern : {"s.b", "s.*"}) {
+    subscriber.begin_subscribe(pattern);
+    run_and_poll(10ms);
+  }
+  EXPECT_TRUE(subscriber.unsubscribe("s.b"));
+  run_and_poll(1ms);
+  ASSERT_TRUE(told.empty());
+  run_and_poll(3s);
+  EXPECT_EQ(told, (std::vector{EventKind::kSubscribed, EventKind::kStreamStarted}));
+}
+
 TEST_F(Simulation, DetailsRefuseAStreamWhoseTypeIsNeverAnnounced) {
   world.network().carries_directory = false;
   const Config config = make_config({.type = "Quote/2"});

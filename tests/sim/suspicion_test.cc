@@ -323,6 +323,14 @@ TEST_F(Vanish, KeepsARemoteReaderThatOnlyStopsPolling) {
   EXPECT_EQ(account().lost, 0U);
 }
 
+// Each message puts off the heartbeat that follows a burst, and the reader volunteers a status only every 100 ms.
+TEST_F(Vanish, KeepsTheReaderOfASteadyStream) {
+  connect(make_config({.buffer = 16 << 20, .vanish_after = 20ms}), 1, {.link = {.delay = 50us}});
+  producer().send({.messages = 4000, .size = 8, .interval = 500us});
+  ASSERT_TRUE(settles());
+  EXPECT_EQ(sender().counter("evictions"), 0U);
+}
+
 TEST_F(Vanish, DropsAReaderOnTheSameHostOnlyWhenItDies) {
   connect(make_config({.evict_after = kNever, .vanish_after = 50ms}), 1, kOnOneHost);
   receiver().pause();

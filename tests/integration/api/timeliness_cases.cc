@@ -210,6 +210,47 @@ TEST(BegunSubscription, IsRefusedByAnEventPastTheLimitOfChannels) {
   EXPECT_FALSE(listener.subscriber.unsubscribe("u"));
 }
 
+TEST(BegunSubscription, AddsNothingAfterAHandlersSubscribeWasRefused) {
+  Node node = detail::NodeAccess::wrap(std::make_shared<detail::Runtime>(
+      config_for(Path::kSharedMemory), LogHandler{}, open_transport, Environment{.tables = {.channels = 1}}));
+  Listener listener{node.subscriber("t")};
+  Publisher publisher = node.publisher("t");
+  ASSERT_EQ(publisher.publish("x"), Status::kOk);
+  ASSERT_TRUE(eventually([&] {
+    return listener.subscriber.poll([&](const Message&) {
+      EXPECT_THROW(listener.subscriber.subscribe("u"), Error);
+      listener.subscriber.begin_subscribe("u");
+    }) == 1;
+  }));
+  ASSERT_TRUE(listener.await_events(EventKind::kSubscriptionRefused));
+  EXPECT_THROW(listener.subscriber.subscribe("u"), Error);
+}
+
+TEST(BegunSubscription, IsRefusedAtOncePastTheLimitOfThoseUnderWay) {
+  Node node{config_for(Path::kSharedMemory)};
+  Listener listener{node.subscriber("t")};
+  for (size_t i = 0; i < limits::kPendingSubscriptions; ++i) listener.subscriber.begin_subscribe("t");
+  EXPECT_THROW(listener.subscriber.begin_subscribe("u"), Error);
+  ASSERT_TRUE(listener.await_events(EventKind::kSubscribed, limits::kPendingSubscriptions));
+  EXPECT_NO_THROW(listener.subscriber.begin_subscribe("u"));
+}
+
+TEST(BegunSubscription, ReportsFilteredHistoryBeforeItsFirstMessage) {
+  Node node{config_for(Path::kSharedMemory, {.pattern = "s.*", .channels = 1})};
+  Listener listener{node.subscriber("s.old", {.from = From::kOldest})};
+  Publisher publisher = node.publisher("s.*");
+  for (const char* topic : {"s.new", "s.old"}) ASSERT_EQ(publisher.topic(topic).publish("x"), Status::kOk);
+  ASSERT_TRUE(listener.await_messages(1));
+  listener.subscriber.begin_subscribe("s.new");
+  ASSERT_TRUE(eventually([&] {
+    std::ignore = publisher.topic("s.new").publish("x");
+    listener.poll();
+    return listener.texts.size() > 1;
+  }));
+  ASSERT_EQ(listener.told(EventKind::kLoss).size(), 1U);
+  EXPECT_EQ(listener.told(EventKind::kLoss)[0].event.cause, LossCause::kPassedOver);
+}
+
 TEST_P(Timeliness, AnOriginTimeAndADropReachJustTheirTopicOnASharedChannel) {
   Config config = config_for(GetParam(), {.pattern = "s.*", .channels = 2, .timestamps = true, .max_age = 10min});
   config.name = "feed";

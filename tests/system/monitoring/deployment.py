@@ -5,8 +5,7 @@ import re
 import signal
 
 from tests.support.harness import LabTest
-from tests.support.harness.isolation import require_tools
-from tests.support.harness.process import call
+from tests.support.harness.clock import with_clock_offset
 
 FANFARE = "tools/fanfare"
 SAMPLE = re.compile(r"^(\w+)\{(.*)\} (\S+)$", re.MULTILINE)
@@ -32,8 +31,8 @@ class Deployment(LabTest):
     def publish(self, host, config, topic="orders", size=1000, wait_for=1, clock=None):
         """Goes on for longer than any test. `clock` is an offset, such as "+30s"."""
         line = self.lab.write("line", "x" * size + "\n")
-        return host.start(FANFARE, "pub", topic, line, "--config", config, "--repeat", 300 * self.rate,
-                          "--rate", self.rate, "--wait-for", wait_for, env=offset_clock(clock) if clock else None)
+        return host.start(*(with_clock_offset(clock) if clock else []), FANFARE, "pub", topic, line, "--config", config,
+                          "--repeat", 300 * self.rate, "--rate", self.rate, "--wait-for", wait_for)
 
     def scrape(self, host, target, port=9464):
         return host.run("curl", "--silent", "--show-error", "--fail", "--noproxy", "*",
@@ -50,13 +49,6 @@ class Deployment(LabTest):
         top.signal(signal.SIGINT)
         top.finish()
         return view
-
-
-def offset_clock(offset):
-    """The environment that `faketime` would give a program. The command forks, and its child would outlive it."""
-    require_tools("faketime")
-    library = call("faketime", "-m", "-f", offset, "printenv", "LD_PRELOAD").strip()
-    return {"LD_PRELOAD": library, "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
 
 
 def total(scrape, metric, label=""):

@@ -1,10 +1,10 @@
 """Real faults between real processes end in the events that a topic asks for. No case times anything."""
 
 import signal
+import time
 
 from tests.support.harness import Direction, LabTest, wait_until
-from tests.support.harness.isolation import require_tools
-from tests.support.harness.process import call
+from tests.support.harness.clock import with_clock_offset
 from tests.support.scenarios import command
 
 TICKER = "tests/support/ticker/ticker"
@@ -52,14 +52,14 @@ class OnEitherPath:
         subscriber.wait_until(lambda: not is_suspect(subscriber), "a recovery")
 
     def test_max_age_needs_no_agreement_of_clocks(self):
-        require_tools("faketime")
-        library = call("faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD").strip()
-        for offset in ("+3h", "-10m"):
+        for seconds in (10800, -600):
+            offset = with_clock_offset(f"{seconds:+}s")
+            self.assertAlmostEqual(int(self.source.run(*offset, "date", "+%s")) - time.time(), seconds, delta=300)
             for max_age, said in (("60s", "delivered 1, lost 0"), ("1us", "(expired)")):
                 config = self.config(max_age=max_age)
                 subscriber, = command.subscribe([self.sink], config, "t", "--count", 1)
-                self.source.start(command.FANFARE, "pub", "t", self.lab.write("line", "x\n"), "--config", config,
-                                  env={"LD_PRELOAD": library, "FAKETIME": offset})
+                self.source.start(*offset, command.FANFARE, "pub", "t", self.lab.write("line", "x\n"),
+                                  "--config", config)
                 subscriber.wait()
                 self.assertIn(said, subscriber.stderr)
                 self.lab.reset()
