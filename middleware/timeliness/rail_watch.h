@@ -51,7 +51,11 @@ class RailWatch {
 
   // Returns when to call again.
   Instant on_timer(const Facts& facts, Instant now) {
-    const bool timed_out = silent_.confirms(after(facts.heard_at, silence_), silence_, facts.read_up_to, now);
+    if (facts.had_heartbeat || beat_at_ == kEndOfTime) beat_at_ = facts.heard_at;
+    // A publisher whose own link is full sends old data and no heartbeat, so data puts a silence off only once.
+    const Instant heard_at =
+        facts.heard_at == kEndOfTime ? kEndOfTime : std::min(facts.heard_at, after(beat_at_, silence_));
+    const bool timed_out = silent_.confirms(after(heard_at, silence_), silence_, facts.read_up_to, now);
     const Position overdue = gaps_.measure(facts.published, facts.arrived, facts.read_up_to, now);
     bool changed = overdue != 0 && shared_.overdue.update(overdue);
     if (timed_out || facts.had_heartbeat) changed |= shared_.silent.update(timed_out);
@@ -61,6 +65,7 @@ class RailWatch {
 
  private:
   Duration silence_;
+  Instant beat_at_ = kEndOfTime;
   Confirmation silent_;
   OverdueMeter gaps_;
   Suspicion& suspicion_;

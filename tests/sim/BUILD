@@ -33,6 +33,7 @@ fanfare_library(
 
 fanfare_test(
     name = "sim_test",
+    timeout = "long",  # Under AddressSanitizer it takes about five minutes.
     tags = [
         "portable",
         "sanitize",

@@ -120,6 +120,20 @@ TEST_F(Suspect, FollowsABacklogAtThePublisher) {
   EXPECT_EQ(account().delivered(), 100U);
 }
 
+// A publisher whose own link is full looks like this: data goes on, and nothing shows how far behind it is.
+TEST_F(Suspect, FollowsDataThatComesWithNoHeartbeat) {
+  connect(watched());
+  producer().send({.messages = 100, .interval = 1ms});
+  world.run_for(10ms);
+  world.network().drops = [](const Packet& packet, const Port&) { return packet.is(wire::Type::kHeartbeat); };
+  const Duration time = time_to(EventKind::kStreamSuspect);
+  EXPECT_GE(time, 2 * kSuspectAfter - kBeat);
+  EXPECT_LT(time, 2 * kSuspectAfter + 300us);
+  EXPECT_EQ(cause(), LossCause::kSilence);
+  world.network().drops = {};
+  EXPECT_LT(time_to(EventKind::kStreamRecovered), 2 * kBeat);
+}
+
 TEST_F(Suspect, IsToldToASubscriberThatPolledOnlyAfterItWasOver) {
   connect(watched());
   consumer().stop_polling();

@@ -154,19 +154,20 @@ Circumstances Consumer::circumstances(const Truth* truth) const {
                         machine.scheduling_jitter == 0ns;
   const bool has_stalled = has_stopped_ || process().has_stalled();
   const bool shares_host = process().has_neighbours() || (truth != nullptr && truth->node == process().id());
-  return {.now = now(),
-          .reception = truth != nullptr ? process().reception().of(truth->stream) : Reception::Stream{},
-          .several_rails = process().config().rails.size() > 1,
-          .repaired = is_repaired(),
-          .jumps = habits_.jumps_to_newest,
-          .may_be_slow = !is_quick || has_stalled || shares_host,
-          .listened_from_start = truth != nullptr && checks_causes_ && listened_from_start(*truth),
-          .is_attentive =
-              !has_stalled && habits_.message_time == 0ns && (habits_.limit > 16 || machine.scheduling_jitter == 0ns),
-          .has_stalled = has_stalled,
-          .shares_host = shares_host,
-          .is_remote = truth != nullptr && !process().shares_host_with(truth->node),
-          .slack = 1ms + 3 * (habits_.reaction + machine.scheduling_jitter + 64 * machine.packet_time)};
+  return {
+      .now = now(),
+      .reception = truth != nullptr ? process().reception().of(truth->stream) : Reception::Stream{},
+      .several_rails = process().config().rails.size() > 1,
+      .repaired = is_repaired(),
+      .jumps = habits_.jumps_to_newest,
+      .may_be_slow = !is_quick || has_stalled || shares_host,
+      .listened_from_start = truth != nullptr && checks_causes_ && listened_from_start(*truth),
+      .is_attentive =
+          !has_stalled && habits_.message_time == 0ns && (habits_.limit > 16 || machine.scheduling_jitter == 0ns),
+      .has_stalled = has_stalled,
+      .shares_host = shares_host,
+      .is_remote = truth != nullptr && !(process().config().shared_memory && process().shares_host_with(truth->node)),
+      .slack = 1ms + 3 * (habits_.reaction + machine.scheduling_jitter + 64 * machine.packet_time)};
 }
 
 void Consumer::on_message_polled(const Message& message) {

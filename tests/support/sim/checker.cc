@@ -35,8 +35,8 @@ bool is_true_cause(const Event& loss, const Truth& truth, const Account& account
     case LossCause::kExpired:
       // Until it has an answer, a node that slept or was held up cannot tell how long its packets have waited.
       return age >= truth.settings.lifespan ||
-             (truth.settings.max_age != kNever && facts.is_remote &&
-              facts.now - facts.slack < reception.first_answered_at) ||
+             (truth.settings.max_age != kNever && (facts.is_remote || truth.gone) &&
+              facts.now - facts.slack < reception.answered_at) ||
              age + std::max(reception.longest_transit, truth.longest_way_back()) / 2 + facts.slack >=
                  truth.settings.max_age;
     case LossCause::kDropped:

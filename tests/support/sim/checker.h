@@ -91,7 +91,7 @@ struct Circumstances {
   bool is_attentive = false;  // It reads what has come within `slack`.
   bool has_stalled = false;   // Its process has been held up, or it has stopped polling, at some time.
   bool shares_host = false;   // With some process, or the stream is its own node's.
-  bool is_remote = false;     // The stream's publisher is on another host.
+  bool is_remote = false;     // The stream can come only by the rails.
   Duration slack{};           // What its own threads may add to any time.
 };
 

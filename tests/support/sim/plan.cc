@@ -83,6 +83,9 @@ Machine Plan::draw_machine() {
                                random_.one_of<size_t>({20 << 10, 64 << 10, 1 << 20})};
   }
   if (has_bottlenecks_ && random_.percent(20)) machine.link.megabits = random_.one_of({5, 20});
+  // The heartbeats that five nodes promise for so short a time would fill the slowest port for good.
+  const bool beats_fast = std::min(topic().suspect_after, topic().vanish_after.value_or(kNever)) < 20ms;
+  if (beats_fast && machine.link.bottleneck.megabits == 5) machine.link.bottleneck.megabits = 20;
   if (random_.percent(5)) machine.user = 1;
   if (random_.percent(40)) machine.origin.position = kWrap - 8 * random_.between(1, 10'000);
   if (random_.percent(40)) machine.origin.sequence = kWrap - random_.between(1, 100);

@@ -29,9 +29,8 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
     const auto beat = packet.read<wire::Heartbeat>(at);
     hear(beat.stream, packet, now);
     on_heartbeat(beat, now);
-    Instant& answered_at = streams_[beat.stream].first_answered_at;
-    if ((beat.flags & wire::Heartbeat::kAnswer) != 0) answered_at = std::min(answered_at, now);
     Run& run = runs_[{beat.stream, rail}];
+    time_heartbeat(beat, run, now);
     const bool reports_data = (beat.flags & (wire::Heartbeat::kAnswer | wire::Heartbeat::kStandby)) == 0;
     run.broken |= reports_data && beat.sent > std::max(run.end, beat.origin.position);
     streams_[beat.stream].had_gap |= run.broken;
@@ -46,6 +45,19 @@ void Reception::on_heartbeat(const wire::Heartbeat& beat, Instant now) {
                       last.gone || (beat.flags & wire::Heartbeat::kGone) != 0};
   if (next.sent != last.sent || next.oldest != last.oldest || next.gone != last.gone)
     reports_[beat.stream].push_back(next);
+}
+
+void Reception::time_heartbeat(const wire::Heartbeat& beat, Run& run, Instant now) {
+  Stream& stream = streams_[beat.stream];
+  if (stream.beat_at != Instant{})
+    stream.longest_without_beat = std::max(stream.longest_without_beat, now - stream.beat_at);
+  stream.beat_at = now;
+  run.has_beaten = true;
+  if ((beat.flags & wire::Heartbeat::kAnswer) != 0) run.answered_at = std::min(run.answered_at, now);
+  stream.answered_at = {};
+  for (auto row = runs_.lower_bound({beat.stream, 0}); row != runs_.end() && row->first.first == beat.stream; ++row) {
+    if (row->second.has_beaten) stream.answered_at = std::max(stream.answered_at, row->second.answered_at);
+  }
 }
 
 Reception::Reported Reception::reported_by(uint64_t stream, Instant time) const {

@@ -21,7 +21,9 @@ class Reception {
     bool had_gap = false;
 
     Instant heard_at;
-    Instant first_answered_at = kEndOfTime;
+    Instant beat_at;
+    Instant answered_at = kEndOfTime;  // Since when each rail that has had a heartbeat has had an answer.
+    Duration longest_without_beat{};
     Duration longest_silence{};
     Duration longest_transit{};
   };
@@ -39,6 +41,8 @@ class Reception {
     bool broken = false;
     bool dropped = false;  // At the queue of a rail that the process itself held up.
     bool slow = false;
+    bool has_beaten = false;
+    Instant answered_at = kEndOfTime;
   };
 
   // The furthest that any rail's heartbeats had gone by some time.
@@ -51,6 +55,7 @@ class Reception {
 
   void on_data(Run& run, const Packet& packet, Arrival arrival, Instant now);
   void on_heartbeat(const wire::Heartbeat& beat, Instant now);
+  void time_heartbeat(const wire::Heartbeat& beat, Run& run, Instant now);
   Reported reported_by(uint64_t stream, Instant time) const;
   void on_announcement(const Packet& packet);
   void hear(uint64_t stream, const Packet& packet, Instant now);

@@ -63,7 +63,8 @@ void TimelinessChecker::check_suspicion(const Event& event, const Truth& truth, 
   // A subscriber that jumps may have passed the gap since the alarm.
   const bool lacks =
       facts.jumps || (event.sequence < truth.end() && facts.now - truth.at(event.sequence).published_at >= limit);
-  const Duration silence = std::max(reception.longest_silence, facts.now - reception.heard_at);
+  const Duration without_beat = std::max(reception.longest_without_beat, facts.now - reception.beat_at);
+  const Duration silence = std::max({reception.longest_silence, facts.now - reception.heard_at, without_beat - limit});
   // A rail that is slow to read its packets hears the publisher late.
   const bool silent = truth.gone || facts.has_stalled || (facts.shares_host && truth.has_stalled()) ||
                       silence + reception.longest_transit + facts.slack >= limit;
