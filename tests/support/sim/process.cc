@@ -220,6 +220,7 @@ void Process::after_set_up() {
 
 void Process::resume() {
   if (!std::exchange(paused_, false) || !is_alive()) return;
+  reception_.on_resume(scheduler_.now());
   for (const auto& rail : rails_) rail->wake();
   control_->wake();
   for (Thread* thread : threads_) wake(*thread, scheduler_.now());

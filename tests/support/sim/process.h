@@ -96,7 +96,10 @@ class Process {
   bool is_allocating() const { return is_alive() && scheduler_.now() < control_held_until_; }
 
   // As SIGSTOP, SIGCONT and SIGKILL.
-  void pause() { paused_ = has_stalled_ = true; }
+  void pause() {
+    if (!paused_) reception_.on_pause();
+    paused_ = has_stalled_ = true;
+  }
   void resume();
   void kill();
 

@@ -22,7 +22,10 @@ void Reception::on_arrival(size_t rail, const Packet& packet, Arrival arrival, I
   if (packet.is_new_data()) on_data(runs_[{packet.read<wire::DataHeader>().stream, rail}], packet, arrival, now);
   if (arrival != Arrival::kQueued) return;
   if (packet.is(wire::Type::kData)) hear(packet.read<wire::DataHeader>().stream, packet, now);
-  if (packet.is(wire::Type::kStatus)) longest_status_transit_ = std::max(longest_status_transit_, now - packet.sent_at);
+  if (packet.is(wire::Type::kStatus)) {
+    longest_status_transit_ = std::max(longest_status_transit_, now - packet.sent_at);
+    oldest_unread_status_ = std::min(oldest_unread_status_, packet.sent_at);
+  }
   if (packet.is(wire::Type::kDirectory)) on_announcement(packet);
   if (!packet.is(wire::Type::kHeartbeat)) return;
   for (size_t at = sizeof(wire::ControlHeader); at < packet.bytes.size(); at += sizeof(wire::Heartbeat)) {

@@ -1,6 +1,7 @@
 // What has reached one process of each stream, seen from outside its node. The checker holds a subscriber to this.
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "tests/support/sim/network.h"
@@ -30,6 +31,12 @@ class Reception {
 
   void on_offer(uint64_t stream) { streams_[stream].named = true; }
   void on_arrival(size_t rail, const Packet& packet, Arrival arrival, Instant now);
+
+  // A status that waits out its process's pause is on its way until then.
+  void on_pause() { oldest_unread_status_ = kEndOfTime; }
+  void on_resume(Instant now) {
+    longest_status_transit_ = std::max(longest_status_transit_, now - std::min(oldest_unread_status_, now));
+  }
 
   Stream of(uint64_t stream) const { return streams_.contains(stream) ? streams_.at(stream) : Stream{}; }
   Duration longest_status_transit() const { return longest_status_transit_; }
@@ -61,6 +68,7 @@ class Reception {
   void hear(uint64_t stream, const Packet& packet, Instant now);
 
   Duration longest_status_transit_{};
+  Instant oldest_unread_status_ = kEndOfTime;  // When it was sent.
   std::map<uint64_t, Stream> streams_;
   std::map<uint64_t, std::vector<Reported>> reports_;
   std::map<std::pair<uint64_t, size_t>, Run> runs_;  // By stream and rail.
