@@ -33,7 +33,7 @@ fanfare_library(
 
 fanfare_test(
     name = "sim_test",
-    timeout = "long",  # Under AddressSanitizer it takes about five minutes.
+    timeout = "long",  # Under a sanitizer it takes about five minutes on busy cores.
     tags = [
         "portable",
         "sanitize",
