@@ -9,7 +9,7 @@ import unittest
 import uuid
 from pathlib import Path
 
-from tools.development.tally import Tally, report
+from tools.development.tally import Failure, Tally, report
 
 ROOT = Path(__file__).resolve().parents[3]
 BAZEL_7 = Path.home() / ".cache/fanfare/bazel-7"
@@ -108,6 +108,6 @@ class BazelConsumers(unittest.TestCase):
 
 if __name__ == "__main__":
     result = unittest.main(verbosity=2, exit=False).result
-    failed = len(result.failures + result.errors)
+    failures = [Failure(str(test), trace.splitlines()[-4:]) for test, trace in result.failures + result.errors]
     skips = [f"{test.id()}: {reason}" for test, reason in result.skipped]
-    sys.exit(report(Tally(result.testsRun - failed - len(skips), failed, skips)))
+    sys.exit(report(Tally(result.testsRun - len(failures) - len(skips), failures, skips)))
